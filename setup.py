@@ -1,0 +1,43 @@
+"""Builds the engine's kernels. Everything else is in pyproject.toml.
+
+TMHW_CHECKED=1 turns Cython's bounds checks on and compiles with AddressSanitizer.
+"""
+
+import os
+import sysconfig
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+CHECKED = os.environ.get("TMHW_CHECKED") == "1"
+SANITIZE = ["-fsanitize=address", "-fno-omit-frame-pointer"] if CHECKED else []
+SHARED = [f"tmhw/engine/{name}" for name in ("_vec.h", "_vec.pxi", "_streams.pxi", "_learn.pxi", "_classify.pxi")]
+
+# Only the _avx2 module holds newer instructions, and it is imported only on a CPU that has them.
+paths = {"_portable": []}
+if sysconfig.get_platform().endswith("x86_64"):
+    paths["_avx2"] = ["-mavx2", "-mbmi", "-mpopcnt"]
+
+setup(
+    ext_modules=cythonize(
+        [
+            Extension(
+                f"tmhw.engine.{name}",
+                [f"tmhw/engine/{name}.pyx"],
+                depends=SHARED,
+                include_dirs=["tmhw/engine"],
+                extra_compile_args=["-O3", "-g0", "-Wno-psabi", "-fno-strict-aliasing", *flags, *SANITIZE],
+                extra_link_args=SANITIZE,
+            )
+            for name, flags in paths.items()
+        ],
+        force=True,
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+        },
+    )
+)

@@ -1,0 +1,98 @@
+"""The kernels against the specification."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import AWKWARD_FEATURES, random_config, random_samples, seeds, worn_machine
+
+from tmhw.config import Config
+from tmhw.engine import native, spec
+from tmhw.model import Machine, Voter, first_difference, polarity
+
+
+def assert_trains_like_spec(config, seed, steps=40, active=None):
+    start = worn_machine(config, seed)
+    X, y = random_samples(config, steps, seed)
+    expected = start.copy()
+    for x, label in zip(X, y, strict=True):
+        spec.train_step(expected, x, label, active)
+    for threads in (1, 2):
+        machine = start.copy()
+        native.Trainer(machine).train(native.pack_samples(X), y, active=active, threads=threads)
+        assert first_difference(expected, machine) is None
+        np.testing.assert_array_equal(machine.planes, expected.planes)  # the padding too
+    np.testing.assert_array_equal(native.class_sums(machine.voter(), X), spec.class_sums(expected.voter(), X))
+    return first_difference(start, expected)
+
+
+@given(seed=seeds)
+def test_training_equals_the_specification(vector_path, seed):
+    assert_trains_like_spec(random_config(seed), seed)
+
+
+@pytest.mark.parametrize("features", [*AWKWARD_FEATURES, 128, 500, 600, 700, 784, 1000, 1100])
+def test_awkward_widths(vector_path, features):
+    config = random_config(features, n_features=features, T=8, n_clauses=10)
+    assert assert_trains_like_spec(config, features).startswith("automaton")
+
+
+@pytest.mark.parametrize("clauses", [16, 62, 64, 66, 130, 510])
+def test_awkward_clause_counts_with_a_mask(vector_path, clauses):
+    config = random_config(clauses, n_clauses=clauses, n_classes=3, T=30)
+    active = np.random.RandomState(0).random_sample((3, clauses)) < 0.7
+    assert assert_trains_like_spec(config, clauses, steps=33, active=active)
+
+
+@pytest.mark.parametrize("degree", [6, 8, 13, 16, 24])
+def test_other_lfsr_degrees(vector_path, degree):
+    assert assert_trains_like_spec(random_config(degree, lfsr_degree=degree, n_features=70, T=8, s=3.0), degree)
+
+
+@given(seed=seeds, cuts=st.lists(st.integers(0, 700), max_size=6))
+def test_where_a_pass_is_cut_makes_no_difference(vector_path, seed, cuts):
+    config = random_config(seed)
+    X, y = random_samples(config, 700, seed)
+    whole, pieces = Machine(config, seed), Machine(config, seed)
+    native.Trainer(whole).train(native.pack_samples(X), y)
+    for part in np.split(np.arange(700), sorted(cuts)):
+        native.Trainer(pieces).train(native.pack_samples(X[part]), y[part])
+    assert first_difference(whole, pieces) is None
+
+
+@given(
+    seed=seeds,
+    features=st.sampled_from([*AWKWARD_FEATURES, 5]),
+    rows=st.sampled_from([1, 47, 48, 255, 256, 257, 600]),
+    shared=st.booleans(),
+    threads=st.sampled_from([1, 2]),
+)
+def test_class_sums_equal_the_specification(vector_path, seed, features, rows, shared, threads):
+    rng = np.random.RandomState(seed)
+    clauses = rng.randint(1, 80)
+    include = rng.random_sample((1 if shared else 3, clauses, 2 * features)) < 1.5 / features
+    limit = rng.choice([2, 70_000])
+    voter = Voter.from_arrays(include, rng.randint(1 - limit, limit, (3, clauses)))
+    X = rng.randint(2, size=(rows, features)).astype(np.uint8)
+    np.testing.assert_array_equal(native.class_sums(voter, X, threads), spec.class_sums(voter, X))
+
+
+@pytest.mark.parametrize("rows", [1, 300])
+def test_no_overflow_when_one_polarity_fires_at_the_largest_weight(vector_path, rows):
+    config = Config(1, 2, 65_534, T=32_767, s=2, weighted=True, weight_bits=16, state_bits=1)
+    machine = Machine(config)
+    machine.set_states(np.tile([[1, 0], [0, 1]], (1, 32_767, 1)))
+    machine.weights[:] = 65_535 * polarity(65_534)
+    for bit, sign in ((1, 1), (0, -1)):
+        assert (native.class_sums(machine.voter(), np.full((rows, 1), bit, np.uint8)) == sign * 65_535 * 32_767).all()
+
+
+@pytest.mark.parametrize("rows", [1, 300])
+@pytest.mark.parametrize("features", [3, 32, 70])
+def test_a_value_that_is_no_bit_is_noticed_in_any_corner(vector_path, rows, features):
+    voter = Machine(Config(features, 2, 2, T=1, s=2)).voter()
+    for corner in ((0, 0), (-1, -1)):
+        X = np.zeros((rows, features), np.uint8)
+        X[corner] = 2
+        with pytest.raises(native.NotBitsError):
+            native.class_sums(voter, X)

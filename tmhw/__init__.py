@@ -1,0 +1,37 @@
+"""Tsetlin Machines from a table of data to verified hardware that learns on the chip.
+
+The public interface is `__all__` here and in `tmhw.bandit`, `tmhw.markov` and `tmhw.sim`. Names are imported
+on first use, so that the command line starts at once.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .classifier import TsetlinClassifier
+    from .data.booleanizer import Booleanizer
+    from .errors import InputError, ToolError
+    from .loading import load
+
+__version__ = "0.1.0"
+__all__ = ["Booleanizer", "InputError", "ToolError", "TsetlinClassifier", "load"]
+
+_HOMES = {
+    "Booleanizer": "data.booleanizer",
+    "InputError": "errors",
+    "ToolError": "errors",
+    "TsetlinClassifier": "classifier",
+    "load": "loading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tmhw' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"tmhw.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

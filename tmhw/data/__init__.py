@@ -1,0 +1,1 @@
+"""From files and raw columns to bits."""

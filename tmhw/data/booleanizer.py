@@ -1,0 +1,195 @@
+"""Choosing the thresholds and categories that turn raw columns into bits."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from ..errors import InputError, one_of, whole
+from .columns import Columns, as_numbers, category_text, holds_numbers
+from .encoding import Column, Encoding, all_bits
+
+MAX_BITS_PER_COLUMN = 1024
+
+
+class Booleanizer(TransformerMixin, BaseEstimator):
+    """Turns columns of numbers and categories into bits.
+
+    A number gives one bit a threshold, a category one bit a value, and a column with missing values one bit
+    more. Input that is all 0 and 1 passes through, and other values are then an error.
+
+    Parameters
+    ----------
+    n_bits : int
+        Thresholds a numeric column gets, at most.
+    strategy : "quantile" or "distinct"
+        "quantile" cuts a column into bins of equal counts and tests ``x > threshold``. "distinct" spreads the
+        thresholds evenly over the distinct values but the smallest, and tests ``x >= threshold``.
+    thresholds : number, list, dict or None
+        Explicit thresholds, tested as ``x > threshold``: for every numeric column, or by column name or position.
+    categorical : list or None
+        Names or positions of columns to treat as categories. Text columns always are.
+    unseen : "error" or "ignore"
+        What to do with a new category, or a missing value in a column that had none. "ignore" sets no bit.
+    """
+
+    def __init__(
+        self,
+        n_bits: int = 16,
+        *,
+        strategy: str = "quantile",
+        thresholds: Any = None,
+        categorical: Any = None,
+        unseen: str = "error",
+    ) -> None:
+        self.n_bits = n_bits
+        self.strategy = strategy
+        self.thresholds = thresholds
+        self.categorical = categorical
+        self.unseen = unseen
+
+    def fit(self, X: Any, y: Any = None) -> Booleanizer:
+        """Choose each column's bits."""
+        whole("n_bits", self.n_bits, 1, MAX_BITS_PER_COLUMN)
+        one_of("strategy", self.strategy, ("quantile", "distinct"))
+        one_of("unseen", self.unseen, ("error", "ignore"))
+        table = Columns.of(X)
+        width = table.shape[1]
+        named = [self.categorical] if isinstance(self.categorical, str) else self.categorical
+        categorical = table.categorical | {_position(table, key) for key in (() if named is None else named)}
+        if isinstance(self.thresholds, Mapping):
+            explicit = {_position(table, key): _ascending(value) for key, value in self.thresholds.items()}
+        else:
+            explicit = {} if self.thresholds is None else dict.fromkeys(range(width), _ascending(self.thresholds))
+        if not categorical and not explicit and _is_bits(table):
+            return self._adopt(Encoding.of_bits(width, table.names))
+        columns = [
+            _fit_categories(table.name(i), values)
+            if i in categorical or not holds_numbers(values)
+            else self._fit_numbers(table.name(i), values, explicit.get(i))
+            for i, values in enumerate(table.values)
+        ]
+        if not any(column.n_bits for column in columns):  # a machine needs one bit, even if it never changes
+            columns[0] = Column(columns[0].name, (float(table.values[0][0]),))
+        return self._adopt(Encoding(tuple(columns), named=table.names is not None))
+
+    def _fit_numbers(self, name: str, values: NDArray[Any], explicit: tuple[float, ...] | None) -> Column:
+        numbers = as_numbers(values, name)
+        missing = np.isnan(numbers)
+        if explicit is not None:
+            return Column(name, explicit, missing=bool(missing.any()))
+        distinct, counts = np.unique(numbers[~missing], return_counts=True)
+        if self.strategy == "distinct":
+            rest = distinct[1:]
+            chosen = rest if len(rest) <= self.n_bits else rest[np.arange(self.n_bits) * len(rest) // self.n_bits]
+        else:
+            chosen = distinct[_equal_count_cuts(counts, self.n_bits)]
+        return Column(name, tuple(chosen.tolist()), self.strategy == "distinct", missing=bool(missing.any()))
+
+    def _adopt(self, encoding: Encoding) -> Booleanizer:
+        self._encoding = encoding
+        describe_input(self, encoding)
+        return self
+
+    def transform(self, X: Any) -> NDArray[np.uint8]:
+        """The bits, as (rows, bits)."""
+        check_is_fitted(self)
+        table, names = Columns.of(X), self._encoding.names
+        if self._encoding.named and table.names is not None and table.names != names:
+            raise InputError(_name_mismatch(names, table.names))
+        return self._encoding.encode(table, self.unseen == "ignore")
+
+    @property
+    def thresholds_(self) -> list[NDArray[np.float64]]:
+        """Each column's thresholds; none for a column of categories."""
+        check_is_fitted(self)
+        return [np.array(column.thresholds) for column in self._encoding.columns]
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Each bit in words, such as ``petal_width > 1.7``."""
+        check_is_fitted(self)
+        names = self._encoding.names if input_features is None else list(input_features)
+        if len(names) != len(self._encoding.columns):
+            raise InputError(f"input_features should have length equal to {len(self._encoding.columns)}")
+        if self._encoding.named and names != self._encoding.names:
+            raise InputError("input_features is not equal to feature_names_in_")
+        return np.array(self._encoding.bit_names(names), object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+def describe_input(estimator: Any, encoding: Encoding) -> None:
+    """Set the attributes by which scikit-learn knows an estimator's input."""
+    estimator.n_features_in_ = len(encoding.columns)
+    vars(estimator).pop("feature_names_in_", None)
+    if encoding.named:
+        estimator.feature_names_in_ = np.array(encoding.names, object)
+
+
+def _name_mismatch(fitted: list[str], given: list[str]) -> str:
+    # scikit-learn's own wording, which programs and its checks match on.
+    message = "The feature names should match those that were passed during fit.\n"
+    extra, absent = sorted(set(given) - set(fitted)), sorted(set(fitted) - set(given))
+    for title, names in [("unseen at fit time", extra), ("seen at fit time, yet now missing", absent)]:
+        if names:
+            message += f"Feature names {title}:\n" + "".join(f"- {name}\n" for name in names[:5])
+    return message if extra or absent else message + "Feature names must be in the same order as they were in fit.\n"
+
+
+def _is_bits(table: Columns) -> bool:
+    matrix = table.matrix()
+    if matrix is not None:
+        return all_bits(matrix)
+    return all(holds_numbers(v) and all_bits(as_numbers(v, table.name(i))) for i, v in enumerate(table.values))
+
+
+def _position(table: Columns, key: Any) -> int:
+    if not isinstance(key, str):
+        return whole("a column's position", key, 0, table.shape[1] - 1)
+    if key not in (table.names or ()):
+        raise InputError(f"there is no column named {key!r}")
+    return (table.names or []).index(key)
+
+
+def _ascending(thresholds: Any) -> tuple[float, ...]:
+    values = np.asarray(thresholds)
+    if values.dtype.kind not in "iuf" or values.ndim > 1 or not 0 < values.size <= MAX_BITS_PER_COLUMN:
+        raise InputError(f"thresholds must be 1 to {MAX_BITS_PER_COLUMN} numbers a column; got {thresholds!r}")
+    return tuple(np.unique(values.astype(np.float64)).tolist())
+
+
+def _fit_categories(name: str, values: NDArray[Any]) -> Column:
+    found = {category_text(value) for value in values.tolist()}
+    categories = sorted(text for text in found if text is not None)
+    if len(categories) > MAX_BITS_PER_COLUMN:
+        raise InputError(
+            f"column {name!r} has {len(categories):,} categories; the limit is {MAX_BITS_PER_COLUMN:,}. "
+            "If it is an identifier or free text, leave it out"
+        )
+    return Column(name, categories=tuple(categories), missing=None in found)
+
+
+def _equal_count_cuts(counts: NDArray[Any], n_cuts: int) -> list[int]:
+    """Which distinct values end a bin. Each cut shares out the rows still left, so ties waste no thresholds."""
+    below = np.cumsum(counts)[:-1]
+    if len(below) <= n_cuts:
+        return list(range(len(below)))
+    cuts: list[int] = []
+    total, done = counts.sum(), 0
+    while len(cuts) < n_cuts and done < below[-1]:
+        target = done + (total - done) / (n_cuts + 1 - len(cuts))
+        cut = min(int(np.searchsorted(below, target)), len(below) - 1)
+        if cut and below[cut - 1] > done and target - below[cut - 1] < below[cut] - target:
+            cut -= 1
+        cuts.append(cut)
+        done = below[cut]
+    return cuts

@@ -1,0 +1,110 @@
+"""One form for every kind of table: arrays, lists, data frames and parsed files."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """`values[i]` is column i. `values` is a list of arrays, or a transposed 2-D array when they share a type."""
+
+    values: Any
+    names: list[str] | None = None
+    categorical: frozenset[int] = field(default_factory=frozenset)  #: columns known to be categories
+
+    @classmethod
+    def of(cls, X: Any) -> Columns:
+        """The columns of whatever a user passes as X."""
+        if isinstance(X, Columns):
+            return X
+        if hasattr(X, "iloc") and hasattr(X, "columns"):
+            return cls._of_pandas(X)
+        from sklearn.utils import check_array  # slow to import, and files do not need it
+
+        names = _text_names(getattr(X, "columns", None))
+        return cls(check_array(X, dtype=None, ensure_all_finite="allow-nan", input_name="X").T, names)
+
+    @classmethod
+    def _of_pandas(cls, frame: Any) -> Columns:
+        names = _text_names(frame.columns)
+        if 0 in frame.shape:
+            raise InputError(f"X must have at least one row and one column; got shape {frame.shape}")
+        types = set(frame.dtypes)
+        if len(types) == 1 and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in types):
+            return cls(frame.to_numpy().T, names)
+        series = [frame.iloc[:, i] for i in range(frame.shape[1])]
+        values = [
+            s.to_numpy(float, na_value=np.nan) if s.dtype.kind in "biuf" else s.astype(object).to_numpy(na_value=None)
+            for s in series
+        ]
+        return cls(values, names, frozenset(i for i, s in enumerate(series) if s.dtype.name == "category"))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.values[0]), len(self.values)
+
+    def name(self, index: int) -> str:
+        return self.names[index] if self.names else f"x{index}"
+
+    def matrix(self) -> NDArray[Any] | None:
+        """The table as one (rows, columns) array of numbers, if it is stored so."""
+        return self.values.T if isinstance(self.values, np.ndarray) and self.values.dtype.kind in "biuf" else None
+
+    def take(self, rows: Any) -> Columns:
+        """The same columns with only these rows."""
+        values = self.values.T[rows].T if isinstance(self.values, np.ndarray) else [v[rows] for v in self.values]
+        return Columns(values, self.names, self.categorical)
+
+
+def _text_names(names: Any) -> list[str] | None:
+    return list(names) if names is not None and all(isinstance(name, str) for name in names) else None
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or (isinstance(value, Real) and value != value) or (isinstance(value, str) and not value)
+
+
+def _number_in(value: Any) -> float | None:
+    try:
+        return float(value)
+    except ValueError:
+        return None
+
+
+def holds_numbers(values: NDArray[Any]) -> bool:
+    """Whether most of a column's values, the missing aside, are numbers."""
+    if values.dtype.kind in "biuf":
+        return True
+    present = [value for value in values.tolist() if not _is_missing(value)]
+    return 2 * sum(_number_in(value) is not None for value in present) >= len(present)
+
+
+def as_numbers(values: NDArray[Any], name: str) -> NDArray[np.float64]:
+    """A column as floats, with NaN where a value is missing."""
+    if values.dtype.kind not in "biuf":
+        numbers = [np.nan if _is_missing(value) else _number_in(value) for value in values.tolist()]
+        if None in numbers:
+            row = numbers.index(None)
+            raise InputError(
+                f"column {name!r} holds numbers, but row {row} has {values.tolist()[row]!r}. Use NaN or None for a "
+                "missing value, or list the column in Booleanizer(categorical=...)"
+            )
+        values = np.array(numbers)
+    if np.isinf(values).any():
+        raise InputError(f"column {name!r} holds infinity, in row {np.isinf(values).argmax()}")
+    return values.astype(np.float64, copy=False)
+
+
+def category_text(value: Any) -> str | None:
+    """A value as the name of its category, or None if it is missing. 3 and 3.0 are the same category."""
+    if _is_missing(value):
+        return None
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

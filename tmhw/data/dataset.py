@@ -1,0 +1,272 @@
+"""From a file to typed columns and labels: for training, or lined up with what a model was trained on."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from . import cells, idx
+from .columns import Columns, category_text
+from .encoding import Encoding
+from .source import read_bytes
+from .table import Layout, Table, name_key, parse_table
+
+IRIS = Path(__file__).with_name("iris.csv")
+_IDENTIFIER_NAME = re.compile(r"(.*[ .])?(id|index|uuid|unnamed\d+|unnamed: \d+)")
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to read a data file. Columns are given by name, or by position counting from 0."""
+
+    layout: Layout = field(default_factory=Layout)
+    decimal: str | None = None
+    label: str | None = None
+    ignore: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    missing: Sequence[str] = ()
+    keep_case: bool = False
+    drop_unlabelled: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    X: Columns
+    y: NDArray[Any] | None
+    label_name: str | None = None
+    images: bool = False
+
+
+def for_training(path: Path, options: Options) -> Dataset:
+    """A table, an IDX image file or a folder of them. The label is the last column unless one is named."""
+    source = _open(path, options, test=False)
+    if isinstance(source, Dataset):
+        if source.y is None:
+            raise InputError(f"{path} has no label file beside it, named as in train-labels-idx1-ubyte")
+        return source
+    with _about(path):
+        label = len(source.columns) - 1 if options.label is None else _find(source, options.label, "--label")
+        ignored = {_find(source, key, "--ignore") for key in options.ignore}
+        features = [i for i in range(len(source.columns)) if i != label and i not in ignored]
+        if not features:
+            raise InputError(f"it has no column but the label (separator {source.separator!r}); is --sep needed?")
+        source = _labelled_rows(source, label, options)
+        forced = {_find(source, key, "--categorical") for key in options.categorical}
+        kept = forced | {_find(source, key, "--keep") for key in options.keep}
+        numeric = [i for i in features if i not in forced and _is_numeric(source, i, options)]
+        values = _read_numbers(source, numeric, options)
+        values |= {i: _read_words(source, i, options) for i in features if i not in values}
+        for i in features:
+            if i not in kept and len(features) > 1:
+                _refuse_identifier(source.name(i), values[i])
+        names = source.names and [source.names[i] for i in features]
+        categorical = frozenset(at for at, i in enumerate(features) if values[i].dtype == object)
+        X = Columns([values[i] for i in features], names, categorical)
+        return Dataset(X, _read_labels(source, label, options), (source.names and source.names[label]) or None)
+
+
+def for_model(
+    path: Path, options: Options, encoding: Encoding, classes: NDArray[Any] | None = None, label_name: str | None = None
+) -> Dataset:
+    """The columns that `encoding` wants, in its order. Given `classes`, also the labels if the file has them."""
+    source = _open(path, options, test=True)
+    if isinstance(source, Dataset):
+        return source
+    with _about(path):
+        features, label = _line_up(source, options, encoding, label_name)
+        if classes is not None and label is not None:
+            source = _labelled_rows(source, label, options)
+        wanted = list(zip(features, encoding.columns, strict=True))
+        values = _read_numbers(source, [i for i, column in wanted if column.categories is None], options)
+        values |= {i: _read_words(source, i, options, c.categories) for i, c in wanted if c.categories is not None}
+        X = Columns([values[i] for i in features], encoding.names if encoding.named else None)
+        if classes is None or label is None:
+            return Dataset(X, None)
+        by_text = {category_text(value): value for value in classes.tolist()}
+        texts = _read_words(source, label, options, [str(text) for text in by_text])
+        return Dataset(X, np.array([by_text.get(text, text) for text in texts], object), source.name(label))
+
+
+@contextmanager
+def _about(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _open(path: Path, options: Options, test: bool) -> Table | Dataset:
+    if path.is_dir():
+        images = idx.find_images(path, test)
+        if images is None:
+            raise InputError(f"{path} is a folder with no {'t10k' if test else 'train'}-images-idx3-ubyte file in it")
+        path = images
+    data = read_bytes(path)
+    if idx.is_idx(data):
+        pixels = idx.parse_idx(data, path)
+        return Dataset(Columns(pixels.T), idx.labels_for(path, len(pixels)), images=True)
+    with _about(path):
+        return parse_table(data, options.layout)
+
+
+def _named(table: Table, name: str) -> list[int]:
+    names = [table.name(i) for i in range(len(table.columns))]
+    if name in names:
+        return [names.index(name)]
+    return [i for i, other in enumerate(names) if name_key(other) == name_key(name)]
+
+
+def _find(table: Table, key: str, option: str) -> int:
+    found = _named(table, key)
+    if len(found) == 1:
+        return found[0]
+    if re.fullmatch(r"-?[0-9]{1,9}", key) and -len(table.columns) <= int(key) < len(table.columns):
+        return int(key) % len(table.columns)
+    names = ", ".join(repr(table.name(i)) for i in range(min(len(table.columns), 30)))
+    raise InputError(f"{option} {key!r} names no single column; the columns are {names}")
+
+
+def _line_up(
+    table: Table, options: Options, encoding: Encoding, label_name: str | None
+) -> tuple[list[int], int | None]:
+    """Where the model's columns are in the table, and the label if it is there."""
+    label = None if options.label is None else _find(table, options.label, "--label")
+    ignored = {_find(table, key, "--ignore") for key in options.ignore}
+    free = [i for i in range(len(table.columns)) if i not in ignored and i != label]
+    if encoding.named and table.names:
+        exact = {name: i for i, name in enumerate(table.names)}
+        features = []
+        for name in encoding.names:
+            found = [exact[name]] if name in exact else _named(table, name)
+            if len(found) != 1 or found[0] in features:
+                raise InputError(
+                    f"the model needs a column {name!r}, which is not among {', '.join(map(repr, table.names[:30]))}. "
+                    "To take the columns by position, give --skip-rows 1 --no-header"
+                )
+            features += found
+        spare = sorted(set(free) - set(features))
+        if label is None:
+            label = next(iter(_named(table, label_name) if label_name else spare[-1:]), None)
+        return features, label
+    if label is None and len(free) == len(encoding.columns) + 1:
+        label = free.pop()
+    if len(free) != len(encoding.columns):
+        raise InputError(
+            f"it has {len(free)} columns, but the model takes {len(encoding.columns)}; "
+            "name those to leave out with --ignore or --label"
+        )
+    return free, label
+
+
+def _is_blank(cell: str, options: Options) -> bool:
+    return cell in cells.BLANK or cell in options.missing
+
+
+def _labelled_rows(table: Table, label: int, options: Options) -> Table:
+    numeric = all(cells.is_number(cell) or cells.is_missing_number(cell) for cell in set(table.columns[label]))
+    blank = [_is_blank(cell, options) or (numeric and cells.is_missing_number(cell)) for cell in table.columns[label]]
+    if not any(blank):
+        return table
+    if not options.drop_unlabelled or all(blank):
+        raise InputError(
+            f"{sum(blank):,} rows have no label in column {table.name(label)!r}, the first on line "
+            f"{table.lines[blank.index(True)]}. Give --drop-unlabelled to leave them out, or --label for another column"
+        )
+    rows = [row for row, unlabelled in enumerate(blank) if not unlabelled]
+    columns = [tuple(column[row] for row in rows) for column in table.columns]
+    return Table(table.names, columns, [table.lines[row] for row in rows], table.separator)
+
+
+def _is_numeric(table: Table, index: int, options: Options) -> bool:
+    counts = Counter(table.columns[index])
+    present = [cell for cell in counts if not cells.is_missing_number(cell) and cell not in options.missing]
+    dressed = [cell for cell in present if cells.is_dressed_number(cell)]
+    if 2 * len(dressed) > len(present):
+        raise InputError(
+            f"column {table.name(index)!r} holds amounts or dates such as {dressed[0]!r}. Write them as plain "
+            "numbers, or give --categorical or --ignore with the column's name"
+        )
+    numbers = [cell for cell in present if cells.is_number(cell)]
+    by_rows = 2 * sum(counts[cell] for cell in numbers) >= sum(counts[cell] for cell in present)
+    return by_rows or 2 * len(numbers) > len(present)
+
+
+def _read_numbers(table: Table, indices: list[int], options: Options) -> dict[int, NDArray[Any]]:
+    distinct = list(dict.fromkeys(cell for i in indices for cell in dict.fromkeys(table.columns[i])))
+    decimal = options.decimal or cells.decimal_mark(distinct, table.separator)
+    meaning = {
+        cell: np.nan if cells.is_missing_number(cell) or cell in options.missing else cells.number(cell, decimal)
+        for cell in distinct
+    }
+    faulty = {cell for cell, value in meaning.items() if value is None or np.isinf(value)}
+    for i in indices if faulty else ():
+        for line, cell in zip(table.lines, table.columns[i], strict=True):
+            if cell in faulty:
+                raise InputError(
+                    f"line {line} has {cell!r} in column {table.name(i)!r}, which holds numbers. Mend it, or give "
+                    "--missing if it means no value, --categorical if the column holds codes, or --skip-rows for a title"
+                )
+    return {i: np.array([meaning[cell] for cell in table.columns[i]], np.float64) for i in indices}
+
+
+def _read_words(table: Table, index: int, options: Options, known: Sequence[str] | None = None) -> NDArray[np.object_]:
+    """A column as text, None where blank. Spellings that differ only in case, or as 1 and 1.0 do, become one."""
+
+    def key(word: str) -> object:
+        value = cells.number(word, options.decimal or ".") if len(word) < 16 else None
+        return value if value is not None else word if options.keep_case else word.casefold()
+
+    counts = Counter(cell for cell in table.columns[index] if not _is_blank(cell, options))
+    spelling: dict[object, str] = {}
+    for word in known if known is not None else (word for word, _ in counts.most_common()):
+        spelling.setdefault(key(word), word)
+    exact = set(known or ())
+    meaning = {word: word if word in exact else spelling.get(key(word), word) for word in counts}
+    changed = next((word for word in counts if meaning[word] != word), None)
+    if changed is not None and known is None:
+        warnings.warn(
+            f"column {table.name(index)!r}: reading {changed!r} as {meaning[changed]!r}; "
+            "--keep-case keeps apart words that differ in case",
+            stacklevel=2,
+        )
+    return np.array([meaning.get(cell) for cell in table.columns[index]], object)
+
+
+def _read_labels(table: Table, index: int, options: Options) -> NDArray[Any]:
+    words = _read_words(table, index, options)
+    distinct = set(words)
+    if len(distinct) > max(20, len(words) // 2) or (len(distinct) > 10 and all(map(cells.is_number, distinct)) and any(
+        re.search(r"[.,]\d*[1-9]", word) for word in distinct
+    )):  # fmt: skip
+        raise InputError(
+            f"the label column {table.name(index)!r} has {len(distinct):,} different values in {len(words):,} rows, "
+            "so it looks like a measurement or an identifier. Name the column of classes with --label"
+        )
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", word) for word in distinct):
+        return words.astype(np.int64)
+    return words
+
+
+def _refuse_identifier(name: str, values: NDArray[Any]) -> None:
+    if len(values) < 10:
+        return
+    distinct = len(set(values.tolist()))
+    counter = values.dtype != object and bool((np.diff(np.sort(values)) == 1).all())
+    if counter or (
+        distinct > 0.9 * len(values) and (values.dtype == object or _IDENTIFIER_NAME.fullmatch(name_key(name)))
+    ):
+        raise InputError(
+            f"column {name!r} looks like an identifier: {distinct:,} different values in {len(values):,} rows. "
+            f"Leave it out with --ignore {name!r}, or learn from it with --keep {name!r}"
+        )

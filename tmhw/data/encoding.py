@@ -1,0 +1,172 @@
+"""A fitted mapping from raw columns to bits. It is plain data, so a model file and a C driver can hold it."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from .columns import Columns, as_numbers, category_text
+
+_UNSEEN_HINT = 'To give such a value no bit, pass unseen="ignore" to the Booleanizer, or --unseen ignore to the command'
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column's bits, in order: one a threshold or category, then one for a missing value if `missing`."""
+
+    name: str
+    thresholds: tuple[float, ...] = ()
+    inclusive: bool = False  #: The test is ``x >= threshold``, not ``x > threshold``.
+    categories: tuple[str, ...] | None = None
+    missing: bool = False
+
+    def __post_init__(self) -> None:
+        texts = (self.name, *(self.categories or ()))
+        if not all(isinstance(text, str) for text in texts) or (self.categories and self.thresholds):
+            raise InputError(f"column {self.name!r} is not described properly")
+        if not all(a < b for a, b in itertools.pairwise((-np.inf, *self.thresholds, np.inf))):
+            raise InputError(f"the thresholds of column {self.name!r} must be finite and ascending")
+
+    @property
+    def n_bits(self) -> int:
+        return len(self.categories or self.thresholds) + self.missing
+
+    def bounds(self) -> NDArray[np.float64]:
+        """For each threshold, the largest value whose bit is 0."""
+        thresholds = np.array(self.thresholds, np.float64)
+        return np.nextafter(thresholds, -np.inf) if self.inclusive else thresholds
+
+
+class Bit(NamedTuple):
+    """The question that one bit answers. `test` is ">", ">=", "==" or "is missing"."""
+
+    column: int
+    test: str
+    value: Any = None
+
+
+def number_text(value: float) -> str:
+    """The shortest text that reads back as exactly `value`."""
+    return repr(float(value)).removesuffix(".0")
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """`named` says that the names came with the data. With `passthrough` the input must be bits already."""
+
+    columns: tuple[Column, ...]
+    named: bool = False
+    passthrough: bool = False
+
+    @classmethod
+    def of_bits(cls, count: int, names: list[str] | None = None) -> Encoding:
+        columns = tuple(Column(names[i] if names else f"x{i}", (0.0,)) for i in range(count))
+        return cls(columns, named=names is not None, passthrough=True)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Encoding:
+        columns = tuple(
+            Column(**{key: tuple(value) if isinstance(value, list) else value for key, value in column.items()})
+            for column in stored["columns"]
+        )
+        if stored["passthrough"] and any(column != Column(column.name, (0.0,)) for column in columns):
+            raise InputError("its encoding passes bits through but also holds thresholds")
+        return cls(columns, bool(stored["named"]), bool(stored["passthrough"]))
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    @functools.cached_property
+    def n_bits(self) -> int:
+        return sum(column.n_bits for column in self.columns)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def bits(self) -> Iterator[Bit]:
+        for index, column in enumerate(self.columns):
+            yield from (Bit(index, ">=" if column.inclusive else ">", value) for value in column.thresholds)
+            yield from (Bit(index, "==", value) for value in column.categories or ())
+            if column.missing:
+                yield Bit(index, "is missing")
+
+    def bit_names(self, names: list[str] | None = None) -> list[str]:
+        """Each bit in words, such as ``petal_width > 1.7``."""
+        names = names or self.names
+        if self.passthrough:
+            return names
+        spelled = {"==": lambda value: f" {value!r}", "is missing": lambda value: ""}
+        return [
+            f"{names[column]} {test}{spelled[test](value) if test in spelled else ' ' + number_text(value)}"
+            for column, test, value in self.bits()
+        ]
+
+    def encode(self, table: Columns, ignore_unseen: bool = False) -> NDArray[np.uint8]:
+        """(rows, bits) in C order."""
+        rows, width = table.shape
+        if width != len(self.columns):
+            raise InputError(
+                f"X has {width} features, but the model is expecting {len(self.columns)} features as input"
+            )
+        if self.passthrough:
+            return self._check_bits(table)
+        out = np.zeros((rows, self.n_bits), np.uint8)
+        # Blocks of rows keep the column-wise reads and writes in cache.
+        block = max(1024, (1 << 22) // max(self.n_bits, width))
+        for first in range(0, rows, block):
+            at = 0
+            for column, values in zip(self.columns, table.values, strict=True):
+                target = out[first : first + block, at : at + column.n_bits]
+                _encode_column(column, values[first : first + block], target, ignore_unseen)
+                at += column.n_bits
+        return out
+
+    def _check_bits(self, table: Columns) -> NDArray[np.uint8]:
+        matrix = table.matrix()
+        if matrix is None:
+            matrix = np.column_stack([as_numbers(*pair) for pair in zip(table.values, self.names, strict=True)])
+        if not all_bits(matrix):
+            row, index = np.argwhere((matrix != 0) & (matrix != 1))[0]
+            value = "NaN" if np.isnan(matrix[row, index]) else number_text(matrix[row, index])
+            raise InputError(
+                f"the model takes only 0 and 1, but column {self.columns[index].name!r} holds {value} in row {row}"
+            )
+        return np.ascontiguousarray(matrix, np.uint8)
+
+
+def all_bits(matrix: NDArray[Any]) -> bool:
+    """Whether an array of numbers holds only 0 and 1."""
+    if matrix.dtype.kind in "biu":
+        return bool(matrix.max() <= 1 and (matrix.dtype.kind != "i" or matrix.min() >= 0))
+    return bool(((matrix == 0) | (matrix == 1)).all())
+
+
+def _encode_column(column: Column, values: NDArray[Any], out: NDArray[np.uint8], ignore_unseen: bool) -> None:
+    if column.categories is None:
+        numbers = as_numbers(values, column.name)
+        out[:, : len(column.thresholds)] = numbers[:, None] > column.bounds()
+        missing = np.isnan(numbers)
+    else:
+        texts = [category_text(value) for value in values.tolist()]
+        places: dict[str | None, int] = {category: i for i, category in enumerate(column.categories)}
+        codes = np.array([places.get(text, -1) for text in texts])
+        missing = np.array([text is None for text in texts])
+        out[codes >= 0, codes[codes >= 0]] = 1
+        unseen = (codes < 0) & ~missing
+        if unseen.any() and not ignore_unseen:
+            raise InputError(
+                f"column {column.name!r} holds {texts[unseen.argmax()]!r}, a category unseen in training. {_UNSEEN_HINT}"
+            )
+    if column.missing:
+        out[:, -1] = missing
+    elif missing.any() and not ignore_unseen:
+        raise InputError(f"column {column.name!r} has a missing value (NaN), but had none in training. {_UNSEEN_HINT}")

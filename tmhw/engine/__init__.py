@@ -1,0 +1,1 @@
+"""The specification (`spec`) and the bit-parallel kernels that equal it (`native`)."""

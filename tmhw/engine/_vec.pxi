@@ -1,0 +1,77 @@
+# Declarations that all kernels share. Array layouts are described once, in tmhw/model.py.
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+cdef extern from "_vec.h" nogil:
+    # Declared as an integer so that Cython passes the bitwise operators through to C.
+    ctypedef uint64_t vec
+    vec v_fill(uint64_t lane)
+    uint64_t v_lane(vec v, int lane)
+    bint v_none(vec v)
+    uint32_t v_low_bits(vec v)
+    uint32_t v_at_most(vec v, uint16_t limit)
+    int lowest_bit "__builtin_ctzll" (uint64_t word)
+    int count_bits "__builtin_popcountll" (uint64_t word)
+    int magnitude "__builtin_abs" (int value)
+
+
+cdef inline uint64_t load64(const uint8_t* source) noexcept nogil:
+    cdef uint64_t word = 0
+    memcpy(&word, source, 8)
+    return word
+
+
+cdef inline void store64(uint8_t* target, uint64_t word) noexcept nogil:
+    memcpy(target, &word, 8)
+
+
+cdef inline vec load_within(const uint8_t* data, Py_ssize_t offset, Py_ssize_t size) noexcept nogil:
+    """32 bytes from `offset`, with zeros for those past `size`."""
+    cdef uint8_t tail[32]
+    if offset + 32 <= size:
+        return (<const vec*>(data + offset))[0]
+    memset(tail, 0, 32)
+    if offset < size:
+        memcpy(tail, data + offset, size - offset)
+    return (<vec*>tail)[0]
+
+
+cdef inline bint satisfied(const vec* included, const vec* falses, Py_ssize_t vectors) noexcept nogil:
+    """Whether no included literal is false."""
+    cdef vec conflict = included[0] & falses[0]
+    cdef Py_ssize_t v
+    for v in range(1, vectors):
+        conflict |= included[v] & falses[v]
+    return v_none(conflict)
+
+
+cdef inline Py_ssize_t count_included(const vec* included, Py_ssize_t vectors) noexcept nogil:
+    cdef Py_ssize_t i, total = 0
+    for i in range(4 * vectors):
+        total += count_bits((<const uint64_t*>included)[i])
+    return total
+
+
+def pack_false(const uint8_t[:, ::1] bits, uint8_t[:, ::1] out):
+    """Mark each sample's false literals in the zeroed rows of `out`. Returns whether all values were 0 or 1."""
+    cdef Py_ssize_t features = bits.shape[1], size = bits.shape[0] * features, row, f, at
+    cdef const uint8_t* data = &bits[0, 0]
+    cdef uint32_t* words
+    cdef uint64_t ones, valid, moved
+    cdef vec chunk, seen = v_fill(0)
+    with nogil:
+        for row in range(bits.shape[0]):
+            words = <uint32_t*>&out[row, 0]
+            for f in range(0, features, 32):
+                chunk = load_within(data, row * features + f, size)
+                seen |= chunk
+                valid = (<uint64_t>1 << min(32, features - f)) - 1
+                ones = v_low_bits(chunk) & valid
+                words[f >> 5] |= <uint32_t>(ones ^ valid)
+                at = features + f
+                moved = ones << (at & 31)
+                words[at >> 5] |= <uint32_t>moved
+                if (at >> 5) + 1 < out.shape[1] >> 2:
+                    words[(at >> 5) + 1] |= <uint32_t>(moved >> 32)
+    return v_none(seen & ~v_fill(0x0101010101010101ULL))

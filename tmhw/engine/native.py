@@ -1,0 +1,174 @@
+"""The Python side of the kernels: choosing a vector path, packing, threads and interruption."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import lfsr
+from ..errors import InputError, one_of
+from ..model import VECTOR_BYTES, Machine, Voter, aligned_zeros, pack, row_bytes
+
+Bits = NDArray[np.uint8]
+
+#: Clause-vectors handled in one native call, at most. It bounds the wait after Ctrl-C to a fraction of a second.
+_WORK_PER_CALL = 40_000_000
+#: From this many samples on, listing the included literals pays for itself.
+_SLICED_FROM = 48
+
+
+class NotBitsError(InputError):
+    """A value other than 0 or 1 reached a kernel. The caller knows the column's name."""
+
+
+def vector_paths() -> list[str]:
+    """The kernel builds that this CPU can run, fastest first."""
+    return ["avx2", "portable"] if _load("portable").has_avx2() else ["portable"]
+
+
+@functools.cache
+def _load(path: str) -> Any:
+    return importlib.import_module(f"{__package__}._{path}")
+
+
+def _chosen_path() -> str:
+    return one_of("TMHW_VECTOR_PATH", os.environ.get("TMHW_VECTOR_PATH", vector_paths()[0]), vector_paths())
+
+
+vector_path = _chosen_path()
+
+
+def _kernels() -> Any:
+    return _load(vector_path)
+
+
+def _table(polynomials: Iterable[lfsr.Polynomial]) -> NDArray[np.int32]:
+    return np.array([(polynomial.degree, *polynomial.taps) for polynomial in polynomials], np.int32)
+
+
+def pack_samples(bits: Bits) -> Bits:
+    """Each sample's false literals, packed: the form in which the kernels take samples."""
+    shape = (len(bits), row_bytes(2 * bits.shape[1]))
+    out = aligned_zeros(*shape) if len(bits) > 16 else np.zeros(shape, np.uint8)
+    if len(bits) and not _kernels().pack_false(bits, out):
+        raise NotBitsError
+    return out
+
+
+def sums_of_packed(voter: Voter, samples: Bits, empty_fires: bool = False) -> NDArray[np.int32]:
+    """Class sums of a few packed samples."""
+    out = np.empty((len(samples), len(voter.weights)), np.int32)
+    _kernels().sums_by_row(voter.include, voter.weights, samples, empty_fires, out)
+    return out
+
+
+def class_sums(voter: Voter, bits: Bits, threads: int = 1) -> NDArray[np.int32]:
+    """Class sums, (samples, banks), of C-ordered unpacked samples."""
+    if len(bits) < _SLICED_FROM:
+        return sums_of_packed(voter, pack_samples(bits))
+    out = np.empty((len(bits), voter.n_banks), np.int32)
+    slicer = _kernels().Slicer(voter.include, voter.weights, voter.n_features)
+    size = 256 * max(1, min(_WORK_PER_CALL // voter.include.size, -(-len(bits) // (256 * threads))))
+    parts = [slice(first, first + size) for first in range(0, len(bits), size)]
+    with ThreadPoolExecutor(threads) as pool:
+        valid = (map if threads == 1 else pool.map)(lambda part: slicer.sums(bits[part], out[part]), parts)
+        if not all(valid):
+            raise NotBitsError
+    return out
+
+
+def rare_events(machine: Machine, bank: int, n_bytes: int) -> Bits:
+    """The bank's next 1/s events, packed. Its streams advance."""
+    out = np.empty(n_bytes, np.uint8)
+    config = machine.config
+    _kernels().draw_rare(machine.streams[bank, :-1], _table(config.bank_polynomials), config.threshold, out)
+    return out
+
+
+class Trainer:
+    """Trains one `Machine` in place, under the configuration it has now.
+
+    `vote_bias` is added to every vote. Only the audit sets it, to mimic a bank with no negative clauses.
+    """
+
+    def __init__(self, machine: Machine, vote_bias: int = 0) -> None:
+        config = machine.config
+        self.machine = machine
+        self._vote_bias = vote_bias
+        self._learner = _kernels().Learner(machine, _table(config.bank_polynomials), vote_bias)
+        self._shared = _table([lfsr.shared_polynomial(config.lfsr_degree)])[0]
+        self._all_active = pack(np.ones((config.n_banks, config.n_clauses), np.uint8))
+        self._steps_per_call = max(1, _WORK_PER_CALL // (2 * machine.include[0].size // VECTOR_BYTES + 64))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Trainer, (self.machine, self._vote_bias)
+
+    def shared_words(self, count: int) -> NDArray[np.int32]:
+        """The next 16-bit draws of the shared stream."""
+        words = np.empty(count, np.int32)
+        _kernels().draw_words(self.machine.shared_stream, self._shared, words)
+        return words
+
+    def train_bank(self, bank: int, samples: Bits, rows: NDArray[Any], targets: NDArray[Any]) -> None:
+        """Train one bank on `samples[rows]`, in order, towards `targets` of 0 and 1."""
+        steps = np.empty((len(rows), 3), np.int32)
+        steps[:, 0] = rows
+        steps[:, 1] = np.where(targets, bank, -1)
+        steps[:, 2] = bank  # the kernel looks at the bank that learns 1 first
+        self._learner.train(bank, bank + 1, samples, steps, self._all_active)
+
+    def train(
+        self,
+        samples: Bits,
+        labels: NDArray[Any],
+        order: NDArray[Any] | None = None,
+        active: NDArray[Any] | None = None,
+        threads: int = 1,
+        progress: Callable[[int], object] | None = None,
+    ) -> None:
+        """One pass over packed samples. Ctrl-C stops it between two steps, with every bank at the same one."""
+        rows = np.arange(len(labels)) if order is None else order
+        mask = self._all_active if active is None else pack(active)
+        for first in range(0, len(rows), self._steps_per_call):
+            part = rows[first : first + self._steps_per_call]
+            self._run(samples, self._plan(part, labels[part]), mask, threads)
+            if progress:
+                progress(len(part))
+
+    def _plan(self, rows: NDArray[Any], labels: NDArray[Any]) -> NDArray[np.int32]:
+        steps = np.empty((len(rows), 3), np.int32)
+        steps[:, 0] = rows
+        banks = len(self._all_active)
+        if banks == 1:
+            steps[:, 1] = labels - 1
+            steps[:, 2] = 0
+        else:
+            other = self.shared_words(len(rows)) * (banks - 1) >> lfsr.WORD_BITS
+            steps[:, 1] = labels
+            steps[:, 2] = other + (other >= labels)
+        return steps
+
+    def _run(self, samples: Bits, steps: NDArray[np.int32], mask: Bits, threads: int) -> None:
+        banks = len(mask)
+        if threads == 1 or banks == 1 or len(steps) < 32:
+            self._learner.train(0, banks, samples, steps, mask)
+            return
+        waiting = iter(range(banks))  # shared: each bank goes to the thread that asks first
+
+        def work() -> None:
+            for bank in waiting:
+                self._learner.train(bank, bank + 1, samples, steps, mask)
+
+        # After Ctrl-C in this thread the others finish the remaining banks, and leaving the block waits for them.
+        with ThreadPoolExecutor(threads - 1) as pool:
+            helpers = [pool.submit(work) for _ in range(min(threads, banks) - 1)]
+            work()
+            for helper in helpers:
+                helper.result()
