@@ -5,13 +5,14 @@ TMHW_CHECKED=1 turns Cython's bounds checks on and compiles with AddressSanitize
 
 import os
 import sysconfig
+from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 CHECKED = os.environ.get("TMHW_CHECKED") == "1"
 SANITIZE = ["-fsanitize=address", "-fno-omit-frame-pointer"] if CHECKED else []
-SHARED = [f"tmhw/engine/{name}" for name in ("_vec.h", "_vec.pxi", "_streams.pxi", "_learn.pxi", "_classify.pxi")]
+SHARED = sorted(str(path) for pattern in ("*.h", "*.pxi") for path in Path("tmhw/engine").glob(pattern))
 
 # Only the _avx2 module holds newer instructions, and it is imported only on a CPU that has them.
 paths = {"_portable": []}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import operator
 from typing import Any
 
 import joblib
@@ -27,6 +28,7 @@ from .model import Machine, Voter, decide
 #: Parameters that may change between passes, and those that fix the machine's shape.
 _ADJUSTABLE = ("T", "s", "boost_true_positive", "max_literals", "min_weight")
 _STRUCTURAL = ("n_clauses", "state_bits", "weighted", "weight_bits", "bank_per_class")
+_RULE = operator.attrgetter(*_ADJUSTABLE, *_STRUCTURAL)
 
 
 class TsetlinClassifier(ClassifierMixin, BaseEstimator):
@@ -167,7 +169,7 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
 
     def _adopt(self, model: Machine | Voter, booleanizer: Booleanizer, classes: NDArray[Any]) -> TsetlinClassifier:
         self._model = model
-        self._trainer = native.Trainer(model) if isinstance(model, Machine) else None
+        self._attach_kernels()
         self._rule_in_force = self._rule()
         self._passes = 0
         self._label_name: str | None = None
@@ -178,8 +180,20 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
         describe_input(self, booleanizer._encoding)
         return self
 
+    def _attach_kernels(self) -> None:
+        self._scorer = native.Scorer(self._model.voter())
+        self._trainer = native.Trainer(self._model) if isinstance(self._model, Machine) else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name not in ("_scorer", "_trainer")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_model" in state:
+            self._attach_kernels()
+
     def _rule(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _ADJUSTABLE + _STRUCTURAL}
+        return dict(zip(_ADJUSTABLE + _STRUCTURAL, _RULE(self), strict=True))
 
     def _follow_parameters(self) -> None:
         """Take up what `set_params` changed since the last pass."""
@@ -217,6 +231,11 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the largest sum, ties going to the first. With one bank: the second class at 0 or more."""
+        one_row = type(X) is np.ndarray and X.ndim == 2 and len(X) == 1 and X.dtype.char == "B" and X.strides[1] == 1
+        if one_row and "_model" in vars(self) and self.booleanizer_._encoding.passthrough:
+            winner = self._scorer.winner(X)
+            if winner >= 0:
+                return self.classes_[winner : winner + 1].copy()
         return self._labels_of(self.class_sums(X))
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
@@ -266,7 +285,8 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def _machine(self) -> Machine:
-        check_is_fitted(self)
+        if "_model" not in vars(self):  # check_is_fitted takes as long as a training step
+            check_is_fitted(self)
         if not isinstance(self._model, Machine):
             raise FrozenModelError(
                 "this model holds clauses and weights but no automata, so it can classify and become a frozen core "

@@ -108,15 +108,20 @@ def first_state(seed: int, degree: int = DEGREE) -> int:
     return int.from_bytes(digest[:8], "little") % ((1 << degree) - 1) + 1
 
 
+def seed_shifts(degree: int = DEGREE) -> tuple[int, int, int]:
+    """The left, right and left shifts of `next_seed_state`."""
+    return degree // 3 + 1, degree // 2 + 2, degree // 6
+
+
 def next_seed_state(state: int, degree: int = DEGREE) -> int:
     """The start of the next stream: one xorshift step, which is cheap enough for a core to do at reset.
 
     It is a bijection that fixes zero, so no stream starts locked.
     """
-    mask = (1 << degree) - 1
-    state ^= state << (degree // 3 + 1) & mask
-    state ^= state >> (degree // 2 + 2)
-    return state ^ state << (degree // 6) & mask
+    mask, (left, right, last) = (1 << degree) - 1, seed_shifts(degree)
+    state ^= state << left & mask
+    state ^= state >> right
+    return state ^ state << last & mask
 
 
 def seed_states(seed: int, count: int, degree: int = DEGREE) -> list[int]:

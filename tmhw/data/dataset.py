@@ -215,7 +215,7 @@ def _read_numbers(table: Table, indices: list[int], options: Options) -> dict[in
             if cell in faulty:
                 raise InputError(
                     f"line {line} has {cell!r} in column {table.name(i)!r}, which holds numbers. Mend it, or give "
-                    "--missing if it means no value, --categorical if the column holds codes, or --skip-rows for a title"
+                    "--missing if it means no value, --categorical if it holds codes, or --skip-rows for a title"
                 )
     return {i: np.array([meaning[cell] for cell in table.columns[i]], np.float64) for i in indices}
 

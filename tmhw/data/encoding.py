@@ -52,6 +52,10 @@ class Bit(NamedTuple):
     test: str
     value: Any = None
 
+    @property
+    def is_threshold(self) -> bool:
+        return self.test in (">", ">=")
+
 
 def number_text(value: float) -> str:
     """The shortest text that reads back as exactly `value`."""
@@ -164,7 +168,8 @@ def _encode_column(column: Column, values: NDArray[Any], out: NDArray[np.uint8],
         unseen = (codes < 0) & ~missing
         if unseen.any() and not ignore_unseen:
             raise InputError(
-                f"column {column.name!r} holds {texts[unseen.argmax()]!r}, a category unseen in training. {_UNSEEN_HINT}"
+                f"column {column.name!r} holds {texts[unseen.argmax()]!r}, a category unseen in training. "
+                + _UNSEEN_HINT
             )
     if column.missing:
         out[:, -1] = missing

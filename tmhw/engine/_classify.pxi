@@ -1,30 +1,59 @@
 # Class sums: a sample at a time for a few samples, 256 to a vector for many.
 
-import numpy as np
+cdef enum:
+    MAX_BANKS = 1024
+    STACK_VECTORS = 256
 
 
-def sums_by_row(
-    const uint8_t[:, :, ::1] included, const int32_t[:, ::1] weights, const uint8_t[:, ::1] falses,
-    bint empty_fires, int32_t[:, ::1] out,
-):
-    """Class sums from each sample's packed false literals."""
-    cdef Py_ssize_t clauses = included.shape[1], vectors = included.shape[2] // 32, row, bank, first, j
-    cdef const vec* clause
-    cdef uint64_t fires
-    cdef int32_t total
-    with nogil:
-        for row in range(falses.shape[0]):
-            for bank in range(weights.shape[0]):
-                total = 0
-                for first in range(0, clauses, 64):
-                    clause = <const vec*>&included[min(bank, included.shape[0] - 1), first, 0]
-                    fires = fire(clause, <const vec*>&falses[row, 0], min(64, clauses - first), vectors)
-                    while fires:
-                        j = lowest_bit(fires)
-                        fires &= fires - 1
-                        if empty_fires or not satisfied(clause + j * vectors, clause + j * vectors, vectors):
-                            total += weights[bank, first + j]
-                out[row, bank] = total
+cdef class Scorer:
+    """Holds on to a `Voter`'s arrays and classifies a sample at a time. It keeps no state of its own."""
+
+    cdef const uint8_t[:, :, ::1] included
+    cdef const int32_t[:, ::1] weights
+    cdef Py_ssize_t features
+    cdef int32_t clamp
+
+    def __init__(self, voter):
+        self.included, self.weights = getattr(voter, "include"), voter.weights
+        self.features, self.clamp = voter.n_features, voter.sum_clamp or 0x7FFFFFFF
+
+    cdef bint row(self, const uint8_t* bits, bint empty_fires, int32_t* sums) except -1:
+        """One unpacked sample's sums. Returns whether all its values were 0 or 1."""
+        cdef Py_ssize_t bank, vectors = self.included.shape[2] // 32
+        cdef slot room[STACK_VECTORS]
+        cdef bytearray more = bytearray(32 * vectors) if vectors > STACK_VECTORS else None
+        cdef vec* falses = <vec*>room if more is None else <vec*><char*>more
+        memset(falses, 0, 32 * vectors)
+        if not only_bits(pack_row(bits, self.features, self.features, <uint32_t*>falses)):
+            return False
+        for bank in range(self.weights.shape[0]):
+            sums[bank] = bank_sum(
+                <const vec*>&self.included[min(bank, self.included.shape[0] - 1), 0, 0], &self.weights[bank, 0],
+                self.weights.shape[1], vectors, falses, empty_fires,
+            )
+        return True
+
+    def sums(self, const uint8_t[:, ::1] bits, int32_t[:, ::1] out, bint empty_fires=False):
+        """Class sums of unpacked samples. Returns whether all values were 0 or 1."""
+        cdef Py_ssize_t i
+        for i in range(bits.shape[0]):
+            if not self.row(&bits[i, 0], empty_fires, &out[i, 0]):
+                return False
+        return True
+
+    def winner(self, const uint8_t[:, ::1] bits):
+        """The class of one sample, as `model.decide` gives it; -1 if `bits` is not one row of this many 0s and 1s."""
+        cdef int32_t sums[MAX_BANKS]
+        cdef Py_ssize_t bank, best = 0
+        if bits.shape[0] != 1 or bits.shape[1] != self.features or not self.row(&bits[0, 0], False, sums):
+            return -1
+        if self.weights.shape[0] == 1:
+            return int(sums[0] >= 0)
+        for bank in range(self.weights.shape[0]):
+            sums[bank] = max(-self.clamp, min(self.clamp, sums[bank]))
+            if sums[bank] > sums[best]:
+                best = bank
+        return best
 
 
 cdef inline void swap_fields(vec* rows, Py_ssize_t distance, uint64_t low_fields) noexcept nogil:
@@ -66,7 +95,7 @@ cdef bint transpose(
     for i in range(features):
         literals[features + i] = ~literals[i]
     literals[2 * features] = ~v_fill(0)
-    return v_none(seen & ~v_fill(0x0101010101010101ULL))
+    return only_bits(seen)
 
 
 cdef inline vec conjunction(const vec* literals, const int32_t* at, const int32_t* end) noexcept nogil:

@@ -13,6 +13,14 @@ cdef struct Bank:
     int64_t T, vote_bias
     int32_t min_weight, max_weight
     bint weighted, boost
+    bint far  # too large for the nearer caches
+
+cdef struct Run:
+    # A bank with its streams open.
+    Bank bank
+    Sampler sampler
+    Stream selection
+    Py_ssize_t position
 
 
 cdef inline void count(vec* included, vec* planes, Py_ssize_t lower_bits, vec move, vec down) noexcept nogil:
@@ -66,34 +74,10 @@ cdef inline void reject(Bank* bank, Py_ssize_t clause, const vec* falses, Py_ssi
         )
 
 
-cdef inline uint64_t fire_word(const vec* included, const vec* falses, Py_ssize_t n, Py_ssize_t vectors) noexcept nogil:
-    """The outputs of `n` clauses, at most 64, with empty ones firing."""
-    cdef uint64_t fires = 0
-    cdef Py_ssize_t j
-    for j in range(n):
-        fires |= <uint64_t>satisfied(included + j * vectors, falses, vectors) << j
-    return fires
-
-
-cdef uint64_t fire(const vec* included, const vec* falses, Py_ssize_t n, Py_ssize_t vectors) noexcept nogil:
-    # A constant width lets the compiler unroll the loop and keep the sample in registers.
-    if vectors == 1:
-        return fire_word(included, falses, n, 1)
-    if vectors == 2:
-        return fire_word(included, falses, n, 2)
-    if vectors == 3:
-        return fire_word(included, falses, n, 3)
-    if vectors == 4:
-        return fire_word(included, falses, n, 4)
-    if vectors == 5:
-        return fire_word(included, falses, n, 5)
-    if vectors == 6:
-        return fire_word(included, falses, n, 6)
-    if vectors == 7:
-        return fire_word(included, falses, n, 7)
-    if vectors == 8:
-        return fire_word(included, falses, n, 8)
-    return fire_word(included, falses, n, vectors)
+cdef inline void fetch_ahead(Bank* bank, Py_ssize_t clause) noexcept nogil:
+    cdef Py_ssize_t v, size = bank.vectors * bank.lower_bits
+    for v in range(0, size, 2):
+        prefetch(bank.planes + clause * size + v)
 
 
 cdef inline void feed_back(
@@ -108,6 +92,8 @@ cdef inline void feed_back(
         j = lowest_bit(type_i)
         type_i &= type_i - 1
         clause = first + j
+        if type_i and bank.far:
+            fetch_ahead(bank, first + lowest_bit(type_i))
         grows = fires >> j & 1
         if grows and bank.weighted:
             sign = 1 - 2 * (j & 1)
@@ -128,9 +114,9 @@ cdef inline void feed_back(
         reject(bank, clause, falses, lower_bits)
 
 
-cdef void step(
-    Bank* bank, Sampler* sampler, Stream* selection, Py_ssize_t* position, const vec* falses, bint y
-) noexcept nogil:
+cdef void step(Run* run, const vec* falses, bint y) noexcept nogil:
+    cdef Bank* bank = &run.bank
+    cdef Sampler* sampler = &run.sampler
     cdef uint64_t fires[MAX_CLAUSE_WORDS]
     cdef uint64_t rest, chosen, agree = 0x5555555555555555ULL if y else 0xAAAAAAAAAAAAAAAAULL
     cdef Py_ssize_t word, first, j, n, words = (bank.clauses + 63) >> 6
@@ -152,7 +138,7 @@ cdef void step(
         n = min(64, bank.clauses - first)
         chosen = 0
         for j in range(0, n, 16):
-            chosen |= <uint64_t>v_at_most(take_words(selection, position, min(16, n - j)), limit) << j
+            chosen |= <uint64_t>v_at_most(take_words(&run.selection, &run.position, min(16, n - j)), limit) << j
         if error == 0:
             continue
         chosen &= bank.active[word]
@@ -171,13 +157,14 @@ cdef class Learner:
     cdef uint8_t[::1] planes
     cdef int32_t[:, ::1] weights
     cdef uint32_t[:, ::1] streams
-    cdef const int32_t[:, ::1] polynomials
+    cdef uint32_t[::1] shared
+    cdef const int32_t[:, ::1] polynomials  # a bank's, then the shared stream's
     cdef uint32_t threshold
 
     def __init__(self, machine, const int32_t[:, ::1] polynomials, int64_t vote_bias):
         config = machine.config
         self.included, self.planes = getattr(machine, "include"), machine.planes.reshape(-1)
-        self.weights, self.streams = machine.weights, machine.streams
+        self.weights, self.streams, self.shared = machine.weights, machine.streams, machine.shared_stream
         self.polynomials, self.threshold = polynomials, config.threshold
         cdef Bank* bank = &self.shape
         bank.clauses, bank.vectors = config.n_clauses, self.included.shape[2] // 32
@@ -187,35 +174,63 @@ cdef class Learner:
         bank.T, bank.vote_bias = config.T, vote_bias
         bank.min_weight, bank.max_weight = config.min_weight, config.max_weight
         bank.weighted, bank.boost = config.weighted, config.boost_true_positive
+        bank.far = machine.planes[0].nbytes > 1 << 19
         cdef bytes valid = ((1 << (config.n_literals - 256 * (bank.vectors - 1))) - 1).to_bytes(32, "little")
         memcpy(&bank.last_valid, <const char*>valid, 32)
+
+    cdef void begin(self, Run* run, Py_ssize_t b, const uint8_t* active) noexcept nogil:
+        cdef Py_ssize_t bits = self.streams.shape[1] - 1
+        cdef Bank* bank = &run.bank
+        run.bank = self.shape
+        bank.included = <vec*>&self.included[b, 0, 0]
+        if bank.lower_bits:
+            bank.planes = <vec*>&self.planes[b * bank.clauses * bank.vectors * bank.lower_bits * 32]
+        bank.weights, bank.active = &self.weights[b, 0], <const uint64_t*>active
+        open_sampler(&run.sampler, &self.streams[b, 0], &self.polynomials[0, 0], bits, self.threshold)
+        open_stream(&run.selection, self.streams[b, bits], &self.polynomials[bits, 0])
+        run.position = 32
+
+    cdef void end(self, Run* run, Py_ssize_t b) noexcept nogil:
+        close_sampler(&run.sampler, &self.streams[b, 0])
+        self.streams[b, self.streams.shape[1] - 1] = close_words(&run.selection, run.position)
 
     def train(
         self, Py_ssize_t first_bank, Py_ssize_t end_bank, const uint8_t[:, ::1] falses,
         const int32_t[:, ::1] steps, const uint8_t[:, ::1] active,
     ):
         """Run `steps` on a range of banks. Each is (row of `falses`, bank that learns 1, bank that learns 0)."""
-        cdef Bank bank = self.shape
-        cdef Sampler sampler
-        cdef Stream selection
-        cdef Py_ssize_t b, t, position = 0, bits = self.streams.shape[1] - 1
-        cdef bint opened
+        cdef Run run
+        cdef Py_ssize_t b, t
+        cdef bint begun
         with nogil:
             for b in range(first_bank, end_bank):
-                bank.included = <vec*>&self.included[b, 0, 0]
-                if bank.lower_bits:
-                    bank.planes = <vec*>&self.planes[b * bank.clauses * bank.vectors * bank.lower_bits * 32]
-                bank.weights = &self.weights[b, 0]
-                bank.active = <const uint64_t*>&active[b, 0]
-                opened = False
+                begun = False
                 for t in range(steps.shape[0]):
-                    if steps[t, 1] != b and steps[t, 2] != b:
-                        continue
-                    if not opened:
-                        open_sampler(&sampler, &self.streams[b, 0], &self.polynomials[0, 0], bits, self.threshold)
-                        open_stream(&selection, self.streams[b, bits], &self.polynomials[bits, 0])
-                        position, opened = 32, True
-                    step(&bank, &sampler, &selection, &position, <const vec*>&falses[steps[t, 0], 0], steps[t, 1] == b)
-                if opened:
-                    close_sampler(&sampler, &self.streams[b, 0])
-                    self.streams[b, bits] = close_words(&selection, position)
+                    if steps[t, 1] == b or steps[t, 2] == b:
+                        if not begun:
+                            self.begin(&run, b, &active[b, 0])
+                            begun = True
+                        step(&run, <const vec*>&falses[steps[t, 0], 0], steps[t, 1] == b)
+                if begun:
+                    self.end(&run, b)
+
+    def plan(self, const int64_t[::1] rows, const int32_t[::1] labels):
+        """The steps for these rows. With several banks, each step draws its other bank from the shared stream."""
+        cdef Py_ssize_t t, other, label, banks = self.weights.shape[0]
+        out = np.empty((rows.shape[0], 3), np.int32)
+        cdef int32_t[:, ::1] steps = out
+        for t in range(rows.shape[0]):
+            label = labels[rows[t]]
+            if banks == 1:
+                steps[t, 0], steps[t, 1], steps[t, 2] = rows[t], label - 1, 0
+            else:
+                other = self.draw() * (banks - 1) >> 16
+                steps[t, 0], steps[t, 1], steps[t, 2] = rows[t], label, other + (other >= label)
+        return out
+
+    cdef inline Py_ssize_t draw(self) noexcept nogil:
+        """The shared stream's next 16 bits."""
+        cdef uint64_t state = self.shared[0]
+        cdef Py_ssize_t word = next_bits(&state, &self.polynomials[self.streams.shape[1], 0], 16)
+        self.shared[0] = <uint32_t>state
+        return word

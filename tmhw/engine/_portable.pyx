@@ -1,9 +1,6 @@
 """The kernels, compiled for any CPU of the build's architecture."""
 
-include "_vec.pxi"
-include "_streams.pxi"
-include "_learn.pxi"
-include "_classify.pxi"
+include "_kernels.pxi"
 
 cdef extern from "_vec.h":
     bint cpu_has_avx2()

@@ -2,36 +2,48 @@
 #
 # Squaring a polynomial over GF(2) doubles its exponents, so the recurrence that holds between bits also holds
 # between bytes, and between whole vectors. A block is `degree` vectors, and the next one overwrites it in place.
-# A buffer holds the last vector of the block before, then the block, then a copy of the block's start for the
-# taps that wrap round. Positions count bytes from the buffer's start.
+# A buffer holds the last vector of the block before, then the block. Positions count bytes from its start.
+
+cdef extern from "_blocks.h" nogil:
+    ctypedef void (*advance_fn)(slot* buffer, int degree, int p, int q, int r) noexcept nogil
+    advance_fn advance_for(int degree, int p, int q, int r)
 
 cdef enum:
     MAX_STREAMS = 17
-    BUFFER_VECTORS = 63
+    BUFFER_VECTORS = 33  # one spare, for stores that run over
 
 cdef struct Stream:
-    vec buffer[BUFFER_VECTORS]
+    slot buffer[BUFFER_VECTORS]
+    advance_fn advance
     Py_ssize_t degree, p, q, r
 
 
+cdef inline uint64_t next_bits(uint64_t* state, const int32_t* polynomial, Py_ssize_t count) noexcept nogil:
+    """The next `count` bits of a stream, the slow way. `polynomial` is the degree, then the three taps."""
+    cdef Py_ssize_t step, done = 0, degree = polynomial[0]
+    cdef uint64_t new, mask, bits = 0, now = state[0]
+    while done < count:
+        step = min(degree - polynomial[3], count - done)
+        mask = (<uint64_t>1 << step) - 1
+        bits |= (now & mask) << done
+        new = (now ^ now >> polynomial[1] ^ now >> polynomial[2] ^ now >> polynomial[3]) & mask
+        now = now >> step | new << (degree - step)
+        done += step
+    state[0] = now
+    return bits
+
+
 cdef void open_stream(Stream* stream, uint64_t state, const int32_t* polynomial) noexcept nogil:
-    """Fill the first block from a state. `polynomial` is the degree, then the three taps."""
+    """Fill the first block from a state."""
     cdef Py_ssize_t degree = polynomial[0], p = polynomial[1], q = polynomial[2], r = polynomial[3]
-    cdef Py_ssize_t i, at, step, stride, leap = min(8, degree - r)
+    cdef Py_ssize_t i, at, step, stride
     cdef uint8_t* block = <uint8_t*>&stream.buffer[1]
     cdef uint8_t* old
-    cdef uint64_t byte, new
+    cdef uint64_t new
     stream.degree, stream.p, stream.q, stream.r = degree, p, q, r
-    for i in range(degree):
-        byte = 0
-        at = 0
-        while at < 8:
-            step = min(leap, 8 - at)
-            byte |= (state & ((1 << step) - 1)) << at
-            new = (state ^ state >> p ^ state >> q ^ state >> r) & ((1 << step) - 1)
-            state = state >> step | new << (degree - step)
-            at += step
-        block[i] = <uint8_t>byte
+    stream.advance = advance_for(degree, p, q, r)
+    for i in range(0, degree, 2):
+        store64(block + i, next_bits(&state, polynomial, 16))
     # Each round doubles the known bytes. A store may run past its round's end; the next round rewrites that.
     stride = 1
     while stride < 32:
@@ -46,19 +58,7 @@ cdef void open_stream(Stream* stream, uint64_t state, const int32_t* polynomial)
 
 
 cdef inline void next_block(Stream* stream) noexcept nogil:
-    cdef Py_ssize_t i, degree = stream.degree, r = stream.r
-    cdef vec* block = &stream.buffer[1]
-    cdef const vec* at_p = block + stream.p
-    cdef const vec* at_q = block + stream.q
-    cdef const vec* at_r = block + r
-    cdef vec new
-    stream.buffer[0] = block[degree - 1]
-    for i in range(r):
-        new = block[i] ^ at_p[i] ^ at_q[i] ^ at_r[i]
-        block[i] = new
-        block[degree + i] = new
-    for i in range(r, degree):
-        block[i] ^= at_p[i] ^ at_q[i] ^ at_r[i]
+    stream.advance(stream.buffer, stream.degree, stream.p, stream.q, stream.r)
 
 
 cdef inline uint32_t state_at(Stream* stream, Py_ssize_t position) noexcept nogil:
@@ -82,7 +82,7 @@ cdef inline uint32_t close_words(Stream* stream, Py_ssize_t position) noexcept n
 cdef struct Sampler:
     # The 1/s events. `rare` is laid out like the streams' buffers, and all share one position.
     Stream streams[MAX_STREAMS]
-    vec rare[32]
+    slot rare[32]
     Py_ssize_t bits, block_bytes, position
     uint32_t threshold
 
@@ -97,7 +97,7 @@ cdef void compare_block(Sampler* sampler) noexcept nogil:
         for j in range(8):
             at_least[j] = ~always
         for bit in range(lowest_bit(sampler.threshold), sampler.bits):
-            draws = &sampler.streams[bit].buffer[i]
+            draws = <vec*>&sampler.streams[bit].buffer[i]
             if sampler.threshold >> bit & 1:
                 for j in range(8):
                     at_least[j] &= draws[j]
@@ -141,17 +141,6 @@ cdef void close_sampler(Sampler* sampler, uint32_t* states) noexcept nogil:
     take_rare(sampler, 0)
     for bit in range(sampler.bits):
         states[bit] = state_at(&sampler.streams[bit], sampler.position)
-
-
-def draw_words(uint32_t[::1] state, const int32_t[::1] polynomial, int32_t[::1] out):
-    """Fill `out` with 16-bit draws from the stream whose state is `state[0]`, and advance it."""
-    cdef Stream stream
-    cdef Py_ssize_t i, position = 32
-    with nogil:
-        open_stream(&stream, state[0], &polynomial[0])
-        for i in range(out.shape[0]):
-            out[i] = <uint16_t>v_lane(take_words(&stream, &position, 1), 0)
-        state[0] = close_words(&stream, position)
 
 
 def draw_rare(uint32_t[::1] states, const int32_t[:, ::1] polynomials, uint32_t threshold, uint8_t[::1] out):

@@ -11,6 +11,8 @@
 #endif
 
 typedef uint64_t vec __attribute__((vector_size(32), aligned(1), may_alias));
+/* The same in the kernels' own buffers, where it is aligned and so never straddles two cache lines. */
+typedef uint64_t slot __attribute__((vector_size(32), may_alias));
 
 static inline vec v_fill(uint64_t lane) { return (vec){lane, lane, lane, lane}; }
 static inline uint64_t v_lane(vec v, int lane) { return v[lane]; }

@@ -62,17 +62,25 @@ def pack_samples(bits: Bits) -> Bits:
     return out
 
 
-def sums_of_packed(voter: Voter, samples: Bits, empty_fires: bool = False) -> NDArray[np.int32]:
-    """Class sums of a few packed samples."""
-    out = np.empty((len(samples), len(voter.weights)), np.int32)
-    _kernels().sums_by_row(voter.include, voter.weights, samples, empty_fires, out)
-    return out
+class Scorer:
+    """Classifies a sample at a time. `winner(bits)` is the class of one row, or -1 if that is not what `bits` is."""
+
+    def __init__(self, voter: Voter) -> None:
+        self.kernel = _kernels().Scorer(voter)
+        self.winner: Callable[[Bits], int] = self.kernel.winner
+        self._banks = voter.n_banks
+
+    def sums(self, bits: Bits, empty_fires: bool = False) -> NDArray[np.int32]:
+        out = np.empty((len(bits), self._banks), np.int32)
+        if not self.kernel.sums(bits, out, empty_fires):
+            raise NotBitsError
+        return out
 
 
 def class_sums(voter: Voter, bits: Bits, threads: int = 1) -> NDArray[np.int32]:
     """Class sums, (samples, banks), of C-ordered unpacked samples."""
     if len(bits) < _SLICED_FROM:
-        return sums_of_packed(voter, pack_samples(bits))
+        return Scorer(voter).sums(bits)
     out = np.empty((len(bits), voter.n_banks), np.int32)
     slicer = _kernels().Slicer(voter.include, voter.weights, voter.n_features)
     size = 256 * max(1, min(_WORK_PER_CALL // voter.include.size, -(-len(bits) // (256 * threads))))
@@ -101,20 +109,15 @@ class Trainer:
     def __init__(self, machine: Machine, vote_bias: int = 0) -> None:
         config = machine.config
         self.machine = machine
-        self._vote_bias = vote_bias
-        self._learner = _kernels().Learner(machine, _table(config.bank_polynomials), vote_bias)
-        self._shared = _table([lfsr.shared_polynomial(config.lfsr_degree)])[0]
+        polynomials = _table([*config.bank_polynomials, lfsr.shared_polynomial(config.lfsr_degree)])
+        self._learner = _kernels().Learner(machine, polynomials, vote_bias)
         self._all_active = pack(np.ones((config.n_banks, config.n_clauses), np.uint8))
         self._steps_per_call = max(1, _WORK_PER_CALL // (2 * machine.include[0].size // VECTOR_BYTES + 64))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Trainer, (self.machine, self._vote_bias)
-
-    def shared_words(self, count: int) -> NDArray[np.int32]:
-        """The next 16-bit draws of the shared stream."""
-        words = np.empty(count, np.int32)
-        _kernels().draw_words(self.machine.shared_stream, self._shared, words)
-        return words
+    def player(self, contexts: Bits, rewards: NDArray[np.uint16], seen: NDArray[np.int64]) -> Any:
+        """The kernel that plays a bandit's rounds on this machine and these rings."""
+        scorer = Scorer(self.machine.voter()).kernel
+        return _kernels().Player(self._learner, scorer, self._all_active, contexts, rewards, seen)
 
     def train_bank(self, bank: int, samples: Bits, rows: NDArray[Any], targets: NDArray[Any]) -> None:
         """Train one bank on `samples[rows]`, in order, towards `targets` of 0 and 1."""
@@ -135,25 +138,13 @@ class Trainer:
     ) -> None:
         """One pass over packed samples. Ctrl-C stops it between two steps, with every bank at the same one."""
         rows = np.arange(len(labels)) if order is None else order
+        labels = np.ascontiguousarray(labels, np.int32)
         mask = self._all_active if active is None else pack(active)
         for first in range(0, len(rows), self._steps_per_call):
             part = rows[first : first + self._steps_per_call]
-            self._run(samples, self._plan(part, labels[part]), mask, threads)
+            self._run(samples, self._learner.plan(part, labels), mask, threads)
             if progress:
                 progress(len(part))
-
-    def _plan(self, rows: NDArray[Any], labels: NDArray[Any]) -> NDArray[np.int32]:
-        steps = np.empty((len(rows), 3), np.int32)
-        steps[:, 0] = rows
-        banks = len(self._all_active)
-        if banks == 1:
-            steps[:, 1] = labels - 1
-            steps[:, 2] = 0
-        else:
-            other = self.shared_words(len(rows)) * (banks - 1) >> lfsr.WORD_BITS
-            steps[:, 1] = labels
-            steps[:, 2] = other + (other >= labels)
-        return steps
 
     def _run(self, samples: Bits, steps: NDArray[np.int32], mask: Bits, threads: int) -> None:
         banks = len(mask)

@@ -1,0 +1,6 @@
+include "_vec.pxi"
+include "_streams.pxi"
+include "_fire.pxi"
+include "_learn.pxi"
+include "_classify.pxi"
+include "_bandit.pxi"

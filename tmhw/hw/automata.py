@@ -1,0 +1,42 @@
+"""The automaton update: Tables 1 and 2 for a word of automata held as bit planes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from .logic import chunks, tree, wire
+
+
+class Automata(wiring.Component):
+    """Combinational. `old` and `new` are planes of `lanes` bits, least significant first; the last is include.
+
+    At most one of `recognize` (Type I to a clause that fired), `forget` (Type I otherwise) and `reject` (Type II
+    to a clause that fired) is high. With none, `new` is `old`. States saturate at both ends.
+    """
+
+    def __init__(self, lanes: int, state_bits: int, boost: bool) -> None:
+        self.lanes, self.boost = lanes, boost
+        super().__init__(
+            {"recognize": In(1), "forget": In(1), "reject": In(1), "literals": In(lanes), "rare": In(lanes)}
+            | {"old": In(lanes * state_bits), "new": Out(lanes * state_bits)}
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        planes = chunks(self.old, self.lanes)
+        true, rare = self.literals, self.rare
+        type_ia = Mux(self.recognize, true if self.boost else true & ~rare, 0)
+        type_ii = Mux(self.reject, ~true & ~planes[-1], 0)
+        up = wire(m, "up", (type_ia | type_ii) & ~tree(lambda a, b: a & b, planes))
+        type_ib = Mux(self.recognize, ~true & rare, Mux(self.forget, rare, 0))
+        down = wire(m, "down", type_ib & tree(lambda a, b: a | b, planes))
+        new = []
+        for plane in planes:
+            new.append(plane ^ (up | down))
+            up, down = up & plane, down & ~plane
+        m.d.comb += self.new.eq(Cat(new))
+        return m

@@ -1,0 +1,68 @@
+"""Planning a compressor tree: a weighted sum of bits, reduced level by level to two numbers.
+
+A heap is a vector of bits; bit i counts 2 ** columns[i]. Sums are modulo 2 ** width, so a bit whose column is
+`width` or more is worth nothing and is left behind.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Counter:
+    """Counts bits of `column` into three. A bit of the next column stands twice in `inputs`; seven slots at most."""
+
+    column: int
+    inputs: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Level:
+    """The next heap is all the counters' ones, all their twos, all their fours, then the bits `passed` on."""
+
+    counters: list[Counter]
+    passed: list[int]
+    columns: list[int]
+
+
+def signed_digits(weight: int) -> Iterator[tuple[int, int]]:
+    """`weight` as the fewest terms sign * 2 ** column: 7 is 8 - 1."""
+    column = 0
+    while weight:
+        if weight & 1:
+            sign = 2 - weight % 4
+            yield sign, column
+            weight -= sign
+        weight, column = weight // 2, column + 1
+
+
+def stacks(columns: list[int], width: int) -> dict[int, list[int]]:
+    """The bits of each column that counts."""
+    found = defaultdict(list)
+    for bit, column in enumerate(columns):
+        if column < width:
+            found[column].append(bit)
+    return found
+
+
+def height(columns: list[int], width: int) -> int:
+    return max(map(len, stacks(columns, width).values()), default=0)
+
+
+def compress(columns: list[int], width: int) -> Level:
+    """One level. Six bits to three is the best use of six-input LUTs, so smaller counters wait for the last levels."""
+    waiting, small = stacks(columns, width), height(columns, width) <= 6
+    counters, passed = [], []
+    for column in range(width):
+        bits = waiting[column]
+        while len(bits) >= (3 if small else 6):
+            inputs = [bits.pop() for _ in range(min(6, len(bits)))]
+            while len(inputs) <= 5 and waiting[column + 1]:
+                inputs += [waiting[column + 1].pop()] * 2
+            counters.append(Counter(column, tuple(inputs)))
+        passed += bits
+    outputs = [c.column + place if len(c.inputs) >> place else width for place in range(3) for c in counters]
+    return Level(counters, passed, outputs + [columns[bit] for bit in passed])
