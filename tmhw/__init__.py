@@ -13,17 +13,42 @@ if TYPE_CHECKING:
     from .classifier import TsetlinClassifier
     from .data.booleanizer import Booleanizer
     from .errors import InputError, ToolError
+    from .importers import from_arrays, from_green_tsetlin, from_pytsetlinmachine, from_tmu
     from .loading import load
+    from .rules import explain, extract_rules, simplified_dnf
+    from .shrinking import shrink
 
 __version__ = "0.1.0"
-__all__ = ["Booleanizer", "InputError", "ToolError", "TsetlinClassifier", "load"]
+__all__ = [
+    "Booleanizer",
+    "InputError",
+    "ToolError",
+    "TsetlinClassifier",
+    "explain",
+    "extract_rules",
+    "from_arrays",
+    "from_green_tsetlin",
+    "from_pytsetlinmachine",
+    "from_tmu",
+    "load",
+    "shrink",
+    "simplified_dnf",
+]
 
 _HOMES = {
     "Booleanizer": "data.booleanizer",
     "InputError": "errors",
     "ToolError": "errors",
     "TsetlinClassifier": "classifier",
+    "explain": "rules",
+    "extract_rules": "rules",
+    "from_arrays": "importers",
+    "from_green_tsetlin": "importers",
+    "from_pytsetlinmachine": "importers",
+    "from_tmu": "importers",
     "load": "loading",
+    "shrink": "shrinking",
+    "simplified_dnf": "rules",
 }
 
 

@@ -289,10 +289,17 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
             check_is_fitted(self)
         if not isinstance(self._model, Machine):
             raise FrozenModelError(
-                "this model holds clauses and weights but no automata, so it can classify and become a frozen core "
-                "(--core frozen), but cannot be trained on"
+                "this model cannot be trained on: it is coalesced, shrunk or otherwise only clauses and weights, with "
+                "no automata. It can classify, and become a frozen core (--core frozen)"
             )
         return self._model
+
+    def _logic(self) -> tuple[Voter, Encoding, list[Any]]:
+        check_is_fitted(self)
+        return self._model.voter(), self.booleanizer_._encoding, self.classes_.tolist()
+
+    def _bits(self, X: Any) -> native.Bits:
+        return self.booleanizer_.transform(X)
 
     @property
     def states_(self) -> NDArray[Any]:
@@ -325,10 +332,9 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
             parameters["random_state"] = None
         dtype = self.classes_.dtype
         metadata |= {
-            "parameters": _plain(parameters),
-            "booleanizer": _plain(self.booleanizer_.get_params()),
-            "encoding": self.booleanizer_._encoding.to_json(),
-            "classes": {"values": _plain(self.classes_), "dtype": "U" if dtype.kind == "U" else dtype.str},
+            "parameters": {name: modelfile.plain(value) for name, value in parameters.items()},
+            "booleanizer": self.booleanizer_._to_json(),
+            "classes": {"values": modelfile.plain(self.classes_), "dtype": "U" if dtype.kind == "U" else dtype.str},
             "label_name": self._label_name,
             "passes": self._passes,
             "validation_scores": self.validation_scores_,
@@ -339,17 +345,16 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
     def _read(cls, reader: modelfile.Reader) -> TsetlinClassifier:
         stored = reader.metadata
         model = modelfile.read_voter(reader) if stored["kind"] == "frozen" else modelfile.read_machine(reader)
-        encoding = Encoding.from_json(stored["encoding"])
-        settings = {name: _from_plain(value) for name, value in stored["booleanizer"].items()}
+        booleanizer = Booleanizer._from_json(stored["booleanizer"])
         dtype = np.dtype(stored["classes"]["dtype"])
         if dtype.kind not in "biufUO" or dtype.itemsize > 8:
             raise InputError(f"its classes have the type {dtype}")
         classes, voter = np.array(stored["classes"]["values"], dtype), model.voter()
-        if encoding.n_bits != voter.n_features or classes.shape != (voter.n_classes,):
+        if booleanizer._encoding.n_bits != voter.n_features or classes.shape != (voter.n_classes,):
             raise InputError("its encoding or its classes do not fit its clauses")
-        template = Booleanizer(**settings) if stored["parameters"]["booleanizer"] else None
+        template = clone(booleanizer) if stored["parameters"]["booleanizer"] else None
         self = cls(**stored["parameters"] | {"booleanizer": template})
-        self._adopt(model, Booleanizer(**settings)._adopt(encoding), classes)
+        self._adopt(model, booleanizer, classes)
         if isinstance(model, Machine):  # parameters set after the last pass are not yet in force
             self._rule_in_force |= {name: getattr(model.config, name) for name in _ADJUSTABLE}
         self._passes = whole("passes", stored["passes"], 0, MAX_SEED)
@@ -377,19 +382,3 @@ def _checked_labels(y: Any) -> NDArray[Any]:
     if type_of_target(labels, input_name="y", raise_unknown=True) not in ("binary", "multiclass"):
         raise InputError("Unknown label type: continuous. y must hold classes: whole numbers or text")
     return labels
-
-
-def _plain(value: Any) -> Any:
-    """`value` in JSON's types. A dict of thresholds may have integer keys, so it becomes a list of pairs."""
-    if isinstance(value, dict):
-        plain = {key: _plain(item) for key, item in value.items()}
-        if isinstance(value.get("thresholds"), dict):
-            plain["thresholds"] = {"by_column": [[_plain(k), _plain(v)] for k, v in value["thresholds"].items()]}
-        return plain
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    return [_plain(item) for item in value] if isinstance(value, list | tuple | set | range) else value
-
-
-def _from_plain(value: Any) -> Any:
-    return dict(value["by_column"]) if isinstance(value, dict) else value

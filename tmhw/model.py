@@ -130,17 +130,22 @@ class Machine:
         banks, clauses, width = config.n_banks, config.n_clauses, row_bytes(config.n_literals)
         self.include = aligned_zeros(banks, clauses, width)
         self.planes = aligned_zeros(banks, clauses, width // VECTOR_BYTES, config.state_bits - 1, VECTOR_BYTES)
-        self.weights = np.tile(polarity(clauses), (banks, 1))
+        self.weights = np.empty((banks, clauses), np.int32)
         states = lfsr.seed_states(self.seed, banks * (config.draw_bits + 1) + 1, config.lfsr_degree)
         self.shared_stream = np.array(states[:1], np.uint32)
         self.streams = np.array(states[1:], np.uint32).reshape(banks, -1)
-        # The last excluding state has every lower bit set.
-        self.planes[:] = pack(np.ones(config.n_literals, np.uint8)).reshape(-1, 1, VECTOR_BYTES)
+        self.forget()
         if one_of("init", init, ("boundary", "random")) == "random":
             generator = np.random.RandomState(self.seed)
             for bank in range(banks):
                 coins = generator.randint(2, size=(clauses, config.n_literals), dtype=np.uint8)
                 self.set_bank_states(bank, coins.astype(np.uint16) + (config.depth // 2 - 1))
+
+    def forget(self) -> None:
+        """Put every weight at 1 and every automaton in the last excluding state, which has every lower bit set."""
+        self.include[:] = 0
+        self.planes[:] = pack(np.ones(self.config.n_literals, np.uint8)).reshape(-1, 1, VECTOR_BYTES)
+        self.weights[:] = polarity(self.config.n_clauses)
 
     def states(self) -> NDArray[np.unsignedinteger[Any]]:
         """Every automaton's state from 0 to depth - 1: (banks, clauses, literals)."""

@@ -30,6 +30,13 @@ MAX_ARRAY_BYTES = 1 << 32
 Arrays = dict[str, NDArray[Any]]
 
 
+def plain(value: Any) -> Any:
+    """`value` in JSON's types."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    return [plain(item) for item in value] if isinstance(value, list | tuple | set | range) else value
+
+
 def write(path: StrPath, kind: str, metadata: Mapping[str, Any], arrays: Arrays) -> None:
     """Write a model file atomically. The same model always gives the same bytes."""
     text = json.dumps({"format": "tmhw", "version": FORMAT_VERSION, "kind": kind, **metadata}, allow_nan=False)

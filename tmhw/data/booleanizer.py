@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..errors import InputError, one_of, whole
+from ..modelfile import plain
 from .columns import Columns, as_numbers, category_text, holds_numbers
 from .encoding import Column, Encoding, all_bits
 
@@ -96,6 +98,13 @@ class Booleanizer(TransformerMixin, BaseEstimator):
         describe_input(self, encoding)
         return self
 
+    def _copy_for(self, n_bits: int) -> Booleanizer:
+        """A fitted copy for a model that was trained elsewhere on `n_bits` bits."""
+        check_is_fitted(self)
+        if self._encoding.n_bits != n_bits:
+            raise InputError(f"the booleanizer gives {self._encoding.n_bits} bits, but the model takes {n_bits}")
+        return copy.deepcopy(self)
+
     def transform(self, X: Any) -> NDArray[np.uint8]:
         """The bits, as (rows, bits)."""
         check_is_fitted(self)
@@ -119,6 +128,19 @@ class Booleanizer(TransformerMixin, BaseEstimator):
         if self._encoding.named and names != self._encoding.names:
             raise InputError("input_features is not equal to feature_names_in_")
         return np.array(self._encoding.bit_names(names), object)
+
+    def _to_json(self) -> dict[str, Any]:
+        settings = {name: plain(value) for name, value in self.get_params().items()}
+        if isinstance(self.thresholds, Mapping):  # its keys may be numbers, which JSON's may not
+            settings["thresholds"] = {"by_column": [plain(pair) for pair in self.thresholds.items()]}
+        return {"settings": settings, "encoding": self._encoding.to_json()}
+
+    @classmethod
+    def _from_json(cls, stored: dict[str, Any]) -> Booleanizer:
+        self = cls(**stored["settings"])
+        if isinstance(self.thresholds, dict):
+            self.thresholds = dict(self.thresholds["by_column"])
+        return self._adopt(Encoding.from_json(stored["encoding"]))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -138,12 +138,16 @@ class Encoding:
         matrix = table.matrix()
         if matrix is None:
             matrix = np.column_stack([as_numbers(*pair) for pair in zip(table.values, self.names, strict=True)])
+        return self.check_bits(matrix, self.names)
+
+    @staticmethod
+    def check_bits(matrix: NDArray[Any], names: list[str] | None = None) -> NDArray[np.uint8]:
+        """`matrix` as bytes in C order, if it holds only 0 and 1."""
         if not all_bits(matrix):
             row, index = np.argwhere((matrix != 0) & (matrix != 1))[0]
             value = "NaN" if np.isnan(matrix[row, index]) else number_text(matrix[row, index])
-            raise InputError(
-                f"the model takes only 0 and 1, but column {self.columns[index].name!r} holds {value} in row {row}"
-            )
+            name = names[index] if names else f"x{index}"
+            raise InputError(f"the model takes only 0 and 1, but column {name!r} holds {value} in row {row}")
         return np.ascontiguousarray(matrix, np.uint8)
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from ..data.conjunctions import Simplifier
 from ..errors import InputError, whole
-from ..model import Voter, unpack
+from ..model import Voter
 from . import heap
 from .logic import index_bits
 from .raw import RawInput
@@ -43,7 +43,7 @@ class FrozenDesign:
         self.sample_bits = len(raw.encoding.columns) * raw.bits if raw else voter.n_features
         if self.sample_bits > MAX_SAMPLE_BITS or voter.n_features > MAX_SAMPLE_BITS:
             raise InputError(f"a frozen core takes at most {MAX_SAMPLE_BITS:,} bits a sample")
-        literals = int(np.bitwise_count(voter.include).sum())
+        literals = sum(int(np.unpackbits(bank).sum()) for bank in voter.include)
         if literals > MAX_LITERALS:
             raise InputError(
                 f"the model includes {literals:,} literals; a frozen core takes {MAX_LITERALS:,}. Try tmhw shrink"
@@ -84,19 +84,11 @@ class FrozenDesign:
     def _merge_clauses(self) -> None:
         voter = self.voter
         simplifier = Simplifier(voter.n_features, self.raw.encoding if self.raw else None)
-        shortest = [
-            [simplifier.shortest(np.flatnonzero(unpack(row, 2 * voter.n_features)).tolist()) for row in bank]
-            for bank in voter.include
-        ] * (voter.n_banks // len(voter.include))
-        merged: list[dict[tuple[int, ...], int]] = [defaultdict(int) for _ in shortest]
-        for bank, clauses, weights in zip(merged, shortest, voter.weights.tolist(), strict=True):
-            for literals, weight in zip(clauses, weights, strict=True):
-                if literals:
-                    bank[literals] += weight
-        kept = dict.fromkeys(literals for bank in merged for literals, weight in bank.items() if weight)
+        shortest, merged = simplifier.merge(voter)
+        kept = dict.fromkeys(literals for bank in merged for literals in bank)
         number: dict[tuple[int, ...] | None, int] = {literals: i for i, literals in enumerate(kept)}
         self.terms = list(kept)
-        self.weights = [{number[literals]: weight for literals, weight in bank.items() if weight} for bank in merged]
+        self.weights = [{number[literals]: weight for literals, weight in bank.items()} for bank in merged]
         self.term_of = np.array([[number.get(literals, -1) for literals in bank] for bank in shortest])
         self.shortest = shortest
 

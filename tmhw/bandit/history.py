@@ -1,0 +1,55 @@
+"""What each arm has seen: a ring of contexts and rewards."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import modelfile
+from ..engine import native
+from ..errors import InputError
+from ..model import row_bytes, unpack
+
+FULL_REWARD = 1 << 15
+MAX_HISTORY = 1 << 16
+MAX_HISTORY_BYTES = 1 << 32
+
+
+class History:
+    """Entry i of an arm sits at i % capacity. Contexts are packed as the kernels take them."""
+
+    def __init__(self, arms: int, capacity: int, n_features: int) -> None:
+        width = row_bytes(2 * n_features)
+        if arms * capacity * width > MAX_HISTORY_BYTES:
+            raise InputError(f"a history of {capacity:,} for {arms} arms would take over {MAX_HISTORY_BYTES:,} bytes")
+        self.n_features, self.capacity = n_features, capacity
+        self.contexts = np.zeros((arms, capacity, width), np.uint8)
+        self.rewards = np.zeros((arms, capacity), np.uint16)
+        self.seen = np.zeros(arms, np.int64)
+
+    def counts(self) -> NDArray[np.int64]:
+        return np.minimum(self.seen, self.capacity)
+
+    def entries(self, arm: int) -> tuple[native.Bits, NDArray[np.uint16]]:
+        """An arm's contexts, unpacked, and rewards, oldest first."""
+        places = np.arange(self.seen[arm] - self.counts()[arm], self.seen[arm]) % self.capacity
+        return 1 - unpack(self.contexts[arm, places], self.n_features), self.rewards[arm, places]
+
+    def store(self) -> modelfile.Arrays:
+        contexts, rewards = zip(*map(self.entries, range(len(self.seen))), strict=True)
+        packed = np.concatenate([np.packbits(bits, axis=1, bitorder="little") for bits in contexts])
+        return {"history_counts": self.counts(), "history_contexts": packed, "history_rewards": np.concatenate(rewards)}
+
+    def read(self, reader: modelfile.Reader) -> None:
+        counts = reader.array("history_counts", "<i8", self.seen.shape)
+        if counts.min() < 0 or counts.max() > self.capacity:
+            raise InputError("its history is longer than its settings allow")
+        total = int(counts.sum())
+        packed = reader.array("history_contexts", "u1", (total, -(-self.n_features // 8)))
+        rewards = reader.array("history_rewards", "<u2", (total,))
+        if rewards.max(initial=0) > FULL_REWARD:
+            raise InputError("its history holds a reward above 1")
+        self.seen[:] = counts
+        for arm, (size, end) in enumerate(zip(counts, counts.cumsum(), strict=True)):
+            self.contexts[arm, :size] = native.pack_samples(unpack(packed[end - size : end], self.n_features))
+            self.rewards[arm, :size] = rewards[end - size : end]

@@ -1,0 +1,242 @@
+"""The policies of Seraj, Sharma and Granmo, and replay."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import modelfile
+from ..config import MAX_CLASSES, MAX_SEED, Config
+from ..data.booleanizer import Booleanizer
+from ..data.columns import Columns
+from ..data.encoding import Encoding
+from ..engine import native
+from ..errors import InputError, one_of, real, whole
+from ..files import StrPath
+from ..model import Machine, Voter
+from .history import FULL_REWARD, MAX_HISTORY, History
+
+#: Each policy's epsilon, replays and history, unless the user sets them.
+_DEFAULTS = {"replay": (0.0, 16, 2048), "epsilon": (0.1, 0, 1), "thompson": (0.0, 0, MAX_HISTORY)}
+POLICIES = tuple(_DEFAULTS)
+_NO_CLAMP = (1 << 31) - 1
+
+
+@dataclass(frozen=True)
+class _Settings:
+    n_arms: int
+    policy: str
+    epsilon: float
+    replays: int
+    history: int
+    refit: str
+    epochs: int
+    n_clauses: int
+    T: int
+    s: float
+    state_bits: int
+    boost_true_positive: bool
+    random_state: int
+
+
+class TsetlinBandit:
+    """Chooses an arm for a context of bits, and learns from rewards that may come late, out of order or never.
+
+    Parameters
+    ----------
+    n_arms : int
+    policy : "replay", "epsilon" or "thompson"
+        All pick the arm with the largest vote, at random among equals. "epsilon" trains once on each reward.
+        "replay" then trains on `replays` entries drawn from that arm's history. "thompson" trains every arm on a
+        bootstrap of its history before each choice, and clamps votes to T, as p-hat = (T + vote) / 2T does.
+    epsilon : float or None
+        The chance of a uniform pick instead. None is 0.1 for "epsilon" and 0 for the others.
+    replays, history : int or None
+        Replayed steps a reward (16), and the entries that an arm remembers (2,048; 65,536 for "thompson").
+    refit : "warm" or "fresh"
+        Whether "thompson" trains on from where it was, or from a blank machine; `epochs` passes either way.
+    n_clauses, T, s, state_bits, boost_true_positive
+        Each arm's weighted machine, as in `TsetlinClassifier`.
+    n_features : int or None
+        Bits in a context. None takes it from `booleanizer` or from the first context.
+    booleanizer : Booleanizer or None
+        The fitted one that makes the contexts. It names the bits in rules and gives a core its input stage.
+    random_state : int
+    """
+
+    def __init__(
+        self,
+        n_arms: int,
+        policy: str = "replay",
+        *,
+        epsilon: float | None = None,
+        replays: int | None = None,
+        history: int | None = None,
+        refit: str = "warm",
+        epochs: int = 1,
+        n_clauses: int = 200,
+        T: int = 400,
+        s: float = 2.5,
+        state_bits: int = 8,
+        boost_true_positive: bool = True,
+        n_features: int | None = None,
+        booleanizer: Booleanizer | None = None,
+        random_state: int = 0,
+    ) -> None:
+        usual = _DEFAULTS[one_of("policy", policy, POLICIES)]
+        if replays and policy != "replay":
+            raise InputError(f"replays belongs to the policy 'replay', not to {policy!r}")
+        shape = Config(1, 2, n_clauses, T, s, state_bits, True, boost_true_positive)
+        self._settings = _Settings(
+            whole("n_arms", n_arms, 2, MAX_CLASSES),
+            policy,
+            real("epsilon", usual[0] if epsilon is None else epsilon, 0, 1),
+            whole("replays", usual[1] if replays is None else replays, 0, 255),
+            whole("history", usual[2] if history is None else history, 1, MAX_HISTORY),
+            one_of("refit", refit, ("warm", "fresh")),
+            whole("epochs", epochs, 1, 1000),
+            *(shape.n_clauses, shape.T, shape.s, shape.state_bits, shape.boost_true_positive),
+            whole("random_state", random_state, 0, MAX_SEED),
+        )
+        self._exploration = round(self._settings.epsilon * (1 << 16))
+        self._clamp = shape.T if policy == "thompson" else _NO_CLAMP
+        self._player: Any = None
+        self._booleanizer = None
+        if booleanizer is not None:
+            if not isinstance(booleanizer, Booleanizer):
+                raise InputError(f"booleanizer must be a fitted Booleanizer or None; got {booleanizer!r}")
+            n_features = n_features or len(booleanizer.get_feature_names_out())
+            self._booleanizer = booleanizer._copy_for(n_features)
+        if n_features is not None:
+            self._start(n_features)
+
+    @property
+    def n_arms(self) -> int:
+        return self._settings.n_arms
+
+    def choose(self, bits: Any) -> int:
+        """The arm to play. It advances the random state."""
+        context = self._context(bits)
+        if self._settings.policy == "thompson":
+            self._check(context)
+            self._bootstrap()
+        arm: int = self._player.choose(context, self._exploration, self._clamp)
+        if arm < 0:
+            self._check(context)
+        return arm
+
+    def update(self, bits: Any, arm: int, reward: float) -> None:
+        """Learn that `arm` earned `reward`, from 0 to 1, in this context. A fraction is a chance of a reward."""
+        settings = self._settings
+        if type(arm) is not int or not 0 <= arm < settings.n_arms:
+            arm = whole("arm", arm, 0, settings.n_arms - 1)
+        if type(reward) is not float or not 0 <= reward <= 1:
+            reward = real("reward", reward.item() if isinstance(reward, np.bool_) else reward, 0, 1)
+        context = self._context(bits)
+        if not self._player.record(context, arm, round(reward * FULL_REWARD)):
+            self._check(context)
+        if settings.policy != "thompson":
+            self._player.learn(arm, True, settings.replays)
+
+    def votes(self, bits: Any) -> NDArray[np.int32]:
+        """Each arm's vote, with empty clauses firing. It leaves the random state alone."""
+        context = self._context(bits)
+        self._check(context)
+        return native.Scorer(self._machine.voter()).sums(context[None], empty_fires=True)[0]
+
+    def probabilities(self, bits: Any) -> NDArray[np.float64]:
+        """The chance that `choose` would now pick each arm, for logging. It leaves the random state alone."""
+        if self._settings.policy == "thompson":
+            raise InputError("Thompson sampling refits before each choice, so it defines no action probabilities")
+        votes, epsilon = self.votes(bits), self._exploration / (1 << 16)
+        best = votes == votes.max()
+        return epsilon / self.n_arms + (1 - epsilon) * best / best.sum()
+
+    def save(self, path: StrPath) -> None:
+        """Write everything, so that `tmhw.load` resumes exactly."""
+        metadata: dict[str, Any] = {"settings": dataclasses.asdict(self._settings)}
+        metadata["booleanizer"] = self._booleanizer and self._booleanizer._to_json()
+        arrays: modelfile.Arrays = {}
+        if self._player is not None:
+            machine, arrays = modelfile.store_model(self._machine)
+            metadata, arrays = metadata | machine, arrays | self._history.store()
+        modelfile.write(path, "bandit", metadata, arrays)
+
+    @classmethod
+    def _read(cls, reader: modelfile.Reader) -> TsetlinBandit:
+        stored = reader.metadata
+        booleanizer = stored["booleanizer"] and Booleanizer._from_json(stored["booleanizer"])
+        self = cls(**stored["settings"], booleanizer=booleanizer, n_features=stored.get("config", {}).get("n_features"))
+        if self._player is not None:
+            machine = modelfile.read_machine(reader)
+            if machine.config != self._machine.config:
+                raise InputError("its settings do not fit its machine")
+            self._machine = machine
+            self._history.read(reader)
+            self._attach()
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_player": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_machine" in state:
+            self._attach()
+
+    def _start(self, n_features: int) -> None:
+        s = self._settings
+        config = Config(
+            n_features, s.n_arms, s.n_clauses, s.T, s.s, s.state_bits, True, s.boost_true_positive, bank_per_class=True
+        )
+        self._history = History(s.n_arms, s.history, config.n_features)
+        self._machine = Machine(config, s.random_state)
+        self._attach()
+
+    def _attach(self) -> None:
+        history = self._history
+        self._player = native.Trainer(self._machine).player(history.contexts, history.rewards, history.seen)
+
+    def _context(self, bits: Any) -> native.Bits:
+        """A vector of bytes. The kernels check its length and values as they read it."""
+        usual = type(bits) is np.ndarray and bits.dtype.char == "B" and bits.strides == (1,)
+        if usual and self._player is not None:
+            return bits
+        values = np.asarray(bits)
+        if values.ndim == 2 and len(values) == 1:
+            values = values[0]
+        if values.ndim != 1 or not len(values) or values.dtype.kind not in "biuf":
+            raise InputError(f"a context must be one row of bits; got {values.dtype} of shape {np.shape(bits)}")
+        context = Encoding.check_bits(values[None])[0]
+        if self._player is None:
+            self._start(len(context))
+        return context
+
+    def _check(self, context: native.Bits) -> None:
+        if len(context) != self._machine.config.n_features:
+            raise InputError(
+                f"this bandit takes contexts of {self._machine.config.n_features} bits; got {len(context)}"
+            )
+        Encoding.check_bits(context[None])
+
+    def _bootstrap(self) -> None:
+        """Algorithm 2: each arm trains on as many entries as it has, drawn with replacement."""
+        if self._settings.refit == "fresh":
+            self._machine.forget()
+        for arm, size in enumerate(self._history.counts().tolist()):
+            for _ in range(self._settings.epochs if size else 0):
+                self._player.learn(arm, False, size)
+
+    def _logic(self) -> tuple[Voter, Encoding, list[Any]]:
+        if self._player is None:
+            raise InputError("this bandit has seen no context yet, so its size is unknown; give it n_features")
+        voter = self._machine.voter()
+        encoding = self._booleanizer._encoding if self._booleanizer else Encoding.of_bits(voter.n_features)
+        return voter, encoding, list(range(self.n_arms))
+
+    def _bits(self, X: Any) -> native.Bits:
+        return self._booleanizer.transform(X) if self._booleanizer else self._logic()[1].encode(Columns.of(X))

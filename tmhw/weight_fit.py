@@ -1,0 +1,78 @@
+"""Clause weights as a logistic regression on the clauses' outputs: fitting, pruning and rounding them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, sparse, special
+
+Floats = NDArray[np.float64]
+
+_RIDGE = 3.0
+_ITERATIONS = 25
+
+
+class WeightFit:
+    """`outputs` has a column a clause and a row for each bank and sample. `kept` numbers the clauses still there."""
+
+    def __init__(self, outputs: sparse.csc_matrix, labels: NDArray[Any], weights: Floats) -> None:
+        self.outputs, self.labels = outputs, labels
+        self.kept = np.arange(len(weights))
+        # Votes become log-odds under the one scale that fits best.
+        sums = self._sums(weights)
+        best = optimize.minimize_scalar(lambda x: self._loss(sums * np.exp(x))[0], bounds=(-12, 2), method="bounded")
+        self.weights: Floats = weights * np.exp(best.x)
+
+    def _sums(self, weights: Floats) -> Floats:
+        return (self.outputs @ weights.astype(np.float32)).reshape(-1, len(self.labels)).astype(np.float64)
+
+    def _loss(self, sums: Floats) -> tuple[float, Floats, Floats]:
+        """The cross-entropy, and its slope and curvature in each sum."""
+        banks, samples = len(sums), np.arange(len(self.labels))
+        logs = special.log_softmax(sums if banks > 1 else np.vstack([np.zeros_like(sums), sums]), axis=0)
+        slope = np.exp(logs)
+        curvature = slope * (1 - slope)
+        slope[self.labels, samples] -= 1
+        return -float(logs[self.labels, samples].sum()), slope[-banks:], curvature[-banks:]
+
+    def _per_clause(self, values: Floats) -> Floats:
+        return (self.outputs.T @ values.ravel().astype(np.float32)).astype(np.float64)
+
+    def _curvature(self) -> Floats:
+        return self._per_clause(self._loss(self._sums(self.weights))[2]) + _RIDGE
+
+    def tune(self, free: Any = 1.0) -> None:
+        """Improve the weights where `free` is 1."""
+        start, unit = self.weights, free / np.sqrt(self._curvature())  # equal curvature makes L-BFGS converge
+
+        def objective(move: Floats) -> tuple[float, Floats]:
+            weights = start + move * unit
+            loss, slope, _ = self._loss(self._sums(weights))
+            return loss + _RIDGE / 2 * float(weights @ weights), (self._per_clause(slope) + _RIDGE * weights) * unit
+
+        found = optimize.minimize(objective, 0 * start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS})
+        self.weights = start + found.x * unit
+
+    def prune(self, count: int) -> None:
+        """Keep the `count` clauses whose loss would, to second order, cost the most."""
+        best = np.sort(np.argsort(-(self.weights**2) * self._curvature(), kind="stable")[:count])
+        self.outputs, self.weights, self.kept = self.outputs[:, best], self.weights[best], self.kept[best]
+
+    def quantize(self, levels: NDArray[Any], tune: bool) -> NDArray[np.int64]:
+        """Whole weights whose magnitudes are among `levels`. With `tune`, the unrounded ones make up for the rest."""
+
+        def nearest(values: Floats) -> Floats:
+            return np.sign(values) * levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, np.abs(values))]
+
+        curvature = self._curvature()
+        steps = np.geomspace(0.1, 2, 60) * max(np.abs(self.weights).max(), 1e-9) / levels[-1]
+        step = min(steps, key=lambda step: curvature @ (nearest(self.weights / step) * step - self.weights) ** 2)
+        free = np.ones(len(self.weights), bool)
+        for share in (0.25, 0.33, 0.5, 0.5, 0.5, 0.5) if tune and len(levels) <= 32 else ():
+            waiting = np.flatnonzero(free)
+            fixed = waiting[np.argsort(-np.abs(self.weights[waiting]), kind="stable")[: int(share * len(waiting))]]
+            self.weights[fixed], free[fixed] = nearest(self.weights[fixed] / step) * step, False
+            self.tune(free)
+        return nearest(self.weights / step).astype(np.int64)
