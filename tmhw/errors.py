@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
@@ -14,6 +15,17 @@ class InputError(ValueError):
 
 class ToolError(RuntimeError):
     """An outside program that is missing, failed or ran out of time."""
+
+
+def require(extra: str, *modules: str) -> None:
+    """Stop with the command that installs an optional module, if one is missing."""
+    for module in modules:
+        if importlib.util.find_spec(module) is None:
+            raise ToolError(f"this needs {module}, which is not installed. {install_hint(extra)}")
+
+
+def install_hint(extra: str) -> str:
+    return f'In a clone of tmhw, run: pip install ".[{extra}]"'
 
 
 def whole(name: str, value: Any, low: int, high: int) -> int:

@@ -80,7 +80,7 @@ class TsetlinBandit:
         epochs: int = 1,
         n_clauses: int = 200,
         T: int = 400,
-        s: float = 2.5,
+        s: float = 2.0,
         state_bits: int = 8,
         boost_true_positive: bool = True,
         n_features: int | None = None,

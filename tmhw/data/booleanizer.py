@@ -17,6 +17,7 @@ from .columns import Columns, as_numbers, category_text, holds_numbers
 from .encoding import Column, Encoding, all_bits
 
 MAX_BITS_PER_COLUMN = 1024
+PIXEL_THRESHOLD = 75  #: What the commands use on images unless told otherwise.
 
 
 class Booleanizer(TransformerMixin, BaseEstimator):

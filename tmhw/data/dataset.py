@@ -98,6 +98,16 @@ def for_model(
         return Dataset(X, np.array([by_text.get(text, text) for text in texts], object), source.name(label))
 
 
+def log_columns(path: Path, options: Options, words: list[str], number: str) -> list[NDArray[Any]]:
+    """Some columns of names, then one of numbers, from a log in which no cell of them may be empty."""
+    with _about(path):
+        table = parse_table(read_bytes(path), options.layout)
+        *named, counted = (_find(table, key, "the column") for key in [*words, number])
+        for index in (*named, counted):
+            table = _labelled_rows(table, index, options)
+        return [*(_read_words(table, i, options) for i in named), _read_numbers(table, [counted], options)[counted]]
+
+
 @contextmanager
 def _about(path: Path) -> Iterator[None]:
     try:

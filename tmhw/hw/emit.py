@@ -19,7 +19,6 @@ from .ram import Ram
 #: Verilator warnings that the file turns off for itself, and why each is harmless.
 WAIVERS = {
     "WIDTH": "operands are extended and results cut by Verilog's own rules",
-    "CASEINCOMPLETE": "every case has a default just before it",
 }
 
 # Going through the built-in Yosys ourselves leaves no `always @*` block, which Icarus keeps at X under -g2012.

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """The frozen core: a fixed model that classifies a sample every clock."""
 
 from __future__ import annotations
@@ -49,11 +50,15 @@ class Frozen(Top):
         """Cycles from a sample's last beat to its result."""
         return 1 + design.pipeline + Fifo.LATENCY
 
+    @staticmethod
+    def queue(d: FrozenDesign) -> Fifo:
+        return Fifo(1 + d.class_bits + d.voter.n_banks * d.sum_bits, Fifo.LATENCY + 2, reserve=d.pipeline + 2)
+
     def elaborate(self, platform: Any) -> Module:
         m = self.clocked()
         d = self.design
         m.submodules.classify = classify = Classify(d)
-        m.submodules.results = results = Fifo(len(classify.result) + 1, Fifo.LATENCY + 2, reserve=d.pipeline + 2)
+        m.submodules.results = results = self.queue(d)
         beat = Signal(index_bits(d.beats))
         taken = wire(m, "taken", self.s_axis_tvalid & self.s_axis_tready)
         complete = wire(m, "complete", is_last(beat, d.beats))

@@ -1,0 +1,1 @@
+"""What is done with a core: bundling, simulation, proof, synthesis and sweeps."""

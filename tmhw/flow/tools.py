@@ -1,0 +1,84 @@
+"""Finding and running outside programs, never through a shell and never without a time limit."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import ToolError, install_hint
+
+_SIMULATOR_HINT = "Install it with your system's packages, or: micromamba install -c conda-forge iverilog verilator"
+_OLDEST_VERILATOR = (5, 36)
+
+
+def find(name: str) -> str:
+    """A program on PATH, or beside this Python."""
+    path = shutil.which(name, path=os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]))
+    if path is None:
+        hint = install_hint("synth") if name.startswith("yowasp") else "Put it on PATH"
+        raise ToolError(
+            f"{name} was not found. {_SIMULATOR_HINT if name in ('iverilog', 'vvp', 'verilator') else hint}"
+        )
+    return path
+
+
+def start(command: Sequence[str], folder: Path, **options: Any) -> subprocess.Popen[str]:
+    """In a process group of its own, so that `stop` reaches whatever it starts."""
+    return subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace",
+        start_new_session=True, **options,
+    )  # fmt: skip
+
+
+def stop(process: subprocess.Popen[str]) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+def run(command: Sequence[str], folder: Path, timeout: float, check: bool = True, name: str | None = None) -> str:
+    """The program's output."""
+    name = name or Path(command[0]).name
+    with start(command, folder, stdin=subprocess.DEVNULL) as process:
+        try:
+            output = process.communicate(timeout=timeout)[0]
+        except subprocess.TimeoutExpired:
+            raise ToolError(f"{name} was stopped after {timeout:g} seconds; --timeout gives it longer") from None
+        finally:
+            stop(process)
+    if check and process.returncode:
+        raise ToolError(f"{name} failed:\n{last_words(output.splitlines())}")
+    return output
+
+
+def last_words(lines: Sequence[str]) -> str:
+    """The lines of a log that name an error, or else its end."""
+    errors = [line for line in lines if re.search(r"error", line, re.IGNORECASE)]
+    return "\n".join(line[:300] for line in (errors[:8] or lines[-8:]))
+
+
+def version(name: str) -> str:
+    """The first line that a program prints about itself."""
+    flag = "-V" if name.endswith(("iverilog", "yosys")) else "--version"
+    lines = run([find(name), flag], Path(), 900).splitlines()
+    return next((line for line in lines if re.search(r"\d\.\d", line)), "unknown version").strip()
+
+
+def check_simulator(simulator: str) -> None:
+    if simulator == "icarus":
+        find("iverilog")
+        return
+    found = version("verilator")
+    if tuple(map(int, re.findall(r"\d+", found)[:2])) < _OLDEST_VERILATOR:
+        raise ToolError(
+            f"{found} is too old: cocotb needs 5.036 or later. Use --simulator icarus, or get a newer one with: "
+            "micromamba install -c conda-forge verilator"
+        )
