@@ -129,8 +129,7 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
             for _ in range(epochs):
                 self._one_pass(samples, labels, shuffler.permutation(len(labels)), bar.update)
                 if held_out:
-                    sums = native.class_sums(self._model.voter(), held_out[0], self._threads())
-                    self.validation_scores_.append(float(np.mean(self._labels_of(sums) == held_out[1])))
+                    self.validation_scores_.append(float(np.mean(self._predict_bits(held_out[0]) == held_out[1])))
                     bar.set_postfix(accuracy=f"{self.validation_scores_[-1]:.4f}", refresh=False)
         return self
 
@@ -256,6 +255,9 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
             scores = np.column_stack([np.zeros_like(scores), scores / self._model.voter().n_banks])
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
+
+    def _predict_bits(self, bits: native.Bits) -> NDArray[Any]:
+        return self._labels_of(native.class_sums(self._model.voter(), bits, self._threads()))
 
     def _labels_of(self, sums: NDArray[Any]) -> NDArray[Any]:
         return self.classes_[decide(sums, self._model.voter().sum_clamp)]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,6 +37,11 @@ class History:
         places = np.arange(self.seen[arm] - self.counts()[arm], self.seen[arm]) % self.capacity
         return 1 - unpack(self.contexts[arm, places], self.n_features), self.rewards[arm, places]
 
+    def replace(self, arm: int, contexts: native.Bits, rewards: NDArray[Any]) -> None:
+        """The inverse of `entries`."""
+        self.seen[arm] = len(rewards)
+        self.contexts[arm, : len(rewards)], self.rewards[arm, : len(rewards)] = native.pack_samples(contexts), rewards
+
     def store(self) -> modelfile.Arrays:
         contexts, rewards = zip(*map(self.entries, range(len(self.seen))), strict=True)
         packed = np.concatenate([np.packbits(bits, axis=1, bitorder="little") for bits in contexts])
@@ -49,7 +56,5 @@ class History:
         rewards = reader.array("history_rewards", "<u2", (total,))
         if rewards.max(initial=0) > FULL_REWARD:
             raise InputError("its history holds a reward above 1")
-        self.seen[:] = counts
         for arm, (size, end) in enumerate(zip(counts, counts.cumsum(), strict=True)):
-            self.contexts[arm, :size] = native.pack_samples(unpack(packed[end - size : end], self.n_features))
-            self.rewards[arm, :size] = rewards[end - size : end]
+            self.replace(arm, unpack(packed[end - size : end], self.n_features), rewards[end - size : end])

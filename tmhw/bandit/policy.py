@@ -21,7 +21,7 @@ from ..model import Machine, Voter
 from .history import FULL_REWARD, MAX_HISTORY, History
 
 #: Each policy's epsilon, replays and history, unless the user sets them.
-_DEFAULTS = {"replay": (0.0, 16, 2048), "epsilon": (0.1, 0, 1), "thompson": (0.0, 0, MAX_HISTORY)}
+_DEFAULTS = {"replay": (0.0, 12, 2048), "epsilon": (0.1, 0, 1), "thompson": (0.0, 0, MAX_HISTORY)}
 POLICIES = tuple(_DEFAULTS)
 _NO_CLAMP = (1 << 31) - 1
 
@@ -56,7 +56,7 @@ class TsetlinBandit:
     epsilon : float or None
         The chance of a uniform pick instead. None is 0.1 for "epsilon" and 0 for the others.
     replays, history : int or None
-        Replayed steps a reward (16), and the entries that an arm remembers (2,048; 65,536 for "thompson").
+        Replayed steps a reward (12), and the entries that an arm remembers (2,048; 65,536 for "thompson").
     refit : "warm" or "fresh"
         Whether "thompson" trains on from where it was, or from a blank machine; `epochs` passes either way.
     n_clauses, T, s, state_bits, boost_true_positive
@@ -117,6 +117,11 @@ class TsetlinBandit:
     @property
     def n_arms(self) -> int:
         return self._settings.n_arms
+
+    @property
+    def booleanizer(self) -> Booleanizer | None:
+        """The booleanizer that it was given, which is saved with it."""
+        return self._booleanizer
 
     def choose(self, bits: Any) -> int:
         """The arm to play. It advances the random state."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 import warnings
 from collections import Counter
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from ..errors import InputError, real
 from . import cells, idx
 from .columns import Columns, category_text
 from .encoding import Encoding
@@ -46,6 +47,28 @@ class Dataset:
     y: NDArray[Any] | None
     label_name: str | None = None
     images: bool = False
+
+    def take(self, rows: Any) -> Dataset:
+        return dataclasses.replace(self, X=self.X.take(rows), y=None if self.y is None else self.y[rows])
+
+    def accuracy(self, model: Any) -> float:
+        """A category that the model never saw sets no bit: held-out rows may well have one."""
+        bits = model.booleanizer_._encoding.encode(self.X, ignore_unseen=True)
+        return float(np.mean(model._predict_bits(bits) == self.y))
+
+
+def split(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
+    """Rows to train on and rows held out: `share` of each class, but never all of one."""
+    assert data.y is not None
+    share = real("the held-out share", share, 0, 0.9)
+    order = np.random.RandomState(seed).permutation(len(data.y))
+    classes = np.unique(data.y, return_inverse=True)[1][order]
+    held = np.zeros(len(order), bool)
+    for members in (order[classes == number] for number in range(classes.max() + 1)):
+        held[members[: min(round(share * len(members)), len(members) - 1)]] = True
+    if not held.any():
+        raise InputError(f"{len(held)} rows are too few to hold out {share:g} of each class")
+    return data.take(~held), data.take(held)
 
 
 def for_training(path: Path, options: Options) -> Dataset:

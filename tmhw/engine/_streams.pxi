@@ -141,14 +141,3 @@ cdef void close_sampler(Sampler* sampler, uint32_t* states) noexcept nogil:
     take_rare(sampler, 0)
     for bit in range(sampler.bits):
         states[bit] = state_at(&sampler.streams[bit], sampler.position)
-
-
-def draw_rare(uint32_t[::1] states, const int32_t[:, ::1] polynomials, uint32_t threshold, uint8_t[::1] out):
-    """Fill `out` with packed 1/s events from the streams `states`, and advance them."""
-    cdef Sampler sampler
-    cdef Py_ssize_t i
-    with nogil:
-        open_sampler(&sampler, &states[0], &polynomials[0, 0], states.shape[0], threshold)
-        for i in range(out.shape[0]):
-            out[i] = <uint8_t>v_lane(take_rare(&sampler, 1), 0)
-        close_sampler(&sampler, &states[0])

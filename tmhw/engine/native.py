@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -92,14 +92,6 @@ def class_sums(voter: Voter, bits: Bits, threads: int = 1) -> NDArray[np.int32]:
     return out
 
 
-def rare_events(machine: Machine, bank: int, n_bytes: int) -> Bits:
-    """The bank's next 1/s events, packed. Its streams advance."""
-    out = np.empty(n_bytes, np.uint8)
-    config = machine.config
-    _kernels().draw_rare(machine.streams[bank, :-1], _table(config.bank_polynomials), config.threshold, out)
-    return out
-
-
 class Trainer:
     """Trains one `Machine` in place, under the configuration it has now.
 
@@ -119,13 +111,14 @@ class Trainer:
         scorer = Scorer(self.machine.voter()).kernel
         return _kernels().Player(self._learner, scorer, self._all_active, contexts, rewards, seen)
 
-    def train_bank(self, bank: int, samples: Bits, rows: NDArray[Any], targets: NDArray[Any]) -> None:
-        """Train one bank on `samples[rows]`, in order, towards `targets` of 0 and 1."""
-        steps = np.empty((len(rows), 3), np.int32)
-        steps[:, 0] = rows
-        steps[:, 1] = np.where(targets, bank, -1)
-        steps[:, 2] = bank  # the kernel looks at the bank that learns 1 first
-        self._learner.train(bank, bank + 1, samples, steps, self._all_active)
+    def in_parts(
+        self, samples: Bits, labels: NDArray[Any], parts: NDArray[Any], active: NDArray[Any]
+    ) -> Iterator[None]:
+        """Train on each row of `parts`, which holds sample numbers, and pause after it."""
+        mask, labels = pack(active), labels.astype(np.int32)
+        for part in parts:
+            self._run(samples, self._learner.plan(part, labels), mask, 1)
+            yield
 
     def train(
         self,

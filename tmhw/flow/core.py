@@ -15,6 +15,7 @@ from ..data.columns import Columns
 from ..errors import InputError, one_of, whole
 from ..hw import timing
 from ..hw.bandit import Bandit
+from ..hw.datapath import Probe
 from ..hw.design import BusDesign, Replay
 from ..hw.frozen import Frozen
 from ..hw.frozen_design import FrozenDesign
@@ -55,7 +56,7 @@ class Options:
 class Core:
     """`design` is a `FrozenDesign` for the kind "frozen", and a `BusDesign` for "learner" and "bandit"."""
 
-    def __init__(self, model: Any, options: Options, vote_bias: int = 0) -> None:
+    def __init__(self, model: Any, options: Options, probe: Probe | None = None) -> None:
         self.model, self.name = model, checked_name(options.name)
         self.voter, self.encoding, self.labels = model._logic()
         is_bandit = isinstance(model, TsetlinBandit)
@@ -79,7 +80,7 @@ class Core:
             machine = model._machine
             folding = Folding.choose(machine.config, options.lanes, options.clauses_per_cycle)
             replay = _replay(model, options.pending) if is_bandit else None
-            self.design = BusDesign(Geometry(machine.config, folding), machine.seed, self.raw, replay, vote_bias)
+            self.design = BusDesign(Geometry(machine.config, folding), machine.seed, self.raw, replay, probe or Probe())
             chosen = dataclasses.asdict(folding) | ({"pending": replay.pending} if replay else {})
             self.in_bits = self.out_bits = WORD
         #: With every default filled in, so that a stored bundle does not depend on later defaults.

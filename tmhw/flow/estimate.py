@@ -64,7 +64,8 @@ def _advice(core: Core, part: Part, brams: float) -> str:
     if fitting:
         best = max(fitting, key=lambda folding: (folding.lanes * (1 + folding.clauses_per_cycle), folding.lanes))
         return f"use --lanes {best.lanes} --clauses-per-cycle {best.clauses_per_cycle}{other_part}"
+    factor, way_out = min(needs.values()) / part.brams, " or less --history" if design.replay else ", or --core frozen"
     return (
-        f"no folding fits; the model needs to be {min(needs.values()) / part.brams:.1f} times smaller. Train with fewer "
-        f"--clauses, --bits or --state-bits{' or less --history' if design.replay else ', or use --core frozen'}{other_part}"
+        f"no folding fits; the model needs to be {factor:.1f} times smaller. "
+        f"Use fewer --clauses, --bits or --state-bits in training{way_out}{other_part}"
     )

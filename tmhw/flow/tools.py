@@ -66,10 +66,11 @@ def last_words(lines: Sequence[str]) -> str:
 
 
 def version(name: str) -> str:
-    """The first line that a program prints about itself."""
+    """A program's name and version number."""
     flag = "-V" if name.endswith(("iverilog", "yosys")) else "--version"
     lines = run([find(name), flag], Path(), 900).splitlines()
-    return next((line for line in lines if re.search(r"\d\.\d", line)), "unknown version").strip()
+    number = re.search(r"\d+\.\d[\w.+-]*", "\n".join(lines))
+    return f"{name} {number[0] if number else '(unknown version)'}"
 
 
 def check_simulator(simulator: str) -> None:

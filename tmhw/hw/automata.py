@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from amaranth import Cat, Module, Mux
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from .block import Block
 from .logic import chunks, tree, wire
 
 
-class Automata(wiring.Component):
-    """Combinational. `old` and `new` are planes of `lanes` bits, least significant first; the last is include.
+class Automata(Block):
+    """Combinational. `old` and `updated` are planes of `lanes` bits, least significant first; the last is include.
 
     At most one of `recognize` (Type I to a clause that fired), `forget` (Type I otherwise) and `reject` (Type II
-    to a clause that fired) is high. With none, `new` is `old`. States saturate at both ends.
+    to a clause that fired) is high. With none, `updated` is `old`. States saturate at both ends.
     """
 
     def __init__(self, lanes: int, state_bits: int, boost: bool) -> None:
         self.lanes, self.boost = lanes, boost
         super().__init__(
             {"recognize": In(1), "forget": In(1), "reject": In(1), "literals": In(lanes), "rare": In(lanes)}
-            | {"old": In(lanes * state_bits), "new": Out(lanes * state_bits)}
+            | {"old": In(lanes * state_bits), "updated": Out(lanes * state_bits)}
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         planes = chunks(self.old, self.lanes)
         true, rare = self.literals, self.rare
@@ -38,5 +36,5 @@ class Automata(wiring.Component):
         for plane in planes:
             new.append(plane ^ (up | down))
             up, down = up & plane, down & ~plane
-        m.d.comb += self.new.eq(Cat(new))
+        m.d.comb += self.updated.eq(Cat(new))
         return m

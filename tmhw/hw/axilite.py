@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from amaranth import Const, Module, Mux, Signal
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from .block import Block
 from .logic import above, stage, tree, wire
 from .regmap import ADDRESS_BITS, Register
 
@@ -21,7 +19,7 @@ PORTS = {
 }  # fmt: skip
 
 
-class RegisterFile(wiring.Component):
+class RegisterFile(Block):
     """Every output is a register. A write that is partial, out of range or not to a writable register changes
     nothing and answers SLVERR; so does a read of an unused address.
 
@@ -39,7 +37,7 @@ class RegisterFile(wiring.Component):
                 ports[f"set_{r.name.lower()}"] = In(r.width)
         super().__init__(ports)
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         self._writes(m)
         m.d.sync += self.arready.eq(self.arvalid & ~self.arready & ~self.rvalid)

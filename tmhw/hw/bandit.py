@@ -28,7 +28,7 @@ class Bandit(Sequencer):
     SETTINGS = ("freeze", "epsilon", "replays")
     DRAWS = 2
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         g, policy = self.design.geometry, self.design.replay
         assert policy is not None

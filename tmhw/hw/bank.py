@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from .automata import Automata
+from .block import Block
 from .geometry import Geometry
 from .logic import above, chunks, index_bits, is_last, select, stage, total, wire
 from .protocol import automata_per_shift
@@ -39,7 +38,7 @@ def access_signature(g: Geometry) -> wiring.Signature:
     )
 
 
-class Banks(wiring.Component):
+class Banks(Block):
     """Updates a word a cycle, in three stages: address, read, update and write.
 
     It takes a clause on `valid` and `ready`; `draw` and `last_word` go to the sampler, whose `rare` comes back in
@@ -50,12 +49,12 @@ class Banks(wiring.Component):
         self.geometry = g = geometry
         super().__init__(
             {"valid": In(1), "ready": Out(1), "row": In(index_bits(g.rows)), "column": In(index_bits(g.columns))}
-            | {"type_i": In(1), "fired": In(1), "sample": In(g.config.n_features), "addressing": Out(1)}
+            | {"type_i": In(1), "fired": In(1), "literals": In(g.config.n_literals), "addressing": Out(1)}
             | {"draw": Out(1), "last_word": Out(1), "rare": In(g.lanes)}
             | {"copy": Out(copy_signature(g)), "access": In(access_signature(g))}
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         g, config, access, copy = self.geometry, self.geometry.config, self.access, self.copy
         m.submodules.states = states = Ram(g.lanes * config.state_bits, g.rows * g.words * g.columns, block=True)
@@ -84,7 +83,7 @@ class Banks(wiring.Component):
         fetching = stage(m, "fetching", issue & (learning | access.fetch), reset=True)
         storing = stage(m, "storing", issue & (learning | access.store), reset=True)
         read_type_i, read_fired = stage(m, "read_type_i", self.draw), stage(m, "read_fired", learning & fired)
-        literals = select(stage(m, "read_word", word), chunks(Cat(self.sample, ~self.sample), g.lanes))
+        literals = select(stage(m, "read_word", word), chunks(self.literals, g.lanes))
         clause = wire(m, "clause", Cat(column[: g.column_bits], row))
         for name, value in [("last", self.last_word), ("column", column), ("row", row), ("address", address)]:
             m.d.comb += getattr(copy, name).eq(stage(m, f"write_{name}", stage(m, f"read_{name}", value)))
@@ -102,9 +101,9 @@ class Banks(wiring.Component):
         ]
         in_use = Mux(copy.last, (1 << g.last_lanes) - 1, (1 << g.lanes) - 1)  # a spare lane must include nothing
         m.d.comb += [copy.valid.eq(stage(m, "writing", storing, reset=True))]
-        m.d.comb += copy.include.eq(automata.new[-g.lanes :] & in_use)
+        m.d.comb += copy.include.eq(automata.updated[-g.lanes :] & in_use)
         m.d.comb += [states.w_en.eq(copy.valid), states.w_addr.eq(Cat(copy.column[: g.column_bits], copy.address))]
-        m.d.comb += states.w_data.eq(automata.new)
+        m.d.comb += states.w_data.eq(automata.updated)
         self._weights(m, clause, fetching, stage(m, "gains", read_type_i & read_fired), automata.reject)
         m.d.comb += [access.free.eq(self.ready), access.settled.eq(~reading & ~copy.valid)]
         return m

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ..lfsr import WORD_BITS
+from .block import Block
 from .geometry import Geometry
 from .logic import index_bits, stage, wire
 from .vote import tally_signature
 
 
-class Chooser(wiring.Component):
+class Chooser(Block):
     """Any arm if `explore`, else any of those with the largest vote: the 16-bit `draw` says which.
 
     It follows the tallies while `enabled`. `valid` is high for a cycle, `arm` + 3 cycles after the last.
@@ -27,7 +25,7 @@ class Chooser(wiring.Component):
             | {"valid": Out(1), "arm": Out(index_bits(self.arms))}
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         tally = self.tally
         best = Signal.like(tally.vote, name="best")

@@ -9,6 +9,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from .bank import copy_signature
+from .block import Block
 from .geometry import Geometry
 from .logic import chunks, index_bits, is_last, select, stage, wire
 from .ram import Ram
@@ -23,7 +24,7 @@ def group_signature(g: Geometry) -> wiring.Signature:
     )
 
 
-class Clauses(wiring.Component):
+class Clauses(Block):
     """Evaluates a word of each clause of a group every cycle, from its own copy of the include bits and weights.
 
     The copy leaves the banks' RAM free to update one bank while the next is evaluated. It takes a `bank` on
@@ -34,10 +35,10 @@ class Clauses(wiring.Component):
         self.geometry = g = geometry
         super().__init__(
             {"valid": In(1), "ready": Out(1), "bank": In(index_bits(g.config.n_banks)), "last_bank": In(1)}
-            | {"sample": In(g.config.n_features), "copy": In(copy_signature(g)), "group": Out(group_signature(g))}
+            | {"literals": In(g.config.n_literals), "copy": In(copy_signature(g)), "group": Out(group_signature(g))}
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         g, copy, out = self.geometry, self.copy, self.group
         walking = stage(m, "walking", self.valid, self.ready, reset=True)
@@ -67,7 +68,7 @@ class Clauses(wiring.Component):
             out.index.eq(delayed("group", group, 3)),
             out.last.eq(delayed("last_group", last_group, 3)),
         ]
-        false_words = chunks(Cat(~self.sample, self.sample), g.lanes)
+        false_words = chunks(~self.literals, g.lanes)
         falses = stage(m, "falses", select(delayed("word", word, 1), false_words))
         later_word = delayed("later_word", word != 0, 2) if g.words > 1 else 0
 

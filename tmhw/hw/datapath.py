@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import NamedTuple
 
 from amaranth import Cat, Module, Mux, Signal, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from .bank import Banks, access_signature
+from .block import Block
 from .clauses import Clauses
 from .geometry import Geometry
 from .logic import index_bits, is_last, select, stage, wire
@@ -16,6 +17,13 @@ from .ram import Ram
 from .sampler import Sampler
 from .selector import Selector
 from .vote import Vote, tally_signature
+
+
+class Probe(NamedTuple):
+    """The two changes that make the datapath the book's machine. Only the audit sets them."""
+
+    vote_bias: int = 0
+    true_negations: bool = False
 
 
 def step_signature(g: Geometry) -> wiring.Signature:
@@ -40,15 +48,14 @@ def streams_signature(g: Geometry) -> wiring.Signature:
     )
 
 
-class Datapath(wiring.Component):
+class Datapath(Block):
     """Clauses, vote, sampler, selector and banks, joined. A bank learns while later ones are still evaluated.
 
     `margin` and `threshold` are read as a step is taken. `access` and `streams` may be used only while `idle`.
-    `vote_bias` is added to the vote; only the audit sets it.
     """
 
-    def __init__(self, geometry: Geometry, vote_bias: int = 0) -> None:
-        self.geometry, self.vote_bias = geometry, vote_bias
+    def __init__(self, geometry: Geometry, probe: Probe) -> None:
+        self.geometry, self.probe = geometry, probe
         g = geometry
         super().__init__(
             {"step": In(step_signature(g)), "tally": Out(tally_signature(g)), "idle": Out(1)}
@@ -56,7 +63,7 @@ class Datapath(wiring.Component):
             | {"access": In(access_signature(g)), "streams": In(streams_signature(g))}
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         g, step, tally, streams = self.geometry, self.step, self.tally, self.streams
         m.submodules.clauses = clauses = Clauses(g)
@@ -76,7 +83,8 @@ class Datapath(wiring.Component):
         jobs = jobs[: g.config.n_banks]
         waiting = Signal(len(jobs))  # a bit for each bank that has yet to learn
         evaluating = self._evaluate(m, clauses, start, jobs[-1])
-        m.d.comb += [clauses.sample.eq(sample), banks.sample.eq(sample)]
+        literals = Cat(sample, ~sample | sample if self.probe.true_negations else ~sample)
+        m.d.comb += [clauses.literals.eq(literals), banks.literals.eq(literals)]
         m.d.comb += step.ready.eq(~evaluating & ~waiting.any())
         m.d.comb += self.idle.eq(step.ready & self.access.settled)
 
@@ -91,7 +99,7 @@ class Datapath(wiring.Component):
         m.d.comb += outputs.r_addr.eq(Cat(job, selector.next_group))
         known = Signal(len(jobs))
         errors = []
-        biased = tally.vote + self.vote_bias if self.vote_bias else tally.vote
+        biased = tally.vote + self.probe.vote_bias if self.probe.vote_bias else tally.vote
         for i, bank in enumerate(jobs):
             mine = wire(m, f"tally_for_{i}", tally.valid & (tally.bank == bank))
             error = margin + Mux(target ^ i, -biased, biased)

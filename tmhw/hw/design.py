@@ -6,6 +6,7 @@ import functools
 from dataclasses import dataclass
 
 from . import protocol, regmap
+from .datapath import Probe
 from .geometry import Geometry
 from .raw import RawInput
 
@@ -28,7 +29,7 @@ class BusDesign:
     seed: int = 0
     raw: RawInput | None = None
     replay: Replay | None = None
-    vote_bias: int = 0
+    probe: Probe = Probe()
 
     @property
     def sample_words(self) -> int:

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from amaranth import Module, Signal
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from .block import Block
 from .logic import above, index_bits, wire
 from .ram import Ram
 
 
-class Fifo(wiring.Component):
+class Fifo(Block):
     """A queue whose writer can take back the words since its last `commit`.
 
     `write` appends `w_data`; `commit` releases all words so far, this cycle's too; `discard` drops the others
@@ -28,7 +26,7 @@ class Fifo(wiring.Component):
         writer = {"write": In(1), "w_data": In(width), "commit": In(1, init=1), "discard": In(1), "room": Out(1)}
         super().__init__(writer | {"valid": Out(1), "ready": In(1), "data": Out(width), "empty": Out(1)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         m.submodules.ram = ram = Ram(self.width, self.depth)
         bits = len(ram.w_addr) + 1

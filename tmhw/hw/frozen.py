@@ -4,12 +4,11 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from .block import Block
 from .fifo import Fifo
 from .frozen_design import CLASS_BITS, FrozenDesign
 from .frozen_logic import steps_of
@@ -17,14 +16,14 @@ from .logic import chunks, index_bits, is_last, stage, wire
 from .top import Top
 
 
-class Classify(wiring.Component):
+class Classify(Block):
     """The steps in a row. `result` is the class, then each sum, `design.pipeline` cycles after `sample`."""
 
     def __init__(self, design: FrozenDesign) -> None:
         self.steps = steps_of(design)
         super().__init__({"sample": In(design.sample_bits), "result": Out(sum(map(len, self.steps[-1].outputs)))})
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         for step in self.steps:
             m.submodules[step.name] = step
@@ -54,7 +53,7 @@ class Frozen(Top):
     def queue(d: FrozenDesign) -> Fifo:
         return Fifo(1 + d.class_bits + d.voter.n_banks * d.sum_bits, Fifo.LATENCY + 2, reserve=d.pipeline + 2)
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = self.clocked()
         d = self.design
         m.submodules.classify = classify = Classify(d)

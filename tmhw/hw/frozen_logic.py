@@ -1,16 +1,16 @@
+# amaranth: UnusedElaboratable=no
 """A frozen core's logic: a chain of steps, each a module of its own so that each can be proved on its own."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Value
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from . import heap
+from .block import Block
 from .frozen_design import FrozenDesign
 from .inputs import column_bits
 from .logic import chunks, stage, wire
@@ -20,7 +20,7 @@ TERMS_PER_PORT = 256
 Build = Callable[[Module, list[Value]], list[Value]]
 
 
-class Step(wiring.Component):
+class Step(Block):
     """Vectors `in_0`, `in_1`, ... to `out_0`, `out_1`, ..., after `delay` cycles. `build` makes the logic."""
 
     def __init__(self, name: str, inputs: list[int], outputs: list[int], delay: int, build: Build) -> None:
@@ -30,7 +30,11 @@ class Step(wiring.Component):
         self.inputs = [getattr(self, f"in_{i}") for i in range(len(inputs))]
         self.outputs = [getattr(self, f"out_{i}") for i in range(len(outputs))]
 
-    def elaborate(self, platform: Any) -> Module:
+    @property
+    def module_name(self) -> str:
+        return f"classify_{self.name}"
+
+    def circuit(self) -> Module:
         m = Module()
         m.d.comb += [port.eq(value) for port, value in zip(self.outputs, self.build(m, self.inputs), strict=True)]
         return m
@@ -47,7 +51,7 @@ def steps_of(d: FrozenDesign) -> list[Step]:
             return [stage(m, f"{name}_{i}", value) for i, value in enumerate(values)] if register else values
 
         inputs = [len(port) for port in steps[-1].outputs] if steps else [d.sample_bits]
-        steps.append(Step(name, inputs, widths, register, finished))
+        steps.append(Step(name, inputs, widths, int(register), finished))
 
     if d.raw:
         add("thresholds", [d.voter.n_features], functools.partial(_thresholds, d), next(registered))

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from amaranth import Module, Mux, Signal
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from .block import Block
 from .logic import index_bits, select, stage, wire, wrapped
 from .ram import Ram
 
 
-class History(wiring.Component):
+class History(Block):
     """A ring of `capacity` entries for each arm, in block RAM. A full ring loses its oldest entry.
 
     `count` follows `arm` after a cycle, and `append` or `forget` after two; give those only once it has.
@@ -28,7 +26,7 @@ class History(wiring.Component):
             | {"count": Out(range(capacity + 1)), "age": In(index_bits(capacity)), "found": Out(width)}
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         capacity = self.capacity
         m.submodules.ring = ring = Ram(len(self.entry), self.arms * capacity, block=True)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from .block import Block
 from .logic import above, chunks, index_bits, is_last
 from .protocol import WORD, words_for
 from .raw import RawInput
@@ -25,7 +23,7 @@ def column_bits(raw: RawInput, index: int, code: Value) -> Value:
     return Cat(tests)
 
 
-class SampleBuffer(wiring.Component):
+class SampleBuffer(Block):
     """Gathers a sample from the words given with `take`: 32 bits a word or, with `raw`, one column a word.
 
     `last` says that the next word completes it.
@@ -35,7 +33,7 @@ class SampleBuffer(wiring.Component):
         self.raw = raw
         super().__init__({"data": In(WORD), "take": In(1), "last": Out(1), "sample": Out(n_features)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         bits = Signal(len(self.sample), reset_less=True)
         count = len(self.raw.encoding.columns) if self.raw else words_for(len(bits))

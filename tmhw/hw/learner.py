@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from amaranth import Module, Mux, Signal
 
 from ..lfsr import WORD_BITS
@@ -17,7 +15,7 @@ from .vote import Argmax
 class Learner(Sequencer):
     """Gathers the next sample while the datapath works on the last."""
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         g, words, step, tally, reply = self.design.geometry, self.words, self.step, self.tally, self.reply
         banks = g.config.n_banks

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ..lfsr import Polynomial
+from .block import Block
 from .logic import wire
 
 
-class Lfsr(wiring.Component):
+class Lfsr(Block):
     """`bits` shows the next `width` bits of the stream, the first in bit 0.
 
     `leap` consumes `width` of them, or `last_leap` if `last` is high. `load` sets the state and wins over `leap`.
@@ -24,7 +22,7 @@ class Lfsr(wiring.Component):
         inputs = {"leap": In(1), "last": In(1), "load": In(1), "new_state": In(polynomial.degree)}
         super().__init__(inputs | {"bits": Out(width), "state": Out(polynomial.degree)})
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         degree = self.polynomial.degree
         register = Signal(degree, init=self.start, reset_less=not self.start)

@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from .block import Block
 from .design import BusDesign
 from .fifo import Fifo
 from .logic import above, chunks, stage, tree, wire
 from .protocol import ARGUMENT_SHIFT, FULL_REWARD, WORD, Error, Op, slot_bits
 
 
-class Receiver(wiring.Component):
+class Receiver(Block):
     """Store and forward. Only well-formed packets come out, so the blocks behind it count words and check nothing.
 
     `error` shows, for one cycle, the first fault of each dropped packet. `tready` is a register.
@@ -33,7 +33,7 @@ class Receiver(wiring.Component):
     def queue(design: BusDesign) -> Fifo:
         return Fifo(WORD, max(2 + 2 * design.sample_words, *(packet.length for packet in design.packets)), reserve=3)
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         packets = self.design.packets
         m.submodules.queue = queue = self.queue(self.design)

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from amaranth import Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ..lfsr import WORD_BITS
+from .block import Block
 from .geometry import Geometry
 from .lfsr import Lfsr
 from .logic import index_bits, stage, wire
 from .ram import Ram
 
 
-class Sampler(wiring.Component):
+class Sampler(Block):
     """The LFSRs of one bank at a time; the other banks' states wait in a RAM.
 
     Hold `want` with a `bank` until `present`: a change of bank takes `swap_cycles`. Then:
@@ -41,7 +39,7 @@ class Sampler(wiring.Component):
     def swap_cycles(geometry: Geometry) -> int:
         return geometry.config.draw_bits + 3 if geometry.config.n_banks > 1 else 0
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         g, config = self.geometry, self.geometry.config
         last_leap = config.draws_per_clause - (g.words - 1) * g.lanes

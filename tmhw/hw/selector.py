@@ -5,15 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, signed
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ..lfsr import WORD_BITS
+from .block import Block
 from .geometry import Geometry
 from .logic import chunks, index_bits, is_last, stage, wire, wrapped
 
 
-class Selector(wiring.Component):
+class Selector(Block):
     """Goes through a bank a group a cycle and hands on only the clauses that will change.
 
     After `start` it scales the first draws to 0..2T-1 and waits until the voting `error` is `known`. A clause is
@@ -33,7 +33,7 @@ class Selector(wiring.Component):
             | {"type_i": Out(1), "fired": Out(1)}
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         g = self.geometry
         drawing = Signal()

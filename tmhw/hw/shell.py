@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from .. import lfsr
 from . import axilite
+from .block import Block
 from .datapath import Datapath, step_signature
 from .design import BusDesign
 from .fifo import Fifo
@@ -22,7 +21,7 @@ from .top import Top
 from .vote import tally_signature
 
 
-class Sequencer(wiring.Component):
+class Sequencer(Block):
     """Turns a core's own packets into steps of the datapath.
 
     It is `between` packets when its next word is a header, and `idle` when no work is left either. `draws` shows
@@ -55,13 +54,13 @@ class Shell(Top):
         longest = design.geometry.config.n_banks + 1
         return Fifo(WORD + 1, longest, reserve=longest + 2)
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = self.clocked()
         design = self.sequencer.design
         g, degree = design.geometry, design.geometry.config.lfsr_degree
         m.submodules.receiver = receiver = Receiver(design)
         m.submodules.sequencer = sequencer = self.sequencer
-        m.submodules.datapath = datapath = Datapath(g, design.vote_bias)
+        m.submodules.datapath = datapath = Datapath(g, design.probe)
         m.submodules.state_port = port = StatePort(g, design.seed)
         m.submodules.replies = replies = self.reply_queue(design)
         m.submodules.registers = registers = axilite.RegisterFile(design.registers)

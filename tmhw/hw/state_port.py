@@ -10,6 +10,7 @@ from amaranth.lib.wiring import In, Out
 
 from .. import lfsr
 from .bank import access_signature
+from .block import Block
 from .datapath import streams_signature
 from .geometry import Geometry
 from .logic import chunks, index_bits, is_last, select, wire, wrapped
@@ -21,7 +22,7 @@ WORDS = wiring.Signature({"data": Out(WORD), "valid": Out(1), "ready": In(1)})
 REPLY = wiring.Signature({"data": Out(WORD), "last": Out(1), "valid": Out(1), "room": In(1)})
 
 
-class StatePort(wiring.Component):
+class StatePort(Block):
     """Carries out the packets that read and write clauses and streams. `start` it with a header waiting.
 
     After reset it is `clearing`: it writes every automaton, weight and stream of the blank machine with this `seed`,
@@ -37,7 +38,7 @@ class StatePort(wiring.Component):
             | {"shared": In(state), "load_shared": Out(1)}
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         g, config = self.geometry, self.geometry.config
         words, reply, access, streams = self.words, self.reply, self.access, self.streams

@@ -9,8 +9,10 @@ from amaranth import ClockDomain, Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from .block import Block
 
-class Top(wiring.Component):
+
+class Top(Block):
     """One clock, a synchronous active-low reset, a stream in, a stream out and an error flag, under AXI's names."""
 
     def __init__(self, in_bits: int, out_bits: int, more: dict[str, Any] | None = None) -> None:

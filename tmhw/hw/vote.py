@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from amaranth import Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from .block import Block
 from .clauses import group_signature
 from .geometry import Geometry
 from .logic import chunks, index_bits, stage, total
@@ -25,14 +24,14 @@ def clamped(value: Value, limit: int | None) -> Value:
     return value if limit is None else Mux(value > limit, limit, Mux(value < -limit, -limit, value))
 
 
-class Vote(wiring.Component):
+class Vote(Block):
     """Adds up a group a cycle. A bank's tally comes two cycles after its last group, and is valid for one."""
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
         super().__init__({"group": In(group_signature(geometry)), "tally": Out(tally_signature(geometry))})
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         g, group, tally = self.geometry, self.group, self.tally
         adding, last = stage(m, "adding", group.valid, reset=True), stage(m, "last_group", group.last)
@@ -52,7 +51,7 @@ class Vote(wiring.Component):
         return m
 
 
-class Argmax(wiring.Component):
+class Argmax(Block):
     """The class, a cycle after the last of a run of tallies that starts at bank 0. Ties go to the lowest."""
 
     def __init__(self, geometry: Geometry) -> None:
@@ -60,7 +59,7 @@ class Argmax(wiring.Component):
         winner = Out(index_bits(geometry.config.n_classes))
         super().__init__({"tally": In(tally_signature(geometry)), "valid": Out(1), "winner": winner})
 
-    def elaborate(self, platform: Any) -> Module:
+    def circuit(self) -> Module:
         m = Module()
         config, tally = self.geometry.config, self.tally
         m.d.sync += self.valid.eq(tally.valid & tally.last)

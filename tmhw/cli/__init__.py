@@ -1,0 +1,47 @@
+"""The `tmhw` command. It parses, calls the library and prints; the heavy imports wait until a command runs."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+
+from ..errors import ToolError, require
+from .parser import build_parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """0 if all went well, 1 if a check failed, 2 if the input or a tool was at fault."""
+    args = build_parser().parse_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: print(f"tmhw: warning: {message}", file=sys.stderr)
+            if args.module == "hardware":
+                require("hw", "amaranth", "jinja2")
+            outcome = getattr(importlib.import_module(f"{__name__}.{args.module}"), args.command)(args)
+        print(json.dumps(outcome.report, indent=2) if args.json else outcome.text, flush=True)
+        return int(outcome.failed)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would complain again as it exits
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        print("tmhw: interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except MemoryError:
+        message = "out of memory"
+    except (ValueError, ToolError) as error:  # InputError, and scikit-learn's own checks
+        message = str(error)
+    print(f"tmhw: error: {message}", file=sys.stderr)
+    return 2
+
+
+def run() -> None:
+    """The program. A kill unwinds like Ctrl-C, so that simulators stop and partial files go."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(main())

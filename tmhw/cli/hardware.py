@@ -1,0 +1,81 @@
+"""verilog, verify, synth and sweep."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from argparse import Namespace
+
+from ..data import dataset
+from ..errors import InputError
+from ..flow import bundle, formal
+from ..flow import sweep as search
+from ..flow import verify as cosimulation
+from ..flow.core import Core, Options
+from ..flow.synth import synthesize
+from . import inputs
+from .output import Outcome, fields, table
+
+_USUAL_GRID = {"n_clauses": [10, 30, 100], "T": [4, 15], "s": [3.0], "n_bits": [4, 8]}
+
+
+def _say_it_takes_time(args: Namespace) -> None:
+    if not getattr(args, "native", False):
+        print("Running Yosys. The very first time, it compiles itself for a few minutes.", file=sys.stderr)
+
+
+def verilog(args: Namespace) -> Outcome:
+    options = Options(**inputs.given(args, *(field.name for field in dataclasses.fields(Options))))
+    core = Core(inputs.model(args.model, args, bandit=True), options)
+    report = bundle.write(core, args.output) | {"verilog": str(args.output / f"{core.name}.v")}
+    return Outcome(report, fields(report).replace("\nbrams:", "\nbrams (estimated):"))
+
+
+def verify(args: Namespace) -> Outcome:
+    core, source = bundle.read(args.bundle)
+    rows = labels = None
+    if args.data:
+        data = inputs.rows_for(core.model, args.data, args, labels=core.kind == "learner")
+        rows = core.inputs(data.X)
+        if data.y is not None and core.kind == "learner":
+            labels = core.model._class_numbers(data.y, len(rows))
+    trial = cosimulation.trial_for(core, args.samples, args.seed, rows, labels)
+    waves = args.bundle / core.name if args.waves else None
+    report = cosimulation.verify(core, [source], trial, args.simulator, args.timeout or 120, waves)
+    text, failed = fields(report), bool(report["mismatches"])
+    if args.formal:
+        _say_it_takes_time(args)
+        report["formal"] = proof = formal.prove(core, source, args.native, args.timeout or 3600)
+        text += "".join(f"\nproved: {claim}" for claim in proof["proved"])
+        text += "\n" + fields({name: value for name, value in proof.items() if name != "proved"})
+        failed |= "refuted" in proof
+    return Outcome(report, f"{text}\n{'FAIL' if failed else 'PASS'}", failed)
+
+
+def synth(args: Namespace) -> Outcome:
+    core, source = bundle.read(args.bundle)
+    _say_it_takes_time(args)
+    report = synthesize(core, source, args.part, args.route, args.seed, args.native, args.timeout)
+    return Outcome(report, fields(report))
+
+
+def sweep(args: Namespace) -> Outcome:
+    names = [*_USUAL_GRID, "state_bits", "max_literals", "lanes", "clauses_per_cycle", "pipeline"]
+    grid = _USUAL_GRID | inputs.given(args, *names)
+    if args.shrink_to:
+        if args.core != "frozen":
+            raise InputError("--shrink-to needs --core frozen")
+        grid["keep"] = args.shrink_to
+    data = dataset.for_training(args.data, inputs.reading(args))
+    if (data.images or args.thresholds) and not args.n_bits:
+        grid["n_bits"] = [1]
+    base = inputs.classifier(Namespace(**vars(args) | dict.fromkeys(names)), data.images and not args.n_bits)
+    plan = search.Search(base, grid, args.core, args.part.lower(), args.max_luts, args.max_brams, args.validation)
+    _say_it_takes_time(args)
+    rows, best, model = search.sweep(plan, data, args.output, args.jobs, args.scheduler)
+    if best is None:
+        return Outcome({"rows": rows, "best": None}, f"{table(rows)}\nNo design is within the budget.", failed=True)
+    chosen = best | {"model": str(args.output / "best.npz")}
+    if test := inputs.test_file(args):
+        chosen["test_accuracy"] = inputs.labelled(model, test, args).accuracy(model)
+    return Outcome({"rows": rows, "best": chosen}, f"{table(rows)}\n\nChosen:\n{fields(chosen)}")

@@ -1,0 +1,79 @@
+"""From flags to data and estimators."""
+
+from __future__ import annotations
+
+import codecs
+import dataclasses
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from ..classifier import TsetlinClassifier
+from ..data import dataset, idx
+from ..data.booleanizer import PIXEL_THRESHOLD, Booleanizer
+from ..data.table import Layout
+from ..errors import InputError
+from ..loading import load
+
+MACHINE = ("n_clauses", "T", "s", "state_bits", "boost_true_positive", "epochs")
+_CLASSIFIER = ("weighted", "weight_bits", "min_weight", "max_literals", "clause_drop", "init")
+
+
+def given(args: Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
+
+
+def reading(args: Namespace) -> dataset.Options:
+    try:
+        codecs.lookup(args.encoding)
+    except LookupError:
+        raise InputError(f"--encoding {args.encoding!r} is no encoding that Python knows") from None
+    names = [field.name for field in dataclasses.fields(dataset.Options)]
+    return dataset.Options(Layout(args.encoding, args.sep, args.header, args.skip_rows), **given(args, *names))
+
+
+def classifier(args: Namespace, images: bool) -> TsetlinClassifier:
+    settings = given(args, "n_bits", "strategy", "thresholds", "unseen")
+    if images and not settings.keys() - {"unseen"}:
+        settings["thresholds"] = PIXEL_THRESHOLD
+    machine = given(args, *MACHINE, *_CLASSIFIER)
+    return TsetlinClassifier(**machine, booleanizer=Booleanizer(**settings), random_state=args.seed)
+
+
+def model(path: Path, args: Namespace, bandit: bool = False) -> Any:
+    loaded = load(path)
+    if not bandit and not isinstance(loaded, TsetlinClassifier):
+        raise InputError(f"{path} holds a bandit, and `tmhw {args.command}` needs a classifier")
+    return loaded
+
+
+def rows_for(model: Any, path: Path, args: Namespace, labels: bool = False, training: bool = False) -> dataset.Dataset:
+    """A file's rows in the model's columns. With `labels`, those too if the file has them."""
+    booleanizer = getattr(model, "booleanizer_", model.booleanizer)
+    if args.unseen and booleanizer:
+        booleanizer.unseen = args.unseen
+    if training and path.is_dir():
+        path = idx.find_images(path, test=False) or path
+    classes = getattr(model, "classes_", None) if labels else None
+    return dataset.for_model(path, reading(args), model._logic()[1], classes, getattr(model, "_label_name", None))
+
+
+def labelled(model: Any, path: Path, args: Namespace, training: bool = False) -> dataset.Dataset:
+    data = rows_for(model, path, args, True, training)
+    if data.y is None:
+        raise InputError(f"{path} has no column of labels; name it with --label")
+    return data
+
+
+def test_file(args: Namespace) -> Path | None:
+    """--test, or else the test images beside the training images."""
+    return args.test or (idx.find_images(args.data, test=True) if args.data.is_dir() else None)
+
+
+def check_output(output: Path, *inputs: Path | None) -> None:
+    """Refuse now what would fail, or destroy an input, after the work is done."""
+    if output.is_dir():
+        raise InputError(f"{output} is a folder; -o needs the name of a file")
+    if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
+        raise InputError(f"-o {output} would overwrite an input")
+    output.parent.mkdir(parents=True, exist_ok=True)

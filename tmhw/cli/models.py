@@ -1,0 +1,111 @@
+"""train, predict, rules and shrink."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import time
+from argparse import Namespace
+from typing import Any
+
+from .. import rules as logic
+from .. import shrinking
+from ..config import Config
+from ..data import dataset
+from ..errors import InputError
+from ..files import csv_text, write_text
+from . import inputs
+from .output import Outcome, cell, fields, table
+
+
+def train(args: Namespace) -> Outcome:
+    Config(1, 2, **inputs.classifier(args, False)._rule())  # a bad flag is refused before the data is read
+    inputs.check_output(args.output, args.data, args.test)
+    data, held_out = dataset.for_training(args.data, inputs.reading(args)), None
+    if args.holdout:
+        data, held_out = dataset.split(data, args.holdout, args.seed)
+    model = inputs.classifier(args, data.images).set_params(n_jobs=args.jobs, verbose=True)
+    epochs, test = model.epochs, None if held_out else inputs.test_file(args)
+    if test:  # and so is a bad test file, before training
+        model.set_params(epochs=0).fit(data.X, data.y)._label_name = data.label_name
+        held_out = inputs.labelled(model, test, args)
+    start = time.perf_counter()
+    model.set_params(epochs=epochs).fit(data.X, data.y)
+    seconds = time.perf_counter() - start
+    model._label_name = data.label_name
+    model.set_params(n_jobs=1, verbose=False).save(args.output)
+    report = {"rows": data.X.shape[0], "columns": data.X.shape[1], "bits": model._machine.config.n_features}
+    report |= {
+        "label": data.label_name,
+        "classes": model.classes_.tolist(),
+        "effective_s": round(model.effective_s_, 4),
+    }
+    report |= {"seconds": round(seconds, 2), "training_accuracy": round(data.accuracy(model), 4)}
+    if held_out:
+        report |= {"held_out_rows": held_out.X.shape[0], "held_out_accuracy": round(held_out.accuracy(model), 4)}
+    report["model"] = str(args.output)
+    return Outcome(report, fields(report).replace("held out", "held-out"))
+
+
+def predict(args: Namespace) -> Outcome:
+    model = inputs.model(args.model, args)
+    sums = model.class_sums(inputs.rows_for(model, args.data, args).X)
+    labels = model._labels_of(sums).tolist()
+    if not args.output:
+        return Outcome({"predictions": labels}, "\n".join(map(cell, labels)))
+    inputs.check_output(args.output, args.data, args.model)
+    names = [model._label_name or "label", *(f"sum for {label}" for label in model.classes_[-sums.shape[1] :])]
+    write_text(
+        args.output, csv_text([names, *([label, *row] for label, row in zip(labels, sums.tolist(), strict=True))])
+    )
+    report = {"rows": len(labels), "output": str(args.output)}
+    return Outcome(report, fields(report))
+
+
+def rules(args: Namespace) -> Outcome:
+    model = inputs.model(args.model, args, bandit=args.explain is None)
+    if args.dnf:
+        return dnf_outcome(logic.simplified_dnf(model))
+    data = args.data and inputs.rows_for(model, args.data, args, labels=args.explain is None)
+    report: dict[str, Any] = {}
+    if args.explain is None:
+        found = logic.extract_rules(model, data and data.X, data and data.y)
+    elif not data or args.explain >= data.X.shape[0]:
+        raise InputError(f"--explain {args.explain} needs --data with at least {args.explain + 1} rows")
+    else:
+        why = logic.explain(model, data.X.take([args.explain]))
+        found = [dataclasses.replace(rule, support=None) for rule in why.rules]
+        report = {"prediction": why.prediction, "sums": why.sums}
+    lines, shown = [fields(report)] if report else [], []
+    for label, group in itertools.groupby(found, lambda rule: rule.label):
+        lines.append(f"class {cell(label)}:")
+        for rule in itertools.islice(group, args.top):
+            shares = [
+                f"{name} {value:.3f}" for name in ("support", "precision") if (value := getattr(rule, name)) is not None
+            ]
+            lines.append(f"  {rule}" + (f"  # {', '.join(shares)}" if shares else ""))
+            shown.append(vars(rule) | {"conditions": [part._asdict() for part in rule.conditions], "text": str(rule)})
+    if model._logic()[0].n_banks == 1:
+        lines.append(f"# A sum below 0 means {cell(model.classes_[0])}.")
+    return Outcome(report | {"rules": shown}, "\n".join(lines) or "no clause can fire")
+
+
+def dnf_outcome(expressions: dict[Any, Any]) -> Outcome:
+    texts = {str(label): logic.dnf_text(terms) for label, terms in expressions.items()}
+    return Outcome({"dnf": texts}, "\n".join(f"{cell(label)}: {text}" for label, text in texts.items()))
+
+
+def shrink(args: Namespace) -> Outcome:
+    inputs.check_output(args.output, args.data, args.test)
+    model, test = inputs.model(args.model, args), inputs.test_file(args)
+    data = inputs.labelled(model, args.data, args, training=True)
+    scored = inputs.labelled(model, test, args) if test else data
+    settings = inputs.given(args, "max_literals", "weight_bits", "powers_of_two", "fine_tune")
+    result = shrinking.shrink(
+        model, data.X, data.y, keep=args.kept, validation=(scored.X, scored.y), verbose=True, **settings
+    )
+    result.model.save(args.output)
+    report = {"before": vars(result.before), "after": vars(result.after)}
+    text = table([{"": when} | row for when, row in report.items()])
+    where = "test" if test else "training"
+    return Outcome(report | {"accuracy_on": where}, f"{text}\nAccuracy is on the {where} data. Wrote {args.output}")

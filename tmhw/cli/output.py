@@ -1,0 +1,32 @@
+"""What a command gives back, and its plain-text forms."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+
+class Outcome(NamedTuple):
+    report: Any  #: printed with --json
+    text: str
+    failed: bool = False
+
+
+def cell(value: Any) -> str:
+    """A value on one line."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.7g}"
+    text = "-" if value is None else str(value)
+    return text if text.isprintable() else repr(text)
+
+
+def fields(report: Mapping[str, Any]) -> str:
+    return "\n".join(f"{name.replace('_', ' ')}: {cell(value)}" for name, value in report.items())
+
+
+def table(rows: Sequence[Mapping[str, Any]]) -> str:
+    lines = [[name.replace("_", " ") for name in rows[0]], *([cell(value) for value in row.values()] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -1,0 +1,251 @@
+"""Every command and flag. A flag that is left out stays None, so that the library's default holds."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .. import __version__
+
+Parser = argparse.ArgumentParser
+_SWITCH = argparse.BooleanOptionalAction
+
+
+def _list_of(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
+    def comma_separated_list(text: str) -> list[Any]:
+        return [None if item.strip().lower() == "none" else kind(item.strip()) for item in text.split(",")]
+
+    return comma_separated_list
+
+
+def _separator(text: str) -> str:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(text.lower(), text)
+    if len(separator) != 1 or separator in '"\r\n\0':
+        raise argparse.ArgumentTypeError("it must be one character, or tab or space")
+    return separator
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or len(text) > 15:
+        raise argparse.ArgumentTypeError(f"it must be a whole number, 0 or more; got {text!r}")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    if not 0 < float(text) <= 1e6:
+        raise argparse.ArgumentTypeError(f"it must be above 0 and at most 1000000; got {text!r}")
+    return float(text)
+
+
+def _reading(parser: Parser, training: bool = False) -> None:
+    add = parser.add_argument_group("reading a table (a COLUMN is a name, or a position from 0)").add_argument
+    add("--label", metavar="COLUMN", help="the column of classes (default: the last)")
+    add("--ignore", metavar="COLUMN", action="append", default=[], help="leave a column out; may be repeated")
+    add("--sep", type=_separator, help="the separator (default: found from the file)")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or , (default: found from the file)")
+    add("--encoding", default="utf-8-sig", help="such as cp1252 or utf-16 (default: UTF-8)")
+    add("--header", action=_SWITCH, help="whether there is a row of names (default: found from the file)")
+    add("--skip-rows", type=_count, default=0, metavar="N", help="lines to skip at the top")
+    add("--missing", metavar="TEXT", action="append", default=[], help="another way of writing a missing value")
+    add("--keep-case", action="store_true", help="keep apart words that differ only in letter case")
+    add("--drop-unlabelled", action="store_true", help="leave out rows that have no label")
+    add("--unseen", choices=["error", "ignore"], help="what to do with a category or a gap that training never saw")
+    if training:
+        add("--keep", metavar="COLUMN", action="append", default=[], help="use a column that looks like an identifier")
+        add("--categorical", metavar="COLUMN", action="append", default=[], help="treat a column of numbers as codes")
+
+
+def _machine(parser: Parser, kind: Callable[[Any], Any] = lambda one: one) -> Any:
+    add = parser.add_argument_group("the machine").add_argument
+    add("--clauses", dest="n_clauses", type=kind(int), metavar="N", help="clauses in each bank, an even number")
+    add("--T", type=kind(int), metavar="N", help="the vote margin")
+    add("--s", type=kind(float), metavar="X", help="specificity: larger gives longer clauses")
+    add("--state-bits", type=kind(int), metavar="N", help="bits of an automaton (default: 8)")
+    add("--boost", dest="boost_true_positive", action=_SWITCH, help="boost true positives (default: yes)")
+    add("--epochs", type=int, metavar="N", help="passes over the data")
+    add("--seed", type=int, default=0, metavar="N")
+    add("--strategy", choices=["quantile", "distinct"], help="how thresholds are placed (default: quantile)")
+    return add
+
+
+def _classifier(add: Any, kind: Callable[[Any], Any] = lambda one: one) -> None:
+    add("--bits", dest="n_bits", type=kind(int), metavar="N", help="thresholds a numeric column (default: 16)")
+    add("--thresholds", type=_list_of(float), metavar="X,...", help="the same for every column (images: 75)")
+    add("--weighted", action=_SWITCH, help="learn a weight for each clause")
+    add("--weight-bits", type=int, metavar="N", help="bits of a weight (default: 12)")
+    add("--min-weight", type=int, metavar="N", help="the floor of a weight, 0 or 1 (default: 1)")
+    add("--max-literals", type=kind(int), metavar="N", help="the literal budget of a clause")
+    add("--clause-drop", type=float, metavar="X", help="the share of clauses that sit out each pass")
+    add("--init", choices=["boundary", "random"], help="where automata start (default: boundary)")
+
+
+def _workers(parser: Parser) -> None:
+    parser.add_argument("--jobs", type=int, default=1, metavar="N", help="processes; -1 for all cores")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
+
+
+def _model_commands(command: Callable[..., Parser]) -> None:
+    parser = command("train", "models", "train a classifier on a table or on IDX images")
+    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL")
+    scoring = parser.add_mutually_exclusive_group()
+    scoring.add_argument("--test", type=Path, metavar="DATA", help="report accuracy on this")
+    scoring.add_argument("--holdout", type=float, metavar="X", help="keep this share out of training, and report on it")
+    parser.add_argument("--jobs", type=int, default=-1, metavar="N", help="threads (default: all cores)")
+    _classifier(_machine(parser))
+    _reading(parser, training=True)
+
+    parser = command("predict", "models", "print a label for each row")
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument("-o", "--output", type=Path, metavar="CSV", help="write labels and class sums there instead")
+    _reading(parser)
+
+    parser = command("rules", "models", "print the clauses in your own columns and units")
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument("--data", type=Path, metavar="DATA", help="add support and precision on this")
+    parser.add_argument("--top", type=_count, metavar="N", help="only the heaviest rules of each class")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--explain", type=_count, metavar="ROW", help="explain this row of DATA, counting from 0")
+    form.add_argument("--dnf", action="store_true", help="one simplified expression for each class")
+    _reading(parser)
+
+    parser = command("shrink", "models", "make a model smaller for a frozen core, and report the cost")
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument("data", type=Path, metavar="DATA", help="the training data")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL")
+    parser.add_argument("--test", type=Path, metavar="DATA", help="report accuracy on this")
+    parser.add_argument("--keep", dest="kept", type=int, metavar="N", help="clauses to keep, over all classes")
+    parser.add_argument("--max-literals", type=int, metavar="N", help="literals to keep in a clause")
+    parser.add_argument("--weight-bits", type=int, metavar="N", help="bits of a weight")
+    parser.add_argument("--powers-of-two", action="store_true", help="weights of one set bit, which add most cheaply")
+    parser.add_argument("--fine-tune", action=_SWITCH, default=True, help="fit the weights again (default: yes)")
+    _reading(parser)
+
+
+def _hardware_commands(command: Callable[..., Parser]) -> None:
+    part = "such as ice40-up5k, ecp5-85f or xc7a35t"
+    parser = command("verilog", "hardware", "write a core and its bundle")
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--core", choices=["learner", "frozen", "bandit"], help="default: as the model allows")
+    parser.add_argument("--name", help="the top module's name (default: tm_core)")
+    parser.add_argument("--part", help=f"check the memory against this part, {part} (default: ecp5-85f)")
+    parser.add_argument("--lanes", type=int, metavar="N", help="literals of a clause in one cycle (default: up to 64)")
+    parser.add_argument("--clauses-per-cycle", type=int, metavar="N", help="a power of two (default: 4)")
+    parser.add_argument(
+        "--raw", metavar="FORMAT", help="apply the thresholds on the chip, to integers such as u8 or s16"
+    )
+    parser.add_argument("--raw-scale", type=float, metavar="X", help="an integer n stands for n / X, as in 10 or 256")
+    parser.add_argument("--pipeline", type=int, metavar="N", help="frozen: register stages (default: after every step)")
+    parser.add_argument("--stream-bits", type=int, metavar="N", help="frozen: input width (default: a whole sample)")
+    parser.add_argument(
+        "--pending", type=int, metavar="N", help="bandit: decisions that can await a reward (default: 16)"
+    )
+
+    parser = command("verify", "hardware", "simulate a bundle's Verilog against the engine, bit for bit")
+    parser.add_argument("bundle", type=Path, metavar="DIR")
+    parser.add_argument("--data", type=Path, metavar="DATA", help="use these rows rather than generated ones")
+    parser.add_argument("--samples", type=int, metavar="N", help="default: all rows of DATA, or 200")
+    parser.add_argument("--simulator", choices=["icarus", "verilator"], help="default: by the core's size")
+    parser.add_argument("--seed", type=int, default=0, metavar="N")
+    parser.add_argument("--waves", action="store_true", help="leave a waveform in DIR")
+    parser.add_argument("--formal", action="store_true", help="also prove the Verilog with Yosys")
+    parser.add_argument("--native", action="store_true", help="use the Yosys on PATH")
+    parser.add_argument(
+        "--timeout", type=_seconds, metavar="SECONDS", help="for a silent simulator (120) or a lemma (3600)"
+    )
+    _reading(parser)
+
+    parser = command("synth", "hardware", "synthesize and route a bundle, and report its area and clock rate")
+    parser.add_argument("bundle", type=Path, metavar="DIR")
+    parser.add_argument("--part", help=f"{part} (default: the bundle's)")
+    parser.add_argument("--route", action=_SWITCH, default=True, help="route on iCE40 and ECP5 (default: yes)")
+    parser.add_argument("--seed", type=int, default=1, metavar="N", help="nextpnr's")
+    parser.add_argument("--native", action="store_true", help="use the Yosys and nextpnr on PATH")
+    parser.add_argument("--timeout", type=_seconds, default=3600, metavar="SECONDS", help="for each tool")
+
+    parser = command("sweep", "hardware", "search for the most accurate design within a budget; values may be lists")
+    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="run again to resume")
+    parser.add_argument("--test", type=Path, metavar="DATA", help="score the chosen design, and only that, on this")
+    parser.add_argument("--validation", type=float, default=0.25, metavar="X", help="the share of DATA to choose on")
+    parser.add_argument("--core", choices=["learner", "frozen"], default="frozen")
+    parser.add_argument("--part", default="ecp5-85f", help=part)
+    parser.add_argument("--max-luts", type=_count, metavar="N")
+    parser.add_argument("--max-brams", type=_count, metavar="N")
+    for name in ("lanes", "clauses-per-cycle", "pipeline"):
+        parser.add_argument(f"--{name}", type=_list_of(int), metavar="N,...", help="as for verilog")
+    parser.add_argument("--shrink-to", type=_list_of(int), metavar="N,...", help="frozen: clauses to keep in all")
+    _workers(parser)
+    _classifier(_machine(parser, _list_of), _list_of)
+    _reading(parser, training=True)
+
+
+def _research_commands(command: Callable[..., Parser]) -> None:
+    parser = command("bandit", "bandits", "compare bandit policies over independent seeded runs")
+    parser.add_argument("data", type=Path, metavar="DATA", nargs="?")
+    parser.add_argument("--task", choices=["table", "ratings", "clicks", "noisy-xor"], default="table")
+    parser.add_argument("--noise", type=float, default=0.4, metavar="X", help="noisy-xor: the share of flipped labels")
+    parser.add_argument("--context", choices=["arms", "others"], default="arms", help="which items the SVD sees")
+    parser.add_argument("--policy", type=_list_of(str), default=["replay", "linucb"], metavar="NAME,...",
+                        help="of replay, epsilon, thompson, linucb, tree, logistic, network (default: replay,linucb)")  # fmt: skip
+    parser.add_argument("--rounds", type=int, default=1000, metavar="N")
+    parser.add_argument("--runs", type=int, default=10, metavar="N")
+    parser.add_argument("--rules", action="store_true", help="print each arm's rules for reward, from the last run")
+    parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="write the table, curves and plot there")
+    parser.add_argument("--save", type=Path, metavar="MODEL", help="save the first Tsetlin policy's last bandit")
+    _workers(parser)
+    add = _machine(parser)
+    add(
+        "--bits", dest="n_bits", type=_list_of(int), metavar="N,...", help="thresholds a column; a list is the ablation"
+    )
+    add("--epsilon", type=float, metavar="X", help="the chance of exploring")
+    add("--replays", type=int, metavar="N", help="replay: steps from history after each reward")
+    add("--history", type=int, metavar="N", help="entries that an arm remembers")
+    add("--refit", choices=["warm", "fresh"], help="thompson (default: warm)")
+    parser.add_argument("--alpha", type=float, metavar="X", help="LinUCB's (default: 0.1)")
+    _reading(parser, training=True)
+
+    parser = command("markov", "analysis", "exact analysis of learning, and the audit of the engine and the Verilog")
+    parser.add_argument("action", choices=["list", "solve", "formula", "game", "advise", "audit", "generators"])
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--scenario", metavar="NAME", help="one of the book's; `list` names them")
+    source.add_argument("--literal", type=_list_of(float), metavar="P,P,P", help="P(Y), P(L|Y) and P(not L|not Y)")
+    source.add_argument("--data", type=Path, metavar="DATA", help="solve: a table of bits and y; advise: any table")
+    parser.add_argument("--depth", type=int, metavar="N", help="states of an automaton")
+    parser.add_argument("--s", type=float, metavar="X")
+    parser.add_argument("--rules", type=int, metavar="N")
+    parser.add_argument("--margin", type=float, metavar="X")
+    parser.add_argument(
+        "--start", type=_list_of(int), metavar="N,...", help="solve: each automaton's first state, from 0"
+    )
+    parser.add_argument(
+        "--steps", type=_count, metavar="N", help="solve: the distribution after so many; audit: its length"
+    )
+    parser.add_argument("--chance", type=float, default=0.99, metavar="X", help="advise: wanted for the right action")
+    parser.add_argument("--subject", choices=["engine", "verilog", "both"], default="both", help="what to audit")
+    parser.add_argument("--simulator", choices=["icarus", "verilator"], default="verilator")
+    parser.add_argument("--seed", type=_count, default=0, metavar="N")
+    parser.add_argument("--plot", type=Path, metavar="PNG", help="solve, or audit of one scenario: draw it")
+    _reading(parser, training=True)
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="tmhw", description="Tsetlin Machines from a table of data to verified hardware.")
+    parser.add_argument("--version", action="version", version=f"tmhw {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, module: str, summary: str) -> Parser:
+        sub = commands.add_parser(name, help=summary, description=summary.capitalize() + ".", allow_abbrev=False)
+        sub.add_argument("--json", action="store_true", help="print the result as JSON")
+        sub.set_defaults(module=module)
+        return sub
+
+    _model_commands(command)
+    _hardware_commands(command)
+    _research_commands(command)
+    command("doctor", "doctor", "list the extras and tools that are present")
+    return parser
