@@ -71,7 +71,7 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
         self,
         n_clauses: int = 100,
         T: int = 15,
-        s: float = 4.0,
+        s: float = 3.0,
         *,
         state_bits: int = 8,
         weighted: bool = False,

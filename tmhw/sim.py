@@ -48,7 +48,7 @@ class _Host:
         return self._call(self._calls.mask(active))
 
     def load(self, model: Any = None) -> Any:
-        """Put in the whole state of a model of the core's shape; by default the bundle's. Registers stay as they are."""
+        """Put in the whole state of a model of the core's shape, by default the bundle's. No register changes."""
         return self._call(self._calls.load(self._core.model if model is None else model))
 
     def read_back(self) -> Any:

@@ -82,12 +82,12 @@ def _formula(args: Namespace) -> Outcome:
 
     symbols = sympy.symbols("P_Y P_L_Y P_nL_nY s")
     pi = literal.single_literal(*symbols, depth=whole("--depth", args.depth or 4, 2, 64))
-    weights = [sympy.fraction(p)[0] for p in pi]
-    common = functools.reduce(sympy.gcd, (weights[0], weights[-1]))
-    rows = [{"state": i + 1, "weight": str(sympy.factor(weight / common))} for i, weight in enumerate(weights)]
-    return _rows(
-        rows, "\nA state's probability is its share of the weights. P_L_Y is P(L|Y); P_nL_nY is P(not L|not Y)."
-    )
+    ratios = [sympy.factor(p / pi[0]) for p in pi]
+    scaled = (sympy.factor(-ratio * sympy.denom(ratios[-1])) for ratio in ratios)
+    rows = [
+        {"state": i + 1, "weight": str(w.subs(symbols[1] - 1, -sympy.Symbol("P_nL_Y")))} for i, w in enumerate(scaled)
+    ]
+    return _rows(rows, "\nA state's probability is its share of the weights. P_nL_Y is P(not L|Y), and so on.")
 
 
 def _game(args: Namespace) -> Outcome:

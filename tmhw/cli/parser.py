@@ -190,8 +190,8 @@ def _research_commands(command: Callable[..., Parser]) -> None:
     parser.add_argument("--task", choices=["table", "ratings", "clicks", "noisy-xor"], default="table")
     parser.add_argument("--noise", type=float, default=0.4, metavar="X", help="noisy-xor: the share of flipped labels")
     parser.add_argument("--context", choices=["arms", "others"], default="arms", help="which items the SVD sees")
-    parser.add_argument("--policy", type=_list_of(str), default=["replay", "linucb"], metavar="NAME,...",
-                        help="of replay, epsilon, thompson, linucb, tree, logistic, network (default: replay,linucb)")  # fmt: skip
+    policies = "of replay, epsilon, thompson, linucb, tree, logistic, network (default: replay,linucb)"
+    parser.add_argument("--policy", type=_list_of(str), default=["replay", "linucb"], metavar="NAME,...", help=policies)
     parser.add_argument("--rounds", type=int, default=1000, metavar="N")
     parser.add_argument("--runs", type=int, default=10, metavar="N")
     parser.add_argument("--rules", action="store_true", help="print each arm's rules for reward, from the last run")

@@ -22,7 +22,7 @@ _SEARCH_SECONDS = 120
 
 
 def prove(core: Core, verilog: Path, native_tools: bool = False, timeout: float = 3600) -> dict[str, Any]:
-    """`proved` lists the claims that hold. The first that does not is `refuted`, with a counterexample if one is found."""
+    """`proved` lists the claims that hold. The first that does not is `refuted`, with any counterexample found."""
     frozen = core.kind == "frozen"
     if frozen and not lemmas.check_books(core.design):
         raise ToolError("the lemmas of this core do not add up to its model; this is a fault in tmhw")
@@ -57,13 +57,14 @@ def _refute(chain: Toolchain, lemma: Lemma, *options: str) -> dict[str, int] | N
     shown = " ".join(
         f"-show {name}" for name in ("held", "was_0", "sample") if re.search(rf"\] {name}\b", lemma.verilog)
     )
+    cycles = [f"-seq {lemma.delay + 1}", *[f"-prove-skip {lemma.delay}"] * bool(lemma.delay)]
     output = chain.yosys(
         "read_rtlil core.il",
         *lemma.prepare,
         "read_verilog -formal lemma.v",
         "hierarchy -check -top lemma",
         "proc; flatten; opt_expr -keepdc; opt_merge; opt_clean; check -assert",
-        f"tee -q -o sat.log sat -seq {lemma.delay + 1} -prove ok 1 {f'-prove-skip {lemma.delay}' * bool(lemma.delay)} {shown} {' '.join(options)}",
+        " ".join(["tee -q -o sat.log sat -prove ok 1", *cycles, shown, *options]),
         check=False,
     )
     log = (chain.folder / "sat.log").read_text()

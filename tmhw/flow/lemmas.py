@@ -6,6 +6,7 @@ statement of it, and one that the steps are wired in a row; `check_books` then a
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -41,8 +42,7 @@ def _about_step(core: Core, step: Step, claim: str, body: str, conditions: list[
     for i, port in enumerate(step.inputs):
         names = [f"in_{i}", *(f"was_{i}_{k}" for k in range(step.delay))]
         lines += [
-            f"reg [{len(port) - 1}:0] {b}; always @(posedge clk) {b} <= {a};"
-            for a, b in zip(names, names[1:], strict=False)
+            f"reg [{len(port) - 1}:0] {b}; always @(posedge clk) {b} <= {a};" for a, b in itertools.pairwise(names)
         ]
         lines += [f"wire [{len(port) - 1}:0] was_{i} = {names[-1]};"]
     lines += [f"wire [{len(port) - 1}:0] out_{i};" for i, port in enumerate(step.outputs)]
@@ -85,14 +85,12 @@ def plain_winner(core: Core, sums: list[str]) -> tuple[str, str]:
     clamp = core.voter.sum_clamp
     if len(sums) == 1:
         return f"wire winner = {sums[0]} >= 0;", "winner"
-    lines = []
+    lines, signed = [], f"wire signed [{core.design.sum_bits - 1}:0]"
     for i, value in enumerate(sums):
         score = value if clamp is None else f"{value} > {clamp} ? {clamp} : {value} < -{clamp} ? -{clamp} : {value}"
         better = f"score_{i} > best_{i - 1}" if i else "1'b1"
-        lines += [f"wire signed [{core.design.sum_bits - 1}:0] score_{i} = {score};"]
-        lines += [
-            f"wire signed [{core.design.sum_bits - 1}:0] best_{i} = {better} ? score_{i} : {f'best_{i - 1}' if i else 0};"
-        ]
+        lines += [f"{signed} score_{i} = {score};"]
+        lines += [f"{signed} best_{i} = {better} ? score_{i} : {f'best_{i - 1}' if i else 0};"]
         lines += [f"wire [15:0] who_{i} = {better} ? {i} : {f'who_{i - 1}' if i else 0};"]
     return "\n".join(lines), f"who_{len(sums) - 1}"
 
@@ -220,14 +218,14 @@ def check_books(d: FrozenDesign) -> bool:
 
 def whole_model(core: Core) -> Lemma:
     """All the logic against the whole plain model. It is hard to prove, but quick to refute."""
-    d, voter = core.design, core.voter
+    d, voter, signed = core.design, core.voter, f"wire signed [{core.design.sum_bits - 1}:0]"
     lines = ["module lemma(input clk, rst, output ok);"]
     lines += [f"reg [{d.sample_bits - 1}:0] held; always @(posedge clk) held <= held;"]
     lines += [f"wire [{voter.n_features - 1}:0] bits = {{{', '.join(reversed(plain_bits(core, 'held')))}}};"]
     for bank, weights in enumerate(voter.weights.tolist()):
-        lines += [f"wire signed [{d.sum_bits - 1}:0] sum_{bank}_0 = 0;"]
+        lines += [f"{signed} sum_{bank}_0 = 0;"]
         lines += [
-            f"wire signed [{d.sum_bits - 1}:0] sum_{bank}_{j + 1} = sum_{bank}_{j} + ({plain_clause(core, bank, j, 'bits')} ? {w} : 0);"
+            f"{signed} sum_{bank}_{j + 1} = sum_{bank}_{j} + ({plain_clause(core, bank, j, 'bits')} ? {w} : 0);"
             for j, w in enumerate(weights)
         ]
     sums = [f"sum_{bank}_{voter.weights.shape[1]}" for bank in range(voter.n_banks)]
@@ -242,9 +240,9 @@ def whole_model(core: Core) -> Lemma:
 def of_buses(core: Core) -> Iterator[Lemma]:
     """The blocks that cannot affect a handshake are cut out, and may then do anything at all."""
     if core.has_registers:
-        yield Lemma("every automaton of a word moves as Tables 1 and 2 say", render("automata_lemma.v", core), 0)
+        yield Lemma("every automaton of a word moves as Tables 1 and 2 say", render("automata_lemma.v", core), 1)
     cut = ("datapath", "state_port", core.kind) if core.has_registers else ("classify",)
-    prepare = tuple(f"cutpoint {core.name}/t:{core.name}_{block}" for block in cut) + (f"cutpoint t:*{core.name}_ram*",)
+    prepare = (*(f"cutpoint {core.name}/t:{core.name}_{block}" for block in cut), f"cutpoint t:*{core.name}_ram*")
     claim = "an offered word or response stays, unchanged, until it is taken, and reset withdraws it"
     ports = core.component().signature.members
     yield Lemma(claim, render("handshake_lemma.v", core, ports=ports), 2, prepare)

@@ -6,14 +6,15 @@ from amaranth import Cat, Module, Mux
 from amaranth.lib.wiring import In, Out
 
 from .block import Block
-from .logic import chunks, tree, wire
+from .logic import chunks, stage, tree
 
 
 class Automata(Block):
-    """Combinational. `old` and `updated` are planes of `lanes` bits, least significant first; the last is include.
+    """Feedback comes in one cycle, and the states that it moves in the next: `updated` follows `old` at once.
 
-    At most one of `recognize` (Type I to a clause that fired), `forget` (Type I otherwise) and `reject` (Type II
-    to a clause that fired) is high. With none, `updated` is `old`. States saturate at both ends.
+    Both are planes of `lanes` bits, least significant first; the last is include. At most one of `recognize` (Type I
+    to a clause that fired), `forget` (Type I otherwise) and `reject` (Type II to a clause that fired) is high.
+    A clause that fired includes no false literal, so Type II need not look at the states. They saturate at both ends.
     """
 
     def __init__(self, lanes: int, state_bits: int, boost: bool) -> None:
@@ -28,10 +29,9 @@ class Automata(Block):
         planes = chunks(self.old, self.lanes)
         true, rare = self.literals, self.rare
         type_ia = Mux(self.recognize, true if self.boost else true & ~rare, 0)
-        type_ii = Mux(self.reject, ~true & ~planes[-1], 0)
-        up = wire(m, "up", (type_ia | type_ii) & ~tree(lambda a, b: a & b, planes))
         type_ib = Mux(self.recognize, ~true & rare, Mux(self.forget, rare, 0))
-        down = wire(m, "down", type_ib & tree(lambda a, b: a | b, planes))
+        up = stage(m, "up", type_ia | Mux(self.reject, ~true, 0)) & ~tree(lambda a, b: a & b, planes)
+        down = stage(m, "down", type_ib) & tree(lambda a, b: a | b, planes)
         new = []
         for plane in planes:
             new.append(plane ^ (up | down))

@@ -42,7 +42,7 @@ class Banks(Block):
     """Updates a word a cycle, in three stages: address, read, update and write.
 
     It takes a clause on `valid` and `ready`; `draw` and `last_word` go to the sampler, whose `rare` comes back in
-    the third stage. Nothing is forwarded: a step names each clause once, and the next starts after the last write.
+    the second stage. Nothing is forwarded: a step names each clause once, and the next starts after the last write.
     """
 
     def __init__(self, geometry: Geometry) -> None:
@@ -94,17 +94,18 @@ class Banks(Block):
         m.d.comb += [
             automata.old.eq(old),
             automata.rare.eq(self.rare),
-            automata.literals.eq(stage(m, "literals", literals)),
-            automata.recognize.eq(stage(m, "recognize", read_type_i & grows)),
-            automata.forget.eq(stage(m, "forget", read_type_i & ~grows)),
-            automata.reject.eq(stage(m, "reject", ~read_type_i & read_fired)),
+            automata.literals.eq(literals),
+            automata.recognize.eq(read_type_i & grows),
+            automata.forget.eq(read_type_i & ~grows),
+            automata.reject.eq(~read_type_i & read_fired),
         ]
         in_use = Mux(copy.last, (1 << g.last_lanes) - 1, (1 << g.lanes) - 1)  # a spare lane must include nothing
         m.d.comb += [copy.valid.eq(stage(m, "writing", storing, reset=True))]
         m.d.comb += copy.include.eq(automata.updated[-g.lanes :] & in_use)
         m.d.comb += [states.w_en.eq(copy.valid), states.w_addr.eq(Cat(copy.column[: g.column_bits], copy.address))]
         m.d.comb += states.w_data.eq(automata.updated)
-        self._weights(m, clause, fetching, stage(m, "gains", read_type_i & read_fired), automata.reject)
+        gains, loses = stage(m, "gains", read_type_i & read_fired), stage(m, "loses", automata.reject)
+        self._weights(m, clause, fetching, gains, loses)
         m.d.comb += [access.free.eq(self.ready), access.settled.eq(~reading & ~copy.valid)]
         return m
 

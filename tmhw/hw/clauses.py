@@ -68,8 +68,9 @@ class Clauses(Block):
             out.index.eq(delayed("group", group, 3)),
             out.last.eq(delayed("last_group", last_group, 3)),
         ]
-        false_words = chunks(~self.literals, g.lanes)
-        falses = stage(m, "falses", select(delayed("word", word, 1), false_words))
+        falses = ~self.literals  # with one word a clause, a bit and its negation then share a LUT input
+        if g.words > 1:
+            falses = ~stage(m, "literal_word", select(delayed("word", word, 1), chunks(self.literals, g.lanes)))
         later_word = delayed("later_word", word != 0, 2) if g.words > 1 else 0
 
         for i in range(g.columns):

@@ -127,7 +127,7 @@ class Datapath(Block):
             banks.rare.eq(sampler.rare),
             sampler.want.eq(waiting.any() | streams.want),
             sampler.bank.eq(Mux(waiting.any(), job_bank, streams.bank)),
-            sampler.threshold.eq(stage(m, "step_threshold", self.threshold, start)),
+            sampler.highest_rare.eq(stage(m, "highest_rare", (self.threshold - 1)[: g.config.draw_bits], start)),
             streams.present.eq(sampler.present),
             streams.shift_out.eq(sampler.shift_out),
         ]

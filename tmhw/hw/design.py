@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from . import protocol, regmap
 from .datapath import Probe
@@ -29,7 +29,7 @@ class BusDesign:
     seed: int = 0
     raw: RawInput | None = None
     replay: Replay | None = None
-    probe: Probe = Probe()
+    probe: Probe = field(default_factory=Probe)
 
     @property
     def sample_words(self) -> int:

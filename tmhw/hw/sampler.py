@@ -18,8 +18,8 @@ class Sampler(Block):
 
     Hold `want` with a `bank` until `present`: a change of bank takes `swap_cycles`. Then:
 
-    - `draw` consumes one word's 1/s draws (`last_word` for a clause's last). Two cycles later `rare` has, for each
-      lane, whether its draw was below `threshold`.
+    - `draw` consumes one word's 1/s draws (`last_word` for a clause's last). A cycle later `rare` has, for each
+      lane, whether its draw was at most `highest_rare`.
     - `choices` shows a 16-bit draw for each clause of a group, and `choose` consumes them (`last_group` for a
       bank's last).
     - `shift` moves each state to the LFSR before it: the first leaves by `shift_out`, and `shift_in` becomes the last.
@@ -30,7 +30,7 @@ class Sampler(Block):
         config = geometry.config
         super().__init__(
             {"want": In(1), "bank": In(index_bits(config.n_banks)), "present": Out(1)}
-            | {"draw": In(1), "last_word": In(1), "threshold": In(config.draw_bits + 1), "rare": Out(geometry.lanes)}
+            | {"draw": In(1), "last_word": In(1), "highest_rare": In(config.draw_bits), "rare": Out(geometry.lanes)}
             | {"choose": In(1), "last_group": In(1), "choices": Out(WORD_BITS * geometry.columns)}
             | {"shift": In(1), "shift_in": In(config.lfsr_degree), "shift_out": Out(config.lfsr_degree)}
         )
@@ -63,16 +63,19 @@ class Sampler(Block):
         return m
 
     def _compare(self, m: Module, planes: list[Value]) -> Value:
-        """draw < threshold in every lane, from the lowest bit up, half of the bits a cycle."""
-        lanes, half = self.geometry.lanes, len(planes) // 2
-        below: Value = Const(0, lanes)
+        """draw <= highest_rare in every lane, from the lowest bit up, about half of the bits a cycle.
+
+        A six-input LUT takes three bits at first and two after that, so the first half is odd.
+        """
+        lanes, half = self.geometry.lanes, (len(planes) // 2 - 1) | 1 if len(planes) > 1 else 0
+        below: Value = Const((1 << lanes) - 1, lanes)
         for bit, plane in enumerate(planes):
             if bit == half:
                 below = stage(m, "low_half_below", below)
             if bit >= half:
                 plane = stage(m, f"late_bit_{bit}", plane)
-            below = Mux(self.threshold[bit], below | ~plane, below & ~plane)
-        return stage(m, "below", below | self.threshold[-1].replicate(lanes))
+            below = Mux(self.highest_rare[bit], below | ~plane, below & ~plane)
+        return below
 
     def _swap(self, m: Module, outgoing: Value) -> tuple[Value, Value]:
         """Shift the resident bank's states out to the RAM while the wanted bank's shift in."""

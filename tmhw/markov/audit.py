@@ -89,7 +89,7 @@ def distance(exact: NDArray[Any], measured: NDArray[Any]) -> float:
 
 
 def rare_events(subject: Subject, s: float, steps: int, seed: int = 0, **config: Any) -> NDArray[Any]:
-    """The subject's 1/s events, (steps, lanes): a clause that includes everything never fires, so each is a step down."""
+    """The subject's 1/s events, (steps, lanes): the steps down of a clause that includes everything."""
     machine = Machine(Config(_LANES // 2, 2, 2, 1, s, state_bits=16, **config), seed)
     machine.set_states(np.full((1, 2, _LANES), 0xFFFF))
     experiment = Experiment(machine, np.zeros((steps, _LANES // 2), np.uint8), np.ones(steps, np.uint8), 1, -1, False)
