@@ -1,6 +1,12 @@
+import json
+import os
+import sys
+from pathlib import Path
+
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tmhw.cli import main
 from tmhw.engine import native
 
 settings.register_profile(
@@ -12,3 +18,31 @@ settings.load_profile("seeded")
 @pytest.fixture(params=native.vector_paths())
 def vector_path(request, monkeypatch):
     monkeypatch.setattr(native, "vector_path", request.param)
+
+
+# As the Makefile has it, so that a bare `pytest` finds the same tools.
+os.environ["PATH"] = os.pathsep.join(
+    [str(Path(sys.executable).parent), os.environ["PATH"], str(Path(__file__).parents[1] / ".tools/bin")]
+)
+
+
+class Cli:
+    def __init__(self, capsys):
+        self.capsys = capsys
+
+    def __call__(self, *arguments, status=0):
+        """What it printed: on standard error if the input was at fault."""
+        self.capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        out, err = self.capsys.readouterr()
+        assert code == status, out + err
+        return err if status == 2 else out
+
+    def json(self, *arguments, status=0):
+        return json.loads(self(*arguments, "--json", status=status))
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Cli(capsys)

@@ -1,12 +1,24 @@
 """What many tests share: seeded machines and data."""
 
+import importlib
+import inspect
+import subprocess
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 from hypothesis import strategies as st
 
+import tmhw
+from tmhw import importers
 from tmhw.config import Config
 from tmhw.data import dataset
+from tmhw.flow import bundle, verify
+from tmhw.flow.core import Core, Options
 from tmhw.model import Machine, polarity
 
+ROOT = Path(__file__).parent.parent
+RULE = list(tmhw.TsetlinClassifier()._rule())
 AWKWARD_FEATURES = [1, 31, 32, 33, 63, 64, 65, 255, 256, 257]
 
 
@@ -64,3 +76,60 @@ def noisy_xor(count, noise, seed):
 
 
 seeds = st.integers(0, 2**31)
+
+
+def classifier_of(machine):
+    return importers._wrap(
+        tmhw.TsetlinClassifier(**{name: getattr(machine.config, name) for name in RULE}), machine, None, None
+    )
+
+
+def small_iris(**settings):
+    X, y = iris()
+    usual = {"n_clauses": 10, "T": 6, "epochs": 10, "weighted": True, "booleanizer": tmhw.Booleanizer(4)}
+    return tmhw.TsetlinClassifier(**usual | settings).fit(X, y)
+
+
+def mixed_table(rows=120, seed=0):
+    """Numbers, categories and gaps."""
+    rng = np.random.RandomState(seed)
+    frame = pd.DataFrame(
+        {
+            "size": rng.randint(-20, 60, rows) / 4,
+            "colour": rng.choice(["red", "green", "blue", None], rows),
+            "age": np.where(rng.rand(rows) < 0.2, np.nan, rng.randint(0, 30, rows)),
+        }
+    )
+    return frame, np.where(frame["size"] > 6, "big", np.where(frame["colour"] == "red", "red", "rest"))
+
+
+def cosimulate(model, folder, samples=30, cocotb=False, simulator="icarus", **options):
+    core = Core(model, Options(**options))
+    (folder / "core.v").write_text(bundle.verilog_of(core))
+    return verify.verify(core, [folder / "core.v"], verify.trial_for(core, samples, 0), simulator, cocotb=cocotb)
+
+
+def make_bundle(model, folder, **options):
+    bundle.write(Core(model, Options(**options)), folder)
+    return folder
+
+
+def run(*command, cwd=None, **options):
+    done = subprocess.run(
+        [str(part) for part in command], cwd=cwd, capture_output=True, text=True, timeout=1500, **options
+    )
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout + done.stderr
+
+
+def break_block(monkeypatch, where, sound, faulty):
+    """Run a circuit with one piece of its source replaced."""
+    module_name, class_name = where.split(".")
+    module = importlib.import_module(f"tmhw.hw.{module_name}")
+    original, scope = getattr(module, class_name), dict(vars(module))
+    source = inspect.getsource(original)
+    assert sound in source
+    exec("from __future__ import annotations\n" + source.replace(sound, faulty), scope)
+    for name, method in vars(scope[class_name]).items():
+        if not name.startswith("__"):
+            monkeypatch.setattr(original, name, method, raising=False)

@@ -16,7 +16,7 @@ from ..errors import InputError
 from ..loading import load
 
 MACHINE = ("n_clauses", "T", "s", "state_bits", "boost_true_positive", "epochs")
-_CLASSIFIER = ("weighted", "weight_bits", "min_weight", "max_literals", "clause_drop", "init")
+_CLASSIFIER = ("weighted", "weight_bits", "min_weight", "max_literals", "clause_drop", "init", "bank_per_class")
 
 
 def given(args: Namespace, *names: str) -> dict[str, Any]:

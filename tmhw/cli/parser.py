@@ -74,6 +74,7 @@ def _classifier(add: Any, kind: Callable[[Any], Any] = lambda one: one) -> None:
     add("--bits", dest="n_bits", type=kind(int), metavar="N", help="thresholds a numeric column (default: 16)")
     add("--thresholds", type=_list_of(float), metavar="X,...", help="the same for every column (images: 75)")
     add("--weighted", action=_SWITCH, help="learn a weight for each clause")
+    add("--bank-per-class", action=_SWITCH, help="give two classes a bank each, not one between them")
     add("--weight-bits", type=int, metavar="N", help="bits of a weight (default: 12)")
     add("--min-weight", type=int, metavar="N", help="the floor of a weight, 0 or 1 (default: 1)")
     add("--max-literals", type=kind(int), metavar="N", help="the literal budget of a clause")

@@ -118,9 +118,7 @@ class Encoding:
         """(rows, bits) in C order."""
         rows, width = table.shape
         if width != len(self.columns):
-            raise InputError(
-                f"X has {width} features, but the model is expecting {len(self.columns)} features as input"
-            )
+            raise InputError(f"X has {width} features, but tmhw is expecting {len(self.columns)} features as input")
         if self.passthrough:
             return self._check_bits(table)
         out = np.zeros((rows, self.n_bits), np.uint8)

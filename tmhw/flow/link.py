@@ -29,6 +29,7 @@ class Link:
     def __init__(self, command: Sequence[str], folder: Path, timeout: float) -> None:
         self.timeout = timeout
         self.cycle = 0  #: of the latest word or report
+        self.last_word = 0  #: the cycle of the latest word out of the core
         self.last_sent = 0  #: the cycle of the latest TLAST into the core; only the Verilog bench reports it
         self._process = tools.start(command, folder, stdin=subprocess.PIPE)
         self._log: collections.deque[str] = collections.deque(maxlen=50)
@@ -48,6 +49,7 @@ class Link:
         while len(words) <= longest:
             last, word = self.report("word")
             words.append(word)
+            self.last_word = self.cycle
             if last:
                 break
         return words

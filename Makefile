@@ -1,0 +1,84 @@
+# `make help` lists the targets. Each sets up what it needs inside this folder.
+PYTHON ?= python3
+DATA ?=
+NAME ?= tm_core
+TRAIN ?=
+VERILOG ?=
+FASHION ?= /usr/share/datasets/fashion-mnist
+
+BIN := $(CURDIR)/.venv/bin
+TMHW := .venv/bin/tmhw
+export PATH := $(BIN):$(PATH):$(CURDIR)/.tools/bin
+# Recipes read these from the environment, so that the shell takes a file's name as text.
+export TMHW_DATA := $(value DATA)
+export TMHW_NAME := $(value NAME)
+unexport DATA NAME
+KERNELS := setup.py pyproject.toml $(wildcard tmhw/engine/*.pyx tmhw/engine/*.pxi tmhw/engine/*.h)
+PEER := PYTHONPATH=. .peers/bin/python
+NEEDS_DATA = @test -d "$$TMHW_DATA" || { echo "make $@ needs DATA=folder; see docs/benchmarks.md"; exit 2; }
+
+.PHONY: help verilog sim test test-long lint mnist bitstream bench bench-hardware bench-bandits clean
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
+
+verilog: .venv/.hw ## Train on Iris, or on DATA=my.csv, and write rtl/NAME/. TRAIN= and VERILOG= add flags
+	$(TMHW) train "$${TMHW_DATA:-tmhw/data/iris.csv}" --holdout 0.2 -o build/model.npz $(TRAIN)
+	$(TMHW) verilog build/model.npz -o "rtl/$$TMHW_NAME" --name "$$TMHW_NAME" $(VERILOG)
+
+sim: .venv/.sim .tools/.ready ## Verify rtl/NAME/ against the engine
+	@test -f "rtl/$$TMHW_NAME/core.json" || $(MAKE) verilog
+	$(TMHW) verify "rtl/$$TMHW_NAME"
+
+test: .venv/.dev .tools/.ready .peers/.ready ## Run the tests
+	.venv/bin/pytest -n auto --dist worksteal
+
+test-long: .venv/.dev .tools/.ready ## Run the tests that take minutes each
+	.venv/bin/pytest -n auto --dist worksteal -m long
+
+lint: .venv/.dev ## Run ruff, cython-lint and mypy
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/cython-lint tmhw/engine/*.pyx tmhw/engine/*.pxi
+	.venv/bin/mypy
+
+mnist: .venv/.hw ## From the IDX files in DATA=folder to a frozen core in rtl/mnist/. KEEP= sets its clauses
+	$(NEEDS_DATA)
+	$(TMHW) train "$$TMHW_DATA" --clauses 1000 --T 2500 --s 10 --weighted --max-literals 6 --epochs 20 -o build/mnist.npz
+	$(TMHW) shrink build/mnist.npz "$$TMHW_DATA" --max-literals 6 --keep $(or $(KEEP),1600) --weight-bits 1 -o build/mnist-small.npz
+	$(TMHW) verilog build/mnist-small.npz -o rtl/mnist --name mnist --core frozen
+
+bitstream: .venv/.synth ## Build the iCEBreaker learner in build/icebreaker/, for Iris or DATA=my.csv
+	.venv/bin/python rtl/icebreaker/build.py "$${TMHW_DATA:-tmhw/data/iris.csv}" build/icebreaker
+
+bench: .venv/.hw .peers/.ready ## Time the engine beside its peers; needs Fashion-MNIST in FASHION=folder
+	.venv/bin/python benchmarks/speed.py --fashion "$(FASHION)" --peers .peers/bin/python
+
+bench-hardware: .venv/.dev .tools/.ready ## Verify, synthesize and route the reference cores; needs DATA=folder
+	$(NEEDS_DATA)
+	.venv/bin/python benchmarks/hardware.py "$$TMHW_DATA"
+
+bench-bandits: .venv/.dev .peers/.ready ## The paper's comparison, the tuned baselines and speed; needs DATA=folder
+	$(NEEDS_DATA)
+	.venv/bin/python benchmarks/bandits_paper.py "$$TMHW_DATA" -o results/bandits
+	$(PEER) benchmarks/bandits_peers.py regret "$$TMHW_DATA"
+	$(PEER) benchmarks/bandits_peers.py speed "$$TMHW_DATA"
+
+clean: ## Remove the environments and build products, but no bundle
+	rm -rf .venv .tools .peers build sim/build tmhw/engine/_avx*.c tmhw/engine/_portable.c tmhw/engine/*.so
+
+.venv/bin/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.hw .venv/.sim .venv/.synth .venv/.dev: .venv/.%: $(KERNELS) | .venv/bin/pip
+	.venv/bin/pip install --quiet --editable ".[$*]"
+	touch $@
+
+.tools/.ready: .ci/simulators
+	bash .ci/simulators .tools
+	touch $@
+
+# The peers need NumPy 1, so they have an environment of their own, which finds tmhw in this folder.
+.peers/.ready: benchmarks/peers.txt
+	$(PYTHON) -m venv .peers
+	.peers/bin/pip install --quiet --requirement $<
+	touch $@

@@ -1,0 +1,64 @@
+"""Train a small model, make its learner core, and build a bitstream for the iCEBreaker."""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+from pathlib import Path
+
+from tmhw import ToolError, cli
+from tmhw.flow.parts import PARTS
+from tmhw.flow.synth import place_and_route, synth_command
+from tmhw.flow.yosys import Toolchain
+
+HERE = Path(__file__).parent
+PART = "ice40-up5k"
+
+
+def make_core(data: Path, folder: Path) -> None:
+    model = str(folder / "model.npz")
+    for command in (
+        ["train", str(data), "--clauses", "20", "--T", "5", "--bits", "8", "--state-bits", "6", "-o", model],
+        [
+            "verilog",
+            model,
+            "--name",
+            "board_core",
+            "--part",
+            PART,
+            "--lanes",
+            "16",
+            "--clauses-per-cycle",
+            "1",
+            "-o",
+            str(folder),
+        ],
+    ):
+        if cli.main(command):
+            raise SystemExit(2)
+
+
+def make_bitstream(folder: Path) -> None:
+    for name in ("icebreaker.v", "uart.v", "icebreaker.pcf"):
+        shutil.copy(HERE / name, folder)
+    chain, part = Toolchain(folder), PARTS[PART]
+    chain.yosys(
+        "read_verilog board_core.v uart.v icebreaker.v", synth_command(part, "icebreaker"), "write_json netlist.json"
+    )
+    fmax = place_and_route(chain, part, 1, "--pcf", "icebreaker.pcf", "--asc", "icebreaker.asc")["fmax_mhz"]
+    if fmax < 12:
+        raise ToolError(f"the design routes at only {fmax} MHz, and the board's clock is 12 MHz")
+    chain.run("icepack", "icebreaker.asc", "icebreaker.bin")
+    print(f"Routed at {fmax} MHz. Program the board with: iceprog {folder / 'icebreaker.bin'}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("folder", type=Path)
+    args = parser.parse_args()
+    make_core(args.data, args.folder)
+    try:
+        make_bitstream(args.folder)
+    except ToolError as error:
+        raise SystemExit(str(error)) from None

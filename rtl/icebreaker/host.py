@@ -1,0 +1,73 @@
+"""Train the iCEBreaker's learner from blank over its serial port, and check it against the engine."""
+
+from __future__ import annotations
+
+import argparse
+import copy
+import struct
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tmhw import InputError, ToolError
+from tmhw.data import dataset
+from tmhw.flow import bundle
+from tmhw.flow.calls import Call, Calls
+from tmhw.model import Machine, first_difference
+
+BAUD = 1_000_000
+FRAME, MARK = struct.Struct("<BI"), 0xA0
+
+
+def ask(port: Any, call: Call) -> Any:
+    """`port` has `write` and `read`, as pyserial's has."""
+    replies = []
+    for packet, replied in call.requests:
+        port.write(b"".join(FRAME.pack(MARK | (i == len(packet) - 1), word) for i, word in enumerate(packet)))
+        words = []
+        while replied:
+            frame = port.read(FRAME.size)
+            if len(frame) < FRAME.size or frame[0] & ~1 != MARK:
+                raise ToolError("the board does not answer; check the port, and press its button to reset it")
+            mark, word = FRAME.unpack(frame)
+            words.append(word)
+            if mark & 1:
+                replies.append(words)
+                break
+    return call.finish(replies)
+
+
+def learn(port: Any, folder: Path, train: dataset.Dataset, test: dataset.Dataset, epochs: int) -> str | None:
+    """Prints the accuracy after each epoch. The result is how the board differs from the engine, or None."""
+    core = bundle.read(folder)[0]
+    calls, model = Calls(core), copy.deepcopy(core.model)
+    model._adopt(Machine(model._machine.config, model._machine.seed), model.booleanizer_, model.classes_)
+    ask(port, calls.load(model))
+    for epoch in range(epochs):
+        rows = train.take(np.random.RandomState(epoch).permutation(train.X.shape[0]))
+        ask(port, calls.train(rows.X, rows.y))
+        model.partial_fit(rows.X, rows.y)
+        print(f"epoch {epoch + 1}: held-out accuracy {np.mean(ask(port, calls.predict(test.X)) == test.y):.3f}")
+    return first_difference(model._machine, ask(port, calls.read_back())._machine)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("port", help="such as /dev/ttyUSB1")
+    parser.add_argument("--bundle", type=Path, default=Path("build/icebreaker"))
+    parser.add_argument("--data", type=Path, default=dataset.IRIS, help="the table that the bitstream was built for")
+    parser.add_argument("--epochs", type=int, default=10)
+    args = parser.parse_args()
+    import serial
+
+    try:
+        with serial.Serial(args.port, BAUD, timeout=2) as line:
+            parts = dataset.split(dataset.for_training(args.data, dataset.Options()), 0.2, 0)
+            difference = learn(line, args.bundle, *parts, args.epochs)
+    except (InputError, ToolError, OSError) as error:
+        raise SystemExit(str(error)) from None
+    print(
+        f"The board differs from the engine: {difference}" if difference else "The board's state equals the engine's."
+    )
+    raise SystemExit(bool(difference))

@@ -1,0 +1,103 @@
+"""The emitted Verilog against the engine, which tests/engine holds to the specification."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from support import (
+    AWKWARD_FEATURES,
+    classifier_of,
+    cosimulate,
+    mixed_table,
+    random_config,
+    random_samples,
+    worn_machine,
+)
+
+import tmhw
+from tmhw.bandit import TsetlinBandit
+from tmhw.config import Config
+from tmhw.model import Machine, polarity
+
+
+def assert_equal(model, folder, **options):
+    report = cosimulate(model, folder, **options)
+    assert report["mismatches"] == 0, report
+
+
+@pytest.mark.parametrize("folding", range(3))
+@pytest.mark.parametrize("seed", [*range(10), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(10, 70))])
+def test_learner_over_a_sweep_of_configurations_and_foldings(seed, folding, tmp_path):
+    config = random_config(seed)
+    lanes, clauses = [(1 + seed % 4, 1), (5 + seed % 7, 2 << seed % 2), (64, 8)][folding]
+    assert_equal(
+        classifier_of(worn_machine(config, seed)), tmp_path, samples=20, lanes=lanes, clauses_per_cycle=clauses
+    )
+
+
+@pytest.mark.parametrize("folding", [0, *(pytest.param(folding, marks=pytest.mark.long) for folding in (1, 2))])
+@pytest.mark.parametrize("features", AWKWARD_FEATURES)
+def test_learner_at_awkward_widths(features, folding, tmp_path):
+    config = random_config(features, n_features=features, n_clauses=4, n_classes=2 + features % 2, state_bits=3, T=3)
+    lanes = [(24, 64, 200), (64, 200, 24), (200, 24, 64)][features % 3][folding]
+    assert_equal(classifier_of(worn_machine(config, features)), tmp_path, samples=10, lanes=lanes)
+
+
+def test_learner_whose_memory_is_one_word_deep(tmp_path):
+    """Every step then updates the same address, back to back, and the RAM model gives X on a collision."""
+    assert_equal(classifier_of(Machine(Config(1, 2, 2, T=30, s=2.0, state_bits=2))), tmp_path, samples=100, cocotb=True)
+
+
+@pytest.mark.parametrize("core", ["learner", "frozen"])
+def test_no_overflow_when_one_polarity_fires_at_the_largest_weight(core, tmp_path):
+    machine = Machine(Config(1, 2, 16, T=32_767, s=2, weighted=True, weight_bits=16))
+    machine.set_states(np.tile([[255, 0], [0, 255]], (1, 8, 1)))
+    machine.weights[:] = 65_535 * polarity(16)
+    assert_equal(classifier_of(machine), tmp_path, core=core)
+
+
+@pytest.mark.parametrize("core", ["learner", "frozen"])
+def test_clamped_sums_tie_as_in_software(core, tmp_path):
+    config = dataclasses.replace(random_config(1, n_classes=5, n_clauses=10, weighted=True), sum_clamp=1)
+    assert_equal(classifier_of(worn_machine(config, 1)), tmp_path, core=core)
+
+
+@pytest.mark.parametrize("seed", range(14))
+def test_frozen_over_a_sweep_of_models_pipelines_and_widths(seed, tmp_path):
+    rng = np.random.RandomState(seed)
+    features, banks, clauses = [*AWKWARD_FEATURES, 2, 3, 5, 9][seed], rng.choice([1, 2, 3, 7]), rng.choice([1, 7, 60])
+    include = rng.random_sample((banks if seed % 3 else 1, clauses, 2 * features)) < 1.2 / features
+    limit = rng.choice([2, 8, 5000])
+    model = tmhw.from_arrays(include, rng.randint(-limit, limit, (banks, clauses)))
+    assert_equal(model, tmp_path, samples=100, pipeline=[None, 0, 2][seed % 3], stream_bits=8 if seed % 2 else None)
+
+
+@pytest.mark.parametrize("kept", [0, 1])
+def test_frozen_with_empty_clauses_and_classes_with_none_left(kept, tmp_path):
+    include = np.zeros((3, 2, 2), bool)
+    include[0, 0], include[1, 0, 0] = True, kept
+    assert_equal(tmhw.from_arrays(include, np.ones((3, 2), int)), tmp_path)
+    assert "[-1:0]" not in (tmp_path / "core.v").read_text()
+
+
+@pytest.mark.parametrize("core", ["learner", "frozen", "bandit"])
+@pytest.mark.parametrize(("raw", "strategy"), [("s9", "quantile"), ("s32", "distinct"), ("u8", "quantile")])
+def test_input_stage_equals_software_at_every_threshold(core, raw, strategy, tmp_path):
+    X, y = mixed_table()
+    X["size"] += 5 * raw.startswith("u")
+    model = tmhw.TsetlinClassifier(6, 4, epochs=3, booleanizer=tmhw.Booleanizer(5, strategy=strategy)).fit(X, y)
+    if core == "bandit":
+        model = TsetlinBandit(3, n_clauses=4, T=4, history=4, replays=1, booleanizer=model.booleanizer_)
+    assert_equal(model, tmp_path, core=core, raw=raw, raw_scale=4)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_bandit_with_history_loaded(seed, tmp_path):
+    config = random_config(seed, n_features=[1, 5, 33][seed % 3], n_clauses=4)
+    policy = (
+        {"policy": "epsilon"} if seed == 5 else {"history": [1, 4, 7][seed % 3], "replays": seed, "epsilon": seed / 8}
+    )
+    bandit = TsetlinBandit(config.n_classes, n_clauses=4, T=config.T, s=config.s, random_state=seed, **policy)
+    for bits, arm in zip(*random_samples(config, 12, seed), strict=True):
+        bandit.update(bits, arm, 0.7)
+    assert_equal(bandit, tmp_path, pending=2 << seed % 3, lanes=3 + 9 * seed, clauses_per_cycle=1 << seed % 3)

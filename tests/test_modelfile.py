@@ -1,0 +1,182 @@
+import errno
+import io
+import json
+import os
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import ROOT, mixed_table, small_iris
+
+import tmhw
+from tmhw import InputError
+
+STORED = ROOT / "tests/stored"
+
+
+@pytest.fixture
+def path(tmp_path):
+    small_iris().save(tmp_path / "model.npz")
+    return tmp_path / "model.npz"
+
+
+def rewrite(path, name, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {member: archive.read(member) for member in archive.namelist()}
+    members[f"{name}.npy"] = change(np.load(io.BytesIO(members[f"{name}.npy"])))
+    with zipfile.ZipFile(path, "w") as archive:
+        for member, data in members.items():
+            archive.writestr(member, data)
+
+
+def npy(array):
+    out = io.BytesIO()
+    np.save(out, array, allow_pickle=True)
+    return out.getvalue()
+
+
+def rewrite_metadata(path, change):
+    def changed(array):
+        metadata = json.loads(array.tobytes())
+        change(metadata)
+        return npy(np.frombuffer(json.dumps(metadata).encode(), np.uint8))
+
+    rewrite(path, "metadata", changed)
+
+
+@pytest.mark.parametrize("kind", ["classifier", "frozen", "bandit"])
+def test_a_stored_sample_of_each_kind_opens_whole_and_goes_on_as_it_did(kind, tmp_path):
+    model, (X, y) = tmhw.load(STORED / f"v1-{kind}.npz"), mixed_table()
+    expected = json.loads((STORED / "v1-expected.json").read_text())[kind]
+    model.save(tmp_path / "again.npz")
+    with np.load(STORED / f"v1-{kind}.npz") as old, np.load(tmp_path / "again.npz") as new:
+        assert all(np.array_equal(old[name], new[name]) for name in old.files if name != "metadata")
+    if kind == "bandit":
+        got = []
+        for bits, label in zip(model.booleanizer.transform(X), y, strict=True):
+            got.append(model.choose(bits))
+            model.update(bits, got[-1], float(got[-1] == (label == "big")))
+    else:
+        got = (model.partial_fit(X, y) if kind == "classifier" else model).class_sums(X).tolist()
+    assert got[-20:] == expected
+
+
+def test_a_stored_bundle_manifest_still_opens(tmp_path, cli):
+    (tmp_path / "core.json").write_bytes((STORED / "v1-core.json").read_bytes())
+    options = json.loads((STORED / "v1-core.json").read_text())
+    cli("verilog", STORED / "v1-classifier.npz", "-o", tmp_path, "--lanes", options["lanes"])
+    (tmp_path / "core.json").write_bytes((STORED / "v1-core.json").read_bytes())
+    assert cli.json("verify", tmp_path, "--samples", 10)["mismatches"] == 0
+
+
+def test_the_same_model_gives_the_same_bytes(path, tmp_path):
+    tmhw.load(path).save(tmp_path / "again.npz")
+    assert (tmp_path / "again.npz").read_bytes() == path.read_bytes()
+
+
+def test_a_newer_file_says_to_upgrade(path):
+    rewrite_metadata(path, lambda metadata: metadata.update(version=2))
+    with pytest.raises(InputError, match="newer tmhw"):
+        tmhw.load(path)
+
+
+def test_truncated_and_foreign_files(path):
+    for data in (path.read_bytes()[:-30], b"", b"a,b\n1,2\n", npy(np.zeros(3))):
+        path.write_bytes(data)
+        with pytest.raises(InputError, match="truncated, damaged or not a tmhw model"):
+            tmhw.load(path)
+    np.savez(path, weights=np.zeros(3))
+    with pytest.raises(InputError, match="no tmhw metadata"):
+        tmhw.load(path)
+
+
+class Bomb:
+    def __reduce__(self):
+        return sys.exit, (3,)
+
+
+@pytest.mark.parametrize("name", ["metadata", "weights"])
+def test_a_pickle_is_never_opened(path, name):
+    rewrite(path, name, lambda array: npy(np.full(array.shape, Bomb())))
+    with pytest.raises(InputError, match="is object"):
+        tmhw.load(path)
+
+
+def test_huge_claims_are_refused_before_any_memory_is_taken(path):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": "|u1", "fortran_order": False, "shape": (1 << 50,)})
+    original = path.read_bytes()
+    rewrite(path, "metadata", lambda array: header.getvalue())
+    with pytest.raises(InputError, match="claims"):
+        tmhw.load(path)
+    path.write_bytes(original)
+    rewrite_metadata(path, lambda metadata: metadata["config"].update(n_clauses=65_534, n_features=1 << 20))
+    with pytest.raises(InputError, match="limit"):
+        tmhw.load(path)
+
+
+@pytest.mark.parametrize("name", ["streams", "weights"])
+def test_a_state_that_no_machine_can_have_is_refused(path, name):
+    rewrite(path, name, lambda array: npy(-array if name == "weights" else 0 * array))
+    with pytest.raises(InputError, match="not all from"):
+        tmhw.load(path)
+
+
+@settings(max_examples=300)
+@given(
+    kind=st.sampled_from(["classifier", "frozen", "bandit"]),
+    turns=st.lists(st.integers(0, 99), min_size=1, max_size=6),
+    value=st.sampled_from([None, -1, 0, 3, 10**30, 1.5, "x", [], {}, [[1]], True]),
+)
+def test_any_change_to_the_metadata_gives_a_working_model_or_an_input_error(tmp_path, kind, turns, value):
+    def damage(node):
+        for turn in turns:
+            parent, key = node, list(node if isinstance(node, dict) else range(len(node)))[turn % len(node)]
+            node = parent[key]
+            if not isinstance(node, dict | list) or not node:
+                break
+        parent[key] = value
+
+    (tmp_path / "m.npz").write_bytes((STORED / f"v1-{kind}.npz").read_bytes())
+    rewrite_metadata(tmp_path / "m.npz", damage)
+    try:
+        model = tmhw.load(tmp_path / "m.npz")
+    except InputError:
+        return
+    assert isinstance(tmhw.extract_rules(model), list)
+
+
+@settings(max_examples=300)
+@given(at=st.integers(0, 10**6), bit=st.integers(0, 7))
+def test_a_flipped_bit_is_noticed_or_harmless(tmp_path, at, bit):
+    data = bytearray((STORED / "v1-classifier.npz").read_bytes())
+    data[at % len(data)] ^= 1 << bit
+    (tmp_path / "m.npz").write_bytes(data)
+    try:
+        model = tmhw.load(tmp_path / "m.npz")
+    except InputError:
+        return
+    assert (model.states_ == tmhw.load(STORED / "v1-classifier.npz").states_).all()
+
+
+def test_a_full_disk_keeps_the_old_file(path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    before = path.read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"No space.*model\.npz"):
+        small_iris(random_state=1).save(path)
+    assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+def test_a_kill_while_saving_keeps_the_old_file(path):
+    before = path.read_bytes()
+    script = (
+        "import os, sys, tmhw; os.fsync = lambda _: os.kill(os.getpid(), 9); tmhw.load(sys.argv[1]).save(sys.argv[2])"
+    )
+    assert os.spawnv(os.P_WAIT, sys.executable, [sys.executable, "-c", script, STORED / "v1-frozen.npz", path]) == -9
+    assert path.read_bytes() == before

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+from support import iris, small_iris
+
+import tmhw
+
+
+@pytest.fixture(scope="module")
+def digits():
+    X, y = load_digits(return_X_y=True)
+    model = tmhw.TsetlinClassifier(60, 100, 5.0, weighted=True, epochs=15, booleanizer=tmhw.Booleanizer(thresholds=7))
+    return model.fit(X[::2], y[::2]), (X[::2], y[::2]), (X[1::2], y[1::2])
+
+
+def test_every_budget_is_kept_and_the_cost_is_reported_truly(digits):
+    model, train, test = digits
+    before = model.class_sums(test[0])
+    result = tmhw.shrink(model, *train, max_literals=4, keep=150, weight_bits=3, powers_of_two=True, validation=test)
+    small = result.model
+    assert small.include_.sum(axis=2).max() <= 4 and set(np.abs(small.weights_).ravel()) <= {0, 1, 2, 4}
+    assert result.after.clauses == np.count_nonzero(small.weights_) <= 150 < result.before.clauses
+    assert (result.before.accuracy, result.after.accuracy) == (model.score(*test), small.score(*test))
+    assert result.after.accuracy > result.before.accuracy - 0.04
+    assert (model.class_sums(test[0]) == before).all()
+
+
+def test_fine_tuning_earns_its_keep(digits):
+    model, train, test = digits
+    tuned, plain = (tmhw.shrink(model, *train, keep=80, fine_tune=tune, validation=test) for tune in (True, False))
+    assert tuned.after.accuracy > plain.after.accuracy + 0.02
+
+
+def test_with_nothing_asked_no_sum_changes():
+    X, y = iris()
+    for labels in (y, y == "virginica"):
+        model = small_iris().fit(X, labels)
+        assert (tmhw.shrink(model, X, labels, fine_tune=False).model.class_sums(X) == model.class_sums(X)).all()
+        assert tmhw.shrink(model, X, labels, keep=8).after.accuracy > 0.88
+
+
+def test_the_result_is_an_ordinary_model_that_cannot_train(cli):
+    small_iris().save("big.npz")
+    np.savetxt("iris.csv", np.column_stack(iris()), "%s", ",")
+    assert (
+        cli.json("shrink", "big.npz", "iris.csv", "--keep", 9, "--weight-bits", 2, "-o", "m.npz")["after"]["clauses"]
+        <= 9
+    )
+    assert cli.json("verilog", "m.npz", "-o", "core")["core"] == "frozen"
+    assert cli.json("verify", "core", "--data", "iris.csv")["mismatches"] == 0
+    assert "cannot be trained on" in cli("verilog", "m.npz", "-o", "core", "--core", "learner", status=2)
