@@ -14,12 +14,14 @@ CHECKED = os.environ.get("TMHW_CHECKED") == "1"
 SANITIZE = ["-fsanitize=address", "-fno-omit-frame-pointer"] if CHECKED else []
 SHARED = sorted(str(path) for pattern in ("*.h", "*.pxi") for path in Path("tmhw/engine").glob(pattern))
 
-# Only the _avx2 module holds newer instructions, and it is imported only on a CPU that has them.
+# Only the _avx modules hold newer instructions, and each is imported only on a CPU that has them.
 paths = {"_portable": []}
 if sysconfig.get_platform().endswith("x86_64"):
-    paths["_avx2"] = ["-mavx2", "-mbmi", "-mpopcnt"]
+    paths["_avx2"] = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"]
+    paths["_avx512"] = [*paths["_avx2"], "-mavx512vl", "-mavx512bw"]
 
 setup(
+    options={"build_ext": {"parallel": os.cpu_count()}},
     ext_modules=cythonize(
         [
             Extension(
@@ -40,5 +42,5 @@ setup(
             "wraparound": False,
             "cdivision": True,
         },
-    )
+    ),
 )

@@ -200,3 +200,30 @@ def test_ctrl_c_leaves_every_bank_at_the_same_step(threads, monkeypatch):
     monkeypatch.undo()
     assert_same(model, small().partial_fit(X[rows], y[rows], classes=[0, 1, 2]))
     assert len(model.predict(X)) == 200
+
+
+def test_a_refused_fit_keeps_the_trained_model():
+    model = small().fit(X, Y)
+    for y, validation in [(Y[:-1], None), (Y, (X, Y.astype(str)))]:
+        with pytest.raises(InputError):
+            model.fit(X, y, validation)
+        assert_same(model, small().fit(X, Y))
+
+
+def test_raw_rows_one_at_a_time_need_a_fitted_booleanizer():
+    raw, y = iris()
+    with pytest.raises(InputError, match="one row cannot set the thresholds"):
+        small().partial_fit(raw[:1], y[:1], classes=y)
+    rows = small(booleanizer=Booleanizer().fit(raw))
+    for i in range(150):
+        rows.partial_fit(raw[i : i + 1], y[i : i + 1], classes=y)
+    assert_same(rows, small().partial_fit(raw, y, classes=y))
+
+
+def test_parameters_set_between_passes_hold_or_are_refused_after_a_save_too(tmp_path):
+    small().fit(X, Y).set_params(T=9).save(tmp_path / "m.npz")
+    assert tmhw.load(tmp_path / "m.npz").partial_fit(X, Y)._machine.config.T == 9
+    for change, words in [({"n_clauses": 4}, "cannot change"), ({"s": 170}, "within 1%")]:
+        small().fit(X, Y).set_params(**change).save(tmp_path / "m.npz")
+        with pytest.raises(InputError, match=words):
+            tmhw.load(tmp_path / "m.npz").partial_fit(X, Y)

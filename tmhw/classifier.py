@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import dataclasses
 import operator
+from collections.abc import Iterator
 from typing import Any
 
 import joblib
@@ -19,6 +22,7 @@ from . import modelfile
 from .config import MAX_SEED, Config
 from .data.booleanizer import Booleanizer, describe_input
 from .data.columns import Columns
+from .data.dataset import Origin
 from .data.encoding import Encoding
 from .engine import native
 from .errors import InputError, real, whole
@@ -117,12 +121,11 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
         epochs = whole("epochs", self.epochs, 0, 1 << 30)
         table = Columns.of(X)
         y = _checked_labels(y)
-        self._start(table, np.unique(y))
-        samples = self._packed(table)
-        labels = self._class_numbers(y, len(samples))
-        held_out = validation and (self.booleanizer_.transform(validation[0]), np.asarray(validation[1]).ravel())
-        if held_out and len(held_out[0]) != len(held_out[1]):
-            raise InputError(f"validation has {len(held_out[0]):,} rows but {len(held_out[1]):,} labels")
+        with self._unchanged_if_refused():
+            self._start(np.unique(y), clone(self._template()).fit(table))
+            samples = self._packed(table)
+            labels = self._class_numbers(y, len(samples))
+            held_out = validation and self._checked_validation(*validation)
         shuffler = np.random.RandomState(self._machine.seed)  # its stream, unlike Generator's, never changes
         quiet = None if self.verbose else True
         with tqdm(total=epochs * len(labels), desc="train", unit=" samples", disable=quiet, delay=1) as bar:
@@ -134,13 +137,19 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> TsetlinClassifier:
-        """Make one pass in the order given. The first call needs `classes`, and fits the booleanizer on its X."""
+        """Make one pass in the order given.
+
+        The first call needs `classes`. It fits the booleanizer on its X, unless that one is fitted already.
+        """
         if "_model" not in vars(self):
             if classes is None:
                 raise InputError("classes must be passed on the first call to partial_fit")
             _checked_labels(y)
-            self._start(Columns.of(X), np.unique(_checked_labels(classes)))
-        elif classes is not None and not np.array_equal(np.unique(classes), np.unique(self.classes_)):
+            with self._unchanged_if_refused():
+                table = Columns.of(X)
+                self._start(np.unique(_checked_labels(classes)), self._first_booleanizer(table))
+                return self.partial_fit(X, y)
+        if classes is not None and not np.array_equal(np.unique(classes), np.unique(self.classes_)):
             raise InputError(f"classes={classes!r} is not the same as on the first call: {self.classes_!r}")
         self._follow_parameters()
         samples = self._packed(X)
@@ -153,13 +162,43 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
         drop = real("clause_drop", self.clause_drop, 0, 0.99)
         return np.random.RandomState([machine.seed, self._passes]).random_sample(machine.weights.shape) >= drop
 
-    def _start(self, table: Columns, classes: NDArray[Any]) -> None:
-        if len(classes) < 2:
-            raise InputError(f"a classifier needs at least two classes; got one class, {classes.tolist()[0]!r}")
+    @contextlib.contextmanager
+    def _unchanged_if_refused(self) -> Iterator[None]:
+        before = dict(vars(self))
+        try:
+            yield
+        except Exception:
+            self.__dict__ = before
+            raise
+
+    def _template(self) -> Booleanizer:
         if not isinstance(self.booleanizer, Booleanizer | None):
             raise InputError(f"booleanizer must be a Booleanizer or None; got {self.booleanizer!r}")
+        return self.booleanizer or Booleanizer()
+
+    def _first_booleanizer(self, table: Columns) -> Booleanizer:
+        template = self._template()
+        if hasattr(template, "n_features_in_"):
+            return copy.deepcopy(template)
+        fitted = clone(template).fit(table)
+        if table.shape[0] == 1 and not fitted._encoding.passthrough and template.thresholds is None:
+            raise InputError(
+                "one row cannot set the thresholds; start with a larger batch, or pass booleanizer=Booleanizer().fit(X)"
+            )
+        return fitted
+
+    def _checked_validation(self, X: Any, y: Any) -> tuple[native.Bits, NDArray[Any]]:
+        bits, labels = self._bits(X), np.asarray(y).ravel()
+        if len(bits) != len(labels):
+            raise InputError(f"validation has {len(bits):,} rows but {len(labels):,} labels")
+        if self._numbers.keys().isdisjoint(labels.tolist()):
+            raise InputError(f"no validation label is among the classes {self.classes_}")
+        return bits, labels
+
+    def _start(self, classes: NDArray[Any], booleanizer: Booleanizer) -> None:
+        if len(classes) < 2:
+            raise InputError(f"a classifier needs at least two classes; got one class, {classes.tolist()[0]!r}")
         real("clause_drop", self.clause_drop, 0, 0.99)
-        booleanizer = (Booleanizer() if self.booleanizer is None else clone(self.booleanizer)).fit(table)
         config = Config(booleanizer._encoding.n_bits, len(classes), **self._rule())
         seed = self.random_state
         if seed is None or isinstance(seed, np.random.RandomState):
@@ -171,7 +210,7 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
         self._attach_kernels()
         self._rule_in_force = self._rule()
         self._passes = 0
-        self._label_name: str | None = None
+        self._origin: Origin | None = None
         self._numbers = {label: number for number, label in enumerate(classes.tolist())}
         self.booleanizer_ = booleanizer
         self.classes_ = classes
@@ -202,7 +241,13 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
         for name in _STRUCTURAL:
             if rule[name] != self._rule_in_force[name]:
                 raise InputError(f"{name} cannot change between passes; call fit to start afresh")
-        machine.config = dataclasses.replace(machine.config, **{name: rule[name] for name in _ADJUSTABLE})
+        config = dataclasses.replace(machine.config, **{name: rule[name] for name in _ADJUSTABLE})
+        if abs(config.s / config.effective_s - 1) > 0.01:
+            raise InputError(
+                f"this machine's {config.draw_bits}-bit draws cannot give s={config.s:g} within 1%; the nearest is "
+                f"{config.effective_s:g}. Use that, or call fit to start afresh"
+            )
+        machine.config = config
         self._trainer, self._rule_in_force = native.Trainer(machine), rule
 
     def _one_pass(self, samples: native.Bits, labels: NDArray[Any], order: Any = None, progress: Any = None) -> None:
@@ -337,7 +382,8 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
             "parameters": {name: modelfile.plain(value) for name, value in parameters.items()},
             "booleanizer": self.booleanizer_._to_json(),
             "classes": {"values": modelfile.plain(self.classes_), "dtype": "U" if dtype.kind == "U" else dtype.str},
-            "label_name": self._label_name,
+            "origin": self._origin and dataclasses.asdict(self._origin),
+            "rule_in_force": {name: modelfile.plain(value) for name, value in self._rule_in_force.items()},
             "passes": self._passes,
             "validation_scores": self.validation_scores_,
         }
@@ -357,10 +403,9 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
         template = clone(booleanizer) if stored["parameters"]["booleanizer"] else None
         self = cls(**stored["parameters"] | {"booleanizer": template})
         self._adopt(model, booleanizer, classes)
-        if isinstance(model, Machine):  # parameters set after the last pass are not yet in force
-            self._rule_in_force |= {name: getattr(model.config, name) for name in _ADJUSTABLE}
+        self._rule_in_force = {name: stored["rule_in_force"][name] for name in self._rule_in_force}
         self._passes = whole("passes", stored["passes"], 0, MAX_SEED)
-        self._label_name = stored["label_name"] and str(stored["label_name"])
+        self._origin = stored["origin"] and Origin.checked(stored["origin"], len(booleanizer._encoding.columns))
         self.validation_scores_ = [float(score) for score in stored["validation_scores"]]
         return self
 

@@ -13,6 +13,7 @@ MAX_CLAUSES = 65_534
 MAX_AUTOMATA = 1 << 30
 MAX_T = 32_767
 MAX_S = 1000.0
+FULL_REWARD = 1 << 15  #: A reward of 1, in a history and on a bus.
 MAX_SEED = (1 << 32) - 1
 
 

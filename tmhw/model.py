@@ -150,7 +150,7 @@ class Machine:
     def states(self) -> NDArray[np.unsignedinteger[Any]]:
         """Every automaton's state from 0 to depth - 1: (banks, clauses, literals)."""
         config = self.config
-        out = unpack(self.include, config.n_literals).astype(np.uint8 if config.state_bits <= 8 else np.uint16)
+        out: Any = unpack(self.include, config.n_literals).astype(np.uint8 if config.state_bits <= 8 else np.uint16)
         for bit in reversed(range(config.state_bits - 1)):
             out <<= 1
             out |= unpack(self.planes[:, :, :, bit].reshape(self.include.shape), config.n_literals)

@@ -91,7 +91,7 @@ def shrink(
     clamp = voter.sum_clamp if not (tune or bits or powers_of_two) else None
     small = _voter({keys[i]: int(w) for i, w in zip(fit.kept, weights, strict=True) if w}, voter, clamp)
     result = clone(model)._adopt(small, model.booleanizer_._copy_for(voter.n_features), model.classes_)
-    result._label_name = model._label_name
+    result._origin = model._origin
     data = validation or (X, y)
     return Shrunk(result, summary(model, *data), summary(result, *data))
 

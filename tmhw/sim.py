@@ -52,7 +52,10 @@ class _Host:
         return self._call(self._calls.load(self._core.model if model is None else model))
 
     def read_back(self) -> Any:
-        """A copy of the bundle's model that holds the core's whole state."""
+        """A copy of the bundle's model that holds the core's automata, weights, streams and history.
+
+        Its T and s are the bundle's, whatever the registers hold.
+        """
         return self._call(self._calls.read_back())
 
     def choose(self, context: Any) -> Any:
@@ -60,7 +63,7 @@ class _Host:
         return self._call(self._calls.choose(context))
 
     def reward(self, tag: int, reward: float) -> Any:
-        """Reward the decision that has this tag."""
+        """Reward the decision that has this tag. If none is waiting, the core only sets TAG in ERRORS."""
         return self._call(self._calls.reward(tag, reward))
 
     def example_rows(self, count: int, seed: int = 0) -> NDArray[Any]:

@@ -137,9 +137,16 @@ def test_with_no_history_every_arm_can_be_chosen(policy):
 @pytest.mark.parametrize("policy", POLICIES)
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [((np.array([0, 2, 0], np.uint8), 0, 1), "'x1'"), (([0, 1], 0, 1), "3 bits; got 2"), (([0, 0.5, 1], 0, 1), "'x1'"),
-     (([0, 1, 1], 2, 1), "arm"), (([0, 1, 1], -1, 1), "arm"), (([0, 1, 1], 0, 1.5), "reward"), (([0, 1, 1], 0, np.nan), "reward")],
-)  # fmt: skip
+    [
+        ((np.array([0, 2, 0], np.uint8), 0, 1), "'x1'"),
+        (([0, 1], 0, 1), "3 bits; got 2"),
+        (([0, 0.5, 1], 0, 1), "'x1'"),
+        (([0, 1, 1], 2, 1), "arm"),
+        (([0, 1, 1], -1, 1), "arm"),
+        (([0, 1, 1], 0, 1.5), "reward"),
+        (([0, 1, 1], 0, np.nan), "reward"),
+    ],
+)
 def test_a_bad_call_changes_nothing(policy, arguments, words):
     bandit = TsetlinBandit(2, policy)
     bandit.update([1, 1, 0], 0, True)

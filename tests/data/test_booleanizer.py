@@ -26,8 +26,14 @@ def test_explicit_thresholds_categories_and_gaps():
     frame = pd.DataFrame({"size": [1.0, 2.0, None], "colour": ["red", None, "blue"], "code": [7, 8, 7]})
     booleanizer = Booleanizer(thresholds={"size": [1]}, categorical=["code"]).fit(frame)
     assert booleanizer.get_feature_names_out().tolist() == [
-        "size > 1", "size is missing", "colour == 'blue'", "colour == 'red'", "colour is missing", "code == '7'", "code == '8'",
-    ]  # fmt: skip
+        "size > 1",
+        "size is missing",
+        "colour == 'blue'",
+        "colour == 'red'",
+        "colour is missing",
+        "code == '7'",
+        "code == '8'",
+    ]
     assert booleanizer.transform(frame).tolist() == [
         [0, 0, 0, 1, 0, 1, 0],
         [1, 0, 0, 0, 1, 0, 1],

@@ -109,9 +109,14 @@ def test_an_unseen_category_names_its_flag_and_case_does_not_make_one(cli, tmp_p
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("", "empty"), (HEADER, "no rows|only one class|one class"), (CLEAN.replace("4.9,3.0", "4.9"), "line 3 has 4 cells"),
-     (CLEAN.replace("4.9,3.0", '"4.9,3.0'), "quote"), (CLEAN.replace("sepal_width_cm", "petal_width_cm"), "named")],
-)  # fmt: skip
+    [
+        ("", "empty"),
+        (HEADER, "no rows|only one class|one class"),
+        (CLEAN.replace("4.9,3.0", "4.9"), "line 3 has 4 cells"),
+        (CLEAN.replace("4.9,3.0", '"4.9,3.0'), "quote"),
+        (CLEAN.replace("sepal_width_cm", "petal_width_cm"), "named"),
+    ],
+)
 def test_a_broken_file_names_the_cause(cli, tmp_path, text, cause):
     (tmp_path / "t.csv").write_text(text)
     assert re.search(cause, cli("train", "t.csv", "-o", "m.npz", status=2))
@@ -179,3 +184,20 @@ def test_any_bytes_give_a_table_or_an_input_error(tmp_path, data):
     except InputError:
         return
     assert len(tmhw.Booleanizer().fit_transform(table.X)) == len(table.y) > 0
+
+
+def test_without_a_header_columns_are_taken_from_where_they_stood_in_training(cli, tmp_path):
+    rows = [line.split(",") for line in BODY.splitlines()]
+    (tmp_path / "t.csv").write_text(
+        "".join(f"{'sve'.index(e[0]) + (e[1] == 'i')},{i},{a},{b},{c},{d}\n" for i, (a, b, c, d, e) in enumerate(rows))
+    )
+    cli("train", "t.csv", "--label", 0, "--ignore", 1, "-o", "m.npz")
+    truth = [line[0] for line in (tmp_path / "t.csv").read_text().splitlines()]
+    assert sum(map(str.__eq__, cli("predict", "m.npz", "t.csv").split(), truth)) >= 143
+
+
+def test_a_short_file_of_words_loses_no_row_and_an_empty_column_keeps_its_place(cli, tmp_path):
+    (tmp_path / "t.csv").write_text("colour,size,shape,y\n" + "red,1,round,a\nblue,,flat,b\n" * 10)
+    (tmp_path / "new.csv").write_text("red,,round,a\nblue,,flat,b\nblue,,flat,b\n")
+    cli("train", "t.csv", "-o", "m.npz")
+    assert cli("predict", "m.npz", "new.csv").split()[1:] == ["b", "b"]

@@ -12,6 +12,7 @@ from support import ROOT, make_bundle, mixed_table, run, small_iris
 import tmhw
 from tmhw.bandit import TsetlinBandit
 from tmhw.flow import packets
+from tmhw.flow.core import Core, Options
 
 KINDS = ["learner", "frozen", "bandit"]
 STRICT_C = ["cc", "-std=c99", "-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror"]
@@ -87,8 +88,20 @@ def test_the_c_driver_on_the_verilated_core(kind, raw, tmp_path):
     make_bundle(model, tmp_path, core=kind, raw=raw, raw_scale=4 if raw else 1)
     run(*STRICT_C, "-c", "tm_core.c", cwd=tmp_path)
     host = Path(__file__).with_name("c_host.cpp")
-    run("verilator", "--cc", "--exe", "--build", "-MAKEFLAGS", "OPT_FAST=-O0 OPT_GLOBAL=-O0", "-CFLAGS", f"-I{tmp_path}",
-        "tm_core.v", host, tmp_path / "tm_core.o", cwd=tmp_path)  # fmt: skip
+    run(
+        "verilator",
+        "--cc",
+        "--exe",
+        "--build",
+        "-MAKEFLAGS",
+        "OPT_FAST=-O0 OPT_GLOBAL=-O0",
+        "-CFLAGS",
+        f"-I{tmp_path}",
+        "tm_core.v",
+        host,
+        tmp_path / "tm_core.o",
+        cwd=tmp_path,
+    )
     labels = np.unique(y, return_inverse=True)[1]
     rows = frame.assign(colour=frame["colour"].map({"blue": 0, "green": 1, "red": 2}), label=labels).to_numpy(float)
     got = run(tmp_path / "obj_dir/Vtm_core", cwd=tmp_path, input=" ".join(map(str, rows.ravel())))
@@ -140,10 +153,23 @@ def test_a_folder_that_is_no_bundle_is_not_overwritten(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("flags", "words"),
-    [(["--raw", "u4", "--raw-scale", 10], "runs from 0 to 1.5"), (["--raw", "f32"], "u8 or s16"), (["--lanes", 0], "lanes"),
-     (["--clauses-per-cycle", 3], "power of two"), (["--core", "frozen", "--lanes", 4], "does not apply"),
-     (["--core", "bandit"], "is a classifier"), (["--part", "z80"], "ecp5-85f"), (["--raw-scale", 3], "needs --raw")],
-)  # fmt: skip
+    [
+        (["--raw", "u4", "--raw-scale", 10], "runs from 0 to 1.5"),
+        (["--raw", "f32"], "u8 or s16"),
+        (["--lanes", 0], "lanes"),
+        (["--clauses-per-cycle", 3], "power of two"),
+        (["--core", "frozen", "--lanes", 4], "does not apply"),
+        (["--core", "bandit"], "is a classifier"),
+        (["--part", "z80"], "ecp5-85f"),
+        (["--raw-scale", 3], "needs --raw"),
+    ],
+)
 def test_options_that_cannot_work(cli, flags, words):
     small_iris().save("m.npz")
     assert words in cli("verilog", "m.npz", "-o", "out", *flags, status=2)
+
+
+@pytest.mark.filterwarnings("default")
+def test_a_raw_scale_that_merges_thresholds_is_warned_of():
+    with pytest.warns(UserWarning, match="larger --raw-scale"):
+        Core(small_iris(), Options(raw="u8"))

@@ -21,7 +21,7 @@ def test_train_in_python_then_on_the_core_then_in_python_equals_python_alone(tmp
         assert core.read("STEPS") == 150 and (core.class_sums(X) == back.class_sums(X)).all()
         with pytest.raises(tmhw.InputError, match="refused"):
             core.write("MARGIN", 0)
-        with pytest.raises(tmhw.InputError, match="n_clauses 10"):
+        with pytest.raises(tmhw.InputError, match="n_clauses: 10 and 4"):
             core.load(small_iris(n_clauses=4))
     assert first_difference(alone._machine, back._machine) is not None
     assert (

@@ -48,9 +48,14 @@ def test_several_closed_classes_need_a_start():
 
 @pytest.mark.parametrize(
     ("observations", "more", "words"),
-    [({((1,), 1): 0.5}, {}, "add up to 1"), ({((1,), 1): 0.5, ((1, 0), 0): 0.5}, {}, "same number"), ([1], {}, "must map"),
-     ({((1,), 1): 1}, {"depth": 3}, "even"), ({((1,) * 30, 1): 1}, {"rules": 64}, "limit")],
-)  # fmt: skip
+    [
+        ({((1,), 1): 0.5}, {}, "add up to 1"),
+        ({((1,), 1): 0.5, ((1, 0), 0): 0.5}, {}, "same number"),
+        ([1], {}, "must map"),
+        ({((1,), 1): 1}, {"depth": 3}, "even"),
+        ({((1,) * 30, 1): 1}, {"rules": 64}, "limit"),
+    ],
+)
 def test_refusals(observations, more, words):
     with pytest.raises(InputError, match=words):
         stationary(observations, **more)

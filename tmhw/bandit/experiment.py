@@ -74,7 +74,7 @@ def run(task: Task, entrant: Entrant, booleanizer: Booleanizer | None, rounds: i
         learner: Any = BASELINES[entrant.policy](len(task.arms), contexts.shape[1], seed, **entrant.settings)
     else:
         contexts = booleanizer.transform(task.X.take(distinct))
-        settings = entrant.settings | {"booleanizer": booleanizer, "random_state": seed}
+        settings: dict[str, Any] = entrant.settings | {"booleanizer": booleanizer, "random_state": seed}
         learner = TsetlinBandit(len(task.arms), entrant.policy, **settings)
     regret = play(learner, (contexts[place] for place in places), task.best[rows].tolist())
     return regret, learner if booleanizer else None

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import modelfile
+from ..config import FULL_REWARD
 from ..engine import native
 from ..errors import InputError
 from ..model import row_bytes, unpack
 
-FULL_REWARD = 1 << 15
 MAX_HISTORY = 1 << 16
 MAX_HISTORY_BYTES = 1 << 32
 

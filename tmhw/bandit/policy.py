@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 from dataclasses import dataclass
 from typing import Any
@@ -191,6 +192,7 @@ class TsetlinBandit:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if "_machine" in state:
+            self._history = copy.deepcopy(state["_history"])  # it may be a read-only memory map
             self._attach()
 
     def _start(self, n_features: int) -> None:

@@ -50,7 +50,7 @@ def _solve(args: Namespace) -> Outcome:
         case = scenarios.scenario(args.scenario)
     elif args.data:
         data = dataset.for_training(args.data, inputs.reading(args))
-        rows = np.column_stack([*data.X.values, data.y]).tolist()  # type: ignore[list-item]
+        rows = np.column_stack([*data.X.values, data.y]).tolist()
         case = {"observations": {(row[:-1], row[-1]): n / len(rows) for row, n in Counter(map(tuple, rows)).items()}}
     else:
         case = {"observations": literal.cases(*_statistics(args))}
@@ -81,7 +81,7 @@ def _formula(args: Namespace) -> Outcome:
     import sympy
 
     symbols = sympy.symbols("P_Y P_L_Y P_nL_nY s")
-    pi = literal.single_literal(*symbols, depth=whole("--depth", args.depth or 4, 2, 64))
+    pi = literal.single_literal(*symbols, whole("--depth", args.depth or 4, 2, 64))
     ratios = [sympy.factor(p / pi[0]) for p in pi]
     scaled = (sympy.factor(-ratio * sympy.denom(ratios[-1])) for ratio in ratios)
     rows = [
@@ -109,7 +109,7 @@ def _advise(args: Namespace) -> Outcome:
     bits, names = booleanizer.transform(data.X), booleanizer.get_feature_names_out().tolist()
     names += [f"not {name}" for name in names]
     rows = []
-    for label in np.unique(data.y).tolist():  # type: ignore[call-overload]
+    for label in np.unique(data.y).tolist():
         mine = data.y == label
         inside, outside = (np.append(share := bits[part].mean(axis=0), 1 - share) for part in (mine, ~mine))
         for i in np.argsort(outside - inside, kind="stable")[:3]:  # the literals that best tell the class apart

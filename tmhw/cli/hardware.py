@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import sys
 from argparse import Namespace
+from typing import Any
 
 from ..data import dataset
 from ..errors import InputError
@@ -16,7 +17,7 @@ from ..flow.synth import synthesize
 from . import inputs
 from .output import Outcome, fields, table
 
-_USUAL_GRID = {"n_clauses": [10, 30, 100], "T": [4, 15], "s": [3.0], "n_bits": [4, 8]}
+_USUAL_GRID: dict[str, list[Any]] = {"n_clauses": [10, 30, 100], "T": [4, 15], "s": [3.0], "n_bits": [4, 8]}
 
 
 def _say_it_takes_time(args: Namespace) -> None:

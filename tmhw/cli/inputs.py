@@ -55,7 +55,7 @@ def rows_for(model: Any, path: Path, args: Namespace, labels: bool = False, trai
     if training and path.is_dir():
         path = idx.find_images(path, test=False) or path
     classes = getattr(model, "classes_", None) if labels else None
-    return dataset.for_model(path, reading(args), model._logic()[1], classes, getattr(model, "_label_name", None))
+    return dataset.for_model(path, reading(args), model._logic()[1], classes, getattr(model, "_origin", None))
 
 
 def labelled(model: Any, path: Path, args: Namespace, training: bool = False) -> dataset.Dataset:

@@ -27,16 +27,16 @@ def train(args: Namespace) -> Outcome:
     model = inputs.classifier(args, data.images).set_params(n_jobs=args.jobs, verbose=True)
     epochs, test = model.epochs, None if held_out else inputs.test_file(args)
     if test:  # and so is a bad test file, before training
-        model.set_params(epochs=0).fit(data.X, data.y)._label_name = data.label_name
+        model.set_params(epochs=0).fit(data.X, data.y)._origin = data.origin
         held_out = inputs.labelled(model, test, args)
     start = time.perf_counter()
     model.set_params(epochs=epochs).fit(data.X, data.y)
     seconds = time.perf_counter() - start
-    model._label_name = data.label_name
+    model._origin = data.origin
     model.set_params(n_jobs=1, verbose=False).save(args.output)
     report = {"rows": data.X.shape[0], "columns": data.X.shape[1], "bits": model._machine.config.n_features}
     report |= {
-        "label": data.label_name,
+        "label": data.origin and data.origin.label_name,
         "classes": model.classes_.tolist(),
         "effective_s": round(model.effective_s_, 4),
     }
@@ -52,9 +52,12 @@ def predict(args: Namespace) -> Outcome:
     sums = model.class_sums(inputs.rows_for(model, args.data, args).X)
     labels = model._labels_of(sums).tolist()
     if not args.output:
-        return Outcome({"predictions": labels}, "\n".join(map(cell, labels)))
+        return Outcome({"predictions": labels}, "\n".join(cell(str(label)) for label in labels))
     inputs.check_output(args.output, args.data, args.model)
-    names = [model._label_name or "label", *(f"sum for {label}" for label in model.classes_[-sums.shape[1] :])]
+    names = [
+        (model._origin and model._origin.label_name) or "label",
+        *(f"sum for {label}" for label in model.classes_[-sums.shape[1] :]),
+    ]
     write_text(
         args.output, csv_text([names, *([label, *row] for label, row in zip(labels, sums.tolist(), strict=True))])
     )

@@ -49,7 +49,7 @@ def _reading(parser: Parser, training: bool = False) -> None:
     add("--header", action=_SWITCH, help="whether there is a row of names (default: found from the file)")
     add("--skip-rows", type=_count, default=0, metavar="N", help="lines to skip at the top")
     add("--missing", metavar="TEXT", action="append", default=[], help="another way of writing a missing value")
-    add("--keep-case", action="store_true", help="keep apart words that differ only in letter case")
+    add("--keep-case", action="store_true", help="keep apart spellings such as red and Red, or 1 and 1.0")
     add("--drop-unlabelled", action="store_true", help="leave out rows that have no label")
     add("--unseen", choices=["error", "ignore"], help="what to do with a category or a gap that training never saw")
     if training:

@@ -37,6 +37,9 @@ class Columns:
         names = _text_names(frame.columns)
         if 0 in frame.shape:
             raise InputError(f"X must have at least one row and one column; got shape {frame.shape}")
+        for name, dtype in frame.dtypes.items():
+            if dtype.kind in "mM":
+                raise InputError(f"column {name!r} holds dates or durations; turn them into numbers first")
         types = set(frame.dtypes)
         if len(types) == 1 and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in types):
             return cls(frame.to_numpy().T, names)

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError, real
+from ..errors import InputError, real, whole
 from . import cells, idx
 from .columns import Columns, category_text
 from .encoding import Encoding
@@ -41,11 +41,29 @@ class Options:
     drop_unlabelled: bool = False
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where the label and the features stood in the training file, so that a file like it reads the same way."""
+
+    label_name: str | None
+    width: int
+    label: int
+    features: list[int]
+
+    @classmethod
+    def checked(cls, stored: dict[str, Any], n_columns: int) -> Origin:
+        self = cls(**stored)
+        places = {whole("a column's position", i, 0, self.width - 1) for i in [self.label, *self.features]}
+        if len(places) != n_columns + 1 or not isinstance(self.label_name, str | None):
+            raise InputError("the layout of its training file does not fit its columns")
+        return self
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     X: Columns
-    y: NDArray[Any] | None
-    label_name: str | None = None
+    y: Any  #: an array of labels, or None if the file has none
+    origin: Origin | None = None
     images: bool = False
 
     def take(self, rows: Any) -> Dataset:
@@ -96,18 +114,22 @@ def for_training(path: Path, options: Options) -> Dataset:
         names = source.names and [source.names[i] for i in features]
         categorical = frozenset(at for at, i in enumerate(features) if values[i].dtype == object)
         X = Columns([values[i] for i in features], names, categorical)
-        return Dataset(X, _read_labels(source, label, options), (source.names and source.names[label]) or None)
+        origin = Origin(source.names[label] if source.names else None, len(source.columns), label, features)
+        return Dataset(X, _read_labels(source, label, options), origin)
 
 
 def for_model(
-    path: Path, options: Options, encoding: Encoding, classes: NDArray[Any] | None = None, label_name: str | None = None
+    path: Path, options: Options, encoding: Encoding, classes: NDArray[Any] | None = None, origin: Origin | None = None
 ) -> Dataset:
     """The columns that `encoding` wants, in its order. Given `classes`, also the labels if the file has them."""
     source = _open(path, options, test=True)
     if isinstance(source, Dataset):
         return source
+    if options.layout.header is None and _header_is_data(source, encoding):
+        layout = dataclasses.replace(options.layout, header=False)
+        return for_model(path, dataclasses.replace(options, layout=layout), encoding, classes, origin)
     with _about(path):
-        features, label = _line_up(source, options, encoding, label_name)
+        features, label = _line_up(source, options, encoding, origin)
         if classes is not None and label is not None:
             source = _labelled_rows(source, label, options)
         wanted = list(zip(features, encoding.columns, strict=True))
@@ -118,7 +140,7 @@ def for_model(
             return Dataset(X, None)
         by_text = {category_text(value): value for value in classes.tolist()}
         texts = _read_words(source, label, options, [str(text) for text in by_text])
-        return Dataset(X, np.array([by_text.get(text, text) for text in texts], object), source.name(label))
+        return Dataset(X, np.array([by_text.get(text, text) for text in texts], object))
 
 
 def log_columns(path: Path, options: Options, words: list[str], number: str) -> list[NDArray[Any]]:
@@ -170,9 +192,14 @@ def _find(table: Table, key: str, option: str) -> int:
     raise InputError(f"{option} {key!r} names no single column; the columns are {names}")
 
 
-def _line_up(
-    table: Table, options: Options, encoding: Encoding, label_name: str | None
-) -> tuple[list[int], int | None]:
+def _header_is_data(table: Table, encoding: Encoding) -> bool:
+    """A few rows of words cannot show whether the first is a header, but the model's categories can."""
+    found = {name_key(name) for name in table.names or ()}
+    categories = {name_key(word) for column in encoding.columns for word in column.categories or ()}
+    return bool(found & categories) and not found & {name_key(name) for name in encoding.names}
+
+
+def _line_up(table: Table, options: Options, encoding: Encoding, origin: Origin | None) -> tuple[list[int], int | None]:
     """Where the model's columns are in the table, and the label if it is there."""
     label = None if options.label is None else _find(table, options.label, "--label")
     ignored = {_find(table, key, "--ignore") for key in options.ignore}
@@ -190,8 +217,13 @@ def _line_up(
             features += found
         spare = sorted(set(free) - set(features))
         if label is None:
+            label_name = origin and origin.label_name
             label = next(iter(_named(table, label_name) if label_name else spare[-1:]), None)
         return features, label
+    if origin and len(free) == len(table.columns) == origin.width:
+        return origin.features, origin.label
+    if origin and len(free) == len(table.columns) == origin.width - 1:
+        return [i - (i > origin.label) for i in origin.features], None
     if label is None and len(free) == len(encoding.columns) + 1:
         label = free.pop()
     if len(free) != len(encoding.columns):
@@ -257,8 +289,10 @@ def _read_words(table: Table, index: int, options: Options, known: Sequence[str]
     """A column as text, None where blank. Spellings that differ only in case, or as 1 and 1.0 do, become one."""
 
     def key(word: str) -> object:
+        if options.keep_case:
+            return word
         value = cells.number(word, options.decimal or ".") if len(word) < 16 else None
-        return value if value is not None else word if options.keep_case else word.casefold()
+        return word.casefold() if value is None else value
 
     counts = Counter(cell for cell in table.columns[index] if not _is_blank(cell, options))
     spelling: dict[object, str] = {}
@@ -270,7 +304,7 @@ def _read_words(table: Table, index: int, options: Options, known: Sequence[str]
     if changed is not None and known is None:
         warnings.warn(
             f"column {table.name(index)!r}: reading {changed!r} as {meaning[changed]!r}; "
-            "--keep-case keeps apart words that differ in case",
+            "--keep-case keeps every spelling apart",
             stacklevel=2,
         )
     return np.array([meaning.get(cell) for cell in table.columns[index]], object)

@@ -78,7 +78,7 @@ class Encoding:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Encoding:
         columns = tuple(
-            Column(**{key: tuple(value) if isinstance(value, list) else value for key, value in column.items()})
+            Column(**column | {key: tuple(value) for key, value in column.items() if isinstance(value, list)})
             for column in stored["columns"]
         )
         if stored["passthrough"] and any(column != Column(column.name, (0.0,)) for column in columns):

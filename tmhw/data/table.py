@@ -86,6 +86,8 @@ def parse_table(data: bytes, layout: Layout) -> Table:
     names = None if header is None else [*header, ""][:width]
     # A column with no name and no values comes from a separator at the start or end of each line.
     kept = [i for i in range(width) if (names and names[i]) or any(columns[i])]
+    if kept and not names:  # between others it holds a place
+        kept = list(range(kept[0], kept[-1] + 1))
     names = names and _distinct_names([names[i] for i in kept])
     return Table(names, [columns[i] for i in kept], [line for line, _ in body], separator)
 

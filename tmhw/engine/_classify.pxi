@@ -20,7 +20,7 @@ cdef class Scorer:
     cdef bint row(self, const uint8_t* bits, bint empty_fires, int32_t* sums) except -1:
         """One unpacked sample's sums. Returns whether all its values were 0 or 1."""
         cdef Py_ssize_t bank, vectors = self.included.shape[2] // 32
-        cdef slot room[STACK_VECTORS]
+        cdef vec room[STACK_VECTORS]
         cdef bytearray more = bytearray(32 * vectors) if vectors > STACK_VECTORS else None
         cdef vec* falses = <vec*>room if more is None else <vec*><char*>more
         memset(falses, 0, 32 * vectors)

@@ -124,12 +124,10 @@ cdef void step(Run* run, const vec* falses, bint y) noexcept nogil:
     cdef uint16_t limit
     for word in range(words):
         first = word << 6
-        rest = fire(bank.included + first * bank.vectors, falses, min(64, bank.clauses - first), bank.vectors)
+        rest = fire(bank.included + first * bank.vectors, falses, min(64, bank.clauses - first), True, bank.vectors)
         rest &= bank.active[word]
         fires[word] = rest
-        while rest:
-            vote += bank.weights[first + lowest_bit(rest)]
-            rest &= rest - 1
+        vote += weigh(rest, bank.weights + first)
     error = min(2 * bank.T, max(0, bank.T - vote if y else bank.T + vote))
     # (draw * 2T >> 16) < error, solved for the draw.
     limit = <uint16_t>(<uint32_t>((error << 16) - 1) // <uint32_t>(2 * bank.T))
@@ -188,7 +186,7 @@ cdef class Learner:
         bank.weights, bank.active = &self.weights[b, 0], <const uint64_t*>active
         open_sampler(&run.sampler, &self.streams[b, 0], &self.polynomials[0, 0], bits, self.threshold)
         open_stream(&run.selection, self.streams[b, bits], &self.polynomials[bits, 0])
-        run.position = 32
+        run.position = SLOT_BYTES
 
     cdef void end(self, Run* run, Py_ssize_t b) noexcept nogil:
         close_sampler(&run.sampler, &self.streams[b, 0])

@@ -3,8 +3,9 @@
 include "_kernels.pxi"
 
 cdef extern from "_vec.h":
-    bint cpu_has_avx2()
+    int cpu_level()
 
 
-def has_avx2():
-    return cpu_has_avx2()
+def vector_paths():
+    """The kernel builds that this CPU can run, fastest first."""
+    return ["portable", "avx2", "avx512"][cpu_level()::-1]

@@ -1,8 +1,8 @@
 # LFSR streams, a block at a time.
 #
 # Squaring a polynomial over GF(2) doubles its exponents, so the recurrence that holds between bits also holds
-# between bytes, and between whole vectors. A block is `degree` vectors, and the next one overwrites it in place.
-# A buffer holds the last vector of the block before, then the block. Positions count bytes from its start.
+# between bytes, and between whole slots. A block is `degree` slots, and the next one overwrites it in place.
+# A buffer holds the last slot of the block before, then the block. Positions count bytes from its start.
 
 cdef extern from "_blocks.h" nogil:
     ctypedef void (*advance_fn)(slot* buffer, int degree, int p, int q, int r) noexcept nogil
@@ -10,10 +10,10 @@ cdef extern from "_blocks.h" nogil:
 
 cdef enum:
     MAX_STREAMS = 17
-    BUFFER_VECTORS = 33  # one spare, for stores that run over
+    BUFFER_SLOTS = 33  # one spare, for stores that run over
 
 cdef struct Stream:
-    slot buffer[BUFFER_VECTORS]
+    slot buffer[BUFFER_SLOTS]
     advance_fn advance
     Py_ssize_t degree, p, q, r
 
@@ -46,13 +46,18 @@ cdef void open_stream(Stream* stream, uint64_t state, const int32_t* polynomial)
         store64(block + i, next_bits(&state, polynomial, 16))
     # Each round doubles the known bytes. A store may run past its round's end; the next round rewrites that.
     stride = 1
-    while stride < 32:
-        step = 8 if (degree - r) * stride >= 8 else 1
+    while stride < SLOT_BYTES:
+        step = 32 if (degree - r) * stride >= 32 and stride > 4 else 8 if (degree - r) * stride >= 8 else 1
         at = 0
         while at < degree * stride:
             old = block + at
-            new = load64(old) ^ load64(old + p * stride) ^ load64(old + q * stride) ^ load64(old + r * stride)
-            store64(old + degree * stride, new)
+            if step == 32:
+                (<vec*>(old + degree * stride))[0] = (
+                    load256(old) ^ load256(old + p * stride) ^ load256(old + q * stride) ^ load256(old + r * stride)
+                )
+            else:
+                new = load64(old) ^ load64(old + p * stride) ^ load64(old + q * stride) ^ load64(old + r * stride)
+                store64(old + degree * stride, new)
             at += step
         stride *= 2
 
@@ -67,9 +72,9 @@ cdef inline uint32_t state_at(Stream* stream, Py_ssize_t position) noexcept nogi
 
 cdef inline vec take_words(Stream* stream, Py_ssize_t* position, Py_ssize_t count) noexcept nogil:
     """A vector that starts with the next `count` 16-bit draws, which are consumed."""
-    if position[0] > 32 * stream.degree:
+    if position[0] > SLOT_BYTES * (stream.degree + 1) - 32:
         next_block(stream)
-        position[0] -= 32 * stream.degree
+        position[0] -= SLOT_BYTES * stream.degree
     position[0] += 2 * count
     return (<vec*>(<uint8_t*>stream.buffer + position[0] - 2 * count))[0]
 
@@ -88,16 +93,16 @@ cdef struct Sampler:
 
 
 cdef void compare_block(Sampler* sampler) noexcept nogil:
-    """draw < threshold, bit-sliced from the lowest bit up, eight vectors at a time in registers."""
+    """draw < threshold, bit-sliced from the lowest bit up, eight slots at a time in registers."""
     cdef Py_ssize_t i, j, bit
-    cdef vec at_least[8]
-    cdef const vec* draws
-    cdef vec always = v_fill(-<uint64_t>(sampler.threshold >> sampler.bits))
+    cdef slot at_least[8]
+    cdef const slot* draws
+    cdef slot always = s_fill(-<uint64_t>(sampler.threshold >> sampler.bits))
     for i in range(0, 32, 8):
         for j in range(8):
             at_least[j] = ~always
         for bit in range(lowest_bit(sampler.threshold), sampler.bits):
-            draws = <vec*>&sampler.streams[bit].buffer[i]
+            draws = &sampler.streams[bit].buffer[i]
             if sampler.threshold >> bit & 1:
                 for j in range(8):
                     at_least[j] &= draws[j]
@@ -123,14 +128,14 @@ cdef void open_sampler(
     for bit in range(bits):
         open_stream(&sampler.streams[bit], states[bit], polynomials + 4 * bit)
     sampler.bits, sampler.threshold = bits, threshold
-    sampler.block_bytes = 32 * polynomials[0]
-    sampler.position = 32
+    sampler.block_bytes = SLOT_BYTES * polynomials[0]
+    sampler.position = SLOT_BYTES
     compare_block(sampler)
 
 
 cdef inline vec take_rare(Sampler* sampler, Py_ssize_t size) noexcept nogil:
     """A vector that starts with the next `size` bytes of 1/s events, which are consumed."""
-    if sampler.position > sampler.block_bytes:
+    if sampler.position > sampler.block_bytes + SLOT_BYTES - 32:
         refill(sampler)
     sampler.position += size
     return (<vec*>(<uint8_t*>sampler.rare + sampler.position - size))[0]

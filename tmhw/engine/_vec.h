@@ -11,8 +11,16 @@
 #endif
 
 typedef uint64_t vec __attribute__((vector_size(32), aligned(1), may_alias));
-/* The same in the kernels' own buffers, where it is aligned and so never straddles two cache lines. */
-typedef uint64_t slot __attribute__((vector_size(32), may_alias));
+
+/* The unit of the random streams' buffers: aligned, and as wide as the CPU's registers. It changes no result. */
+#ifdef __AVX512F__
+#define SLOT_BYTES 64
+#else
+#define SLOT_BYTES 32
+#endif
+typedef uint64_t slot __attribute__((vector_size(SLOT_BYTES), may_alias));
+
+static inline slot s_fill(uint64_t lane) { return (slot){0} | lane; }
 
 static inline vec v_fill(uint64_t lane) { return (vec){lane, lane, lane, lane}; }
 static inline uint64_t v_lane(vec v, int lane) { return v[lane]; }
@@ -50,9 +58,42 @@ static inline uint32_t v_at_most(vec v, uint16_t limit) {
 }
 #endif
 
-static inline int cpu_has_avx2(void) {
+/* Whether no included literal is false. */
+static inline int satisfied(const vec *included, const vec *falses, long vectors) {
+#ifdef __AVX512F__
+    if (vectors > 1) { /* two vectors at a time; with an odd count, the last pair overlaps the one before */
+        __m512i pair = _mm512_loadu_si512(included + vectors - 2) & _mm512_loadu_si512(falses + vectors - 2);
+        for (long v = 0; v < vectors - 2; v += 2)
+            pair |= _mm512_loadu_si512(included + v) & _mm512_loadu_si512(falses + v);
+        return !_mm512_test_epi64_mask(pair, pair);
+    }
+#endif
+    vec conflict = included[0] & falses[0];
+    for (long v = 1; v < vectors; v++)
+        conflict |= included[v] & falses[v];
+    return v_none(conflict);
+}
+
+/* The sum of the weights of the clauses that fire. No other weight is read. */
+static inline int32_t weigh(uint64_t fires, const int32_t *weights) {
+#ifdef __AVX512F__
+    __m512i total = _mm512_setzero_si512();
+    for (int i = 0; i < 64; i += 16)
+        total = _mm512_add_epi32(total, _mm512_maskz_loadu_epi32((__mmask16)(fires >> i), weights + i));
+    return _mm512_reduce_add_epi32(total);
+#else
+    int32_t total = 0;
+    for (; fires; fires &= fires - 1)
+        total += weights[__builtin_ctzll(fires)];
+    return total;
+#endif
+}
+
+/* 0 for the portable path alone, 1 with AVX2, 2 with AVX-512 too. */
+static inline int cpu_level(void) {
 #ifdef __x86_64__
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("popcnt");
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2")) return 0;
+    return 1 + (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"));
 #else
     return 0;
 #endif

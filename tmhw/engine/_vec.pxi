@@ -9,8 +9,12 @@ cdef extern from "_vec.h" nogil:
     # Declared as an integer so that Cython passes the bitwise operators through to C.
     ctypedef uint64_t vec
     ctypedef uint64_t slot
+    enum: SLOT_BYTES
+    slot s_fill(uint64_t lane)
     vec v_fill(uint64_t lane)
     uint64_t v_lane(vec v, int lane)
+    bint satisfied(const vec* included, const vec* falses, Py_ssize_t vectors)
+    int32_t weigh(uint64_t fires, const int32_t* weights)
     bint v_none(vec v)
     uint32_t v_low_bits(vec v)
     uint32_t v_at_most(vec v, uint16_t limit)
@@ -26,6 +30,10 @@ cdef inline uint64_t load64(const uint8_t* source) noexcept nogil:
     return word
 
 
+cdef inline vec load256(const uint8_t* source) noexcept nogil:
+    return (<const vec*>source)[0]
+
+
 cdef inline void store64(uint8_t* target, uint64_t word) noexcept nogil:
     memcpy(target, &word, 8)
 
@@ -39,15 +47,6 @@ cdef inline vec load_within(const uint8_t* data, Py_ssize_t offset, Py_ssize_t s
     if offset < size:
         memcpy(tail, data + offset, size - offset)
     return (<vec*>tail)[0]
-
-
-cdef inline bint satisfied(const vec* included, const vec* falses, Py_ssize_t vectors) noexcept nogil:
-    """Whether no included literal is false."""
-    cdef vec conflict = included[0] & falses[0]
-    cdef Py_ssize_t v
-    for v in range(1, vectors):
-        conflict |= included[v] & falses[v]
-    return v_none(conflict)
 
 
 cdef inline Py_ssize_t count_included(const vec* included, Py_ssize_t vectors) noexcept nogil:

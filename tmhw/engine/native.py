@@ -30,7 +30,7 @@ class NotBitsError(InputError):
 
 def vector_paths() -> list[str]:
     """The kernel builds that this CPU can run, fastest first."""
-    return ["avx2", "portable"] if _load("portable").has_avx2() else ["portable"]
+    return _load("portable").vector_paths()
 
 
 @functools.cache

@@ -9,12 +9,11 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import lfsr
 from ..model import Machine, Voter, polarity
 
-Array = NDArray[Any]
+Array = Any  # an array or, where it broadcasts, a NumPy scalar
 
 
 def literals(x: Array) -> Array:

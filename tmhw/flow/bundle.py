@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import filecmp
 import json
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -51,9 +53,6 @@ def verilog_of(core: Core) -> str:
 def write(core: Core, folder: Path) -> dict[str, Any]:
     """Write the bundle and return its figures. Everything is made before the first file is replaced."""
     figures = estimate(core)
-    manifest = folder / "core.json"
-    if not manifest.exists() and ((folder / "README.md").exists() or (folder / "Makefile").exists()):
-        raise InputError(f"{folder} has a README.md or a Makefile and is no bundle; name another folder with -o")
     ports = [
         (name, "in" if member.flow == wiring.In else "out", member.shape)
         for name, member in core.component().signature.members.items()
@@ -64,6 +63,8 @@ def write(core: Core, folder: Path) -> dict[str, Any]:
     texts |= {f"{core.name}.v": verilog_of(core), f"{core.name}_vectors.txt": _vectors(core)}
     for file, template in _TEMPLATES.items():
         texts[file.format(core.name)] = render(template, core, figures=figures, ports=ports, waivers=WAIVERS)
+    if not (folder / "core.json").exists():
+        _check_nothing_is_lost(core, folder, [*texts, "model.bin"])
     for file, text in texts.items():
         write_text(folder / file, text)
     core.model.save(folder / "model.npz")
@@ -71,6 +72,16 @@ def write(core: Core, folder: Path) -> dict[str, Any]:
         with replacing(folder / "model.bin") as image:
             image.writelines(np.array(packet, "<u4").tobytes() for packet in packets.load(core.model))
     return figures
+
+
+def _check_nothing_is_lost(core: Core, folder: Path, files: list[str]) -> None:
+    taken = [file for file in files if (folder / file).exists()]
+    if (folder / "model.npz").exists():
+        with tempfile.TemporaryDirectory() as scratch:
+            core.model.save(Path(scratch) / "model.npz")
+            taken += filecmp.cmpfiles(folder, scratch, ["model.npz"], shallow=False)[1]
+    if taken:
+        raise InputError(f"{folder} is no bundle, and its {taken[0]} would be overwritten; name another folder with -o")
 
 
 def _vectors(core: Core) -> str:

@@ -25,6 +25,14 @@ class Call(NamedTuple):
     finish: Callable[[list[Packet]], Any]
 
 
+def _built_in(model: Any) -> dict[str, Any]:
+    """What of a model is fixed in its core's logic. T and s are registers."""
+    _, encoding, labels = model._logic()
+    fixed = {name: value for name, value in vars(model._machine.config).items() if name not in ("T", "s")}
+    history = model._history.capacity if hasattr(model, "_history") else None
+    return {"history": history, **fixed, "labels": labels, "thresholds": encoding}
+
+
 class Calls:
     def __init__(self, core: Core) -> None:
         self.core = core
@@ -69,10 +77,11 @@ class Calls:
 
     def load(self, model: Any) -> Call:
         self._need("learner", "bandit")
-        ours, theirs = self.core.model._machine.config, model._machine.config
-        for name in ("n_features", "n_banks", "n_clauses", "state_bits", "max_weight", "draw_bits"):
-            if getattr(ours, name) != getattr(theirs, name):
-                raise InputError(f"the core has {name} {getattr(ours, name)}, but the model {getattr(theirs, name)}")
+        ours, theirs = (_built_in(one) for one in (self.core.model, model))
+        for name, value in ours.items():
+            if theirs[name] != value:
+                sizes = f": {value} and {theirs[name]}" if isinstance(value, int) else ""
+                raise InputError(f"the core and this model differ in {name}{sizes}")
         return self._tell(packets.load(model))
 
     def read_back(self) -> Call:

@@ -77,6 +77,8 @@ class Core:
             chosen = {"pipeline": self.design.pipeline, "stream_bits": self.design.stream_bits}
             self.in_bits, self.out_bits = self.design.stream_bits, self.design.result_bits
         else:
+            if not is_bandit:
+                model._follow_parameters()
             machine = model._machine
             folding = Folding.choose(machine.config, options.lanes, options.clauses_per_cycle)
             replay = _replay(model, options.pending) if is_bandit else None

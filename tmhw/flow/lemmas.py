@@ -139,7 +139,8 @@ def of_frozen(core: Core) -> Iterator[Lemma]:
 
 def _clauses(core: Core, step: Step) -> Lemma:
     d, n = core.design, core.voter.n_features
-    conditions, first = [], {}
+    conditions = []
+    first: dict[tuple[int, ...], str] = {}
     for (bank, clause), term in np.ndenumerate(d.term_of):
         plain, shortest = plain_clause(core, bank, clause, "was_0"), d.shortest[bank][clause]
         if term >= 0 or not shortest:

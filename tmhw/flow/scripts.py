@@ -118,6 +118,7 @@ class _BusScript:
 
     def malformed(self, op: Op, sample: packets.Packet) -> Iterator[Action]:
         """Each must set its error bit and change nothing."""
+        raw = self.core.raw
         wiped = packets.streams(Machine(dataclasses.replace(self.config, n_clauses=2), self.trial.seed + 1), 0)
         for packet, error in [
             ([header(op), *sample[:-1]], Error.SHORT),
@@ -125,6 +126,7 @@ class _BusScript:
             ([header(op, self.config.n_classes), *sample], Error.RANGE),
             ([0x7F, *sample], Error.OPCODE),
             ([*wiped[:-1], 0], Error.RANGE),
+            *[([header(op), *sample[:-1], 0x7FFFFFFF], Error.RANGE)] * bool(raw and raw.bits < 31),
         ]:
             yield Send(packet)
             yield from self.errors(error)

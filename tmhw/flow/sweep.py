@@ -46,7 +46,7 @@ class Search:
 def _trained(search: Search, point: Point, data: Dataset) -> TsetlinClassifier:
     parameters = {name: value for name, value in point.items() if name not in (*_ARCHITECTURE, "keep", "n_bits")}
     model = clone(search.base).set_params(**parameters, booleanizer__n_bits=point["n_bits"]).fit(data.X, data.y)
-    model._label_name = data.label_name
+    model._origin = data.origin
     if point.get("keep") is None:
         return model
     return shrink(model, data.X, data.y, max_literals=model.max_literals, keep=point["keep"], weight_bits=2).model
@@ -86,7 +86,7 @@ def sweep(
     train, validation = split(data, search.validation, search.base.random_state)
     settings = {name: repr(value) for name, value in search.base.get_params().items()}
     common = [__version__, settings, search.core, search.part, search.max_luts, search.max_brams, search.validation]
-    common.append(joblib.hash([repr(list(v)) if v.dtype == object else v for v in (*data.X.values, data.y)]))  # type: ignore[union-attr]
+    common.append(joblib.hash([repr(list(v)) if v.dtype == object else v for v in (*data.X.values, data.y)]))
     files = [
         folder / "rows" / f"{hashlib.sha256(json.dumps([common, p]).encode()).hexdigest()[:24]}.json" for p in points
     ]

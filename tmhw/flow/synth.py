@@ -58,7 +58,7 @@ def synthesize(
         if route and part.family == "ice40":  # nextpnr-ice40 has no out-of-context mode, and the part too few pins
             ports = core.component().signature.members
             (chain.folder / "pins.v").write_text(render("pins.v", core, ports=ports))
-            commands += ["read_verilog pins.v", synth_command(part, f"{core.name}_pins")]
+            commands += ["design -reset", "read_verilog core.v pins.v", synth_command(part, f"{core.name}_pins")]
         chain.yosys(*commands, *["write_json netlist.json"] * (route and bool(part.place)))
         cells = json.loads((chain.folder / "stat.json").read_text())["design"]["num_cells_by_type"]
         report: dict[str, Any] = {"part": part_name, "tool": chain.version("yosys")}

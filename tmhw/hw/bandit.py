@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+import functools
 
 from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth.lib import wiring
 
 from ..lfsr import WORD_BITS
 from .chooser import Chooser
@@ -14,6 +15,7 @@ from .logic import chunks, index_bits, is_last, select, stage, wire, wrapped
 from .protocol import ARGUMENT_SHIFT, WORD, Flag, Op, bit_of
 from .ram import Ram
 from .shell import Sequencer
+from .state_port import push_reply
 
 TAG_BITS = REWARD_BITS = 16
 
@@ -59,7 +61,7 @@ class Bandit(Sequencer):
         answer = [history.count, *(Mux(present, part, 0) for part in [history.found[:REWARD_BITS], *found_context])]
         answer_index = Signal(index_bits(len(answer)))
 
-        m.d.comb += [getattr(chooser.tally, name).eq(getattr(tally, name)) for name in tally.signature.members]
+        wiring.connect(m, wiring.flipped(tally), chooser.tally)
         m.d.comb += [
             chooser.draw.eq(stage(m, "pick", pick)),
             chooser.explore.eq(stage(m, "explore", coin < self.epsilon, step.ready & step.valid)),
@@ -72,8 +74,7 @@ class Bandit(Sequencer):
         m.d.comb += history.age.eq(age)
         m.d.sync += [reply.valid.eq(0), self.bad_tag.eq(0), wait.eq(Mux(wait == 0, 0, wait - 1))]
 
-        def push(data: Any, last: Any) -> None:
-            m.d.sync += [reply.valid.eq(1), reply.data.eq(data), reply.last.eq(last)]
+        push = functools.partial(push_reply, m, reply)
 
         def after(cycles: int, state: str) -> None:
             m.d.sync += wait.eq(cycles)

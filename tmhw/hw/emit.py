@@ -99,7 +99,7 @@ def rams_of(block: Block) -> list[Ram]:
 def to_verilog(block: Block, name: str, banner: str = "") -> str:
     """The block as the module `name`, with all that is in it. The same block always gives the same text."""
     target = _Netlist(name)
-    block._MustUse__used = True  # type: ignore[attr-defined]  # it is converted through its circuit
+    block._MustUse__used = True  # it is converted through its circuit
     modules = [(name, target.convert(block, _UNNAMED)), *target.modules.items()]
     netlist = "".join(text.replace(f"module \\{_UNNAMED}\n", f"module \\{module}\n") for module, text in modules)
     done = subprocess.run(

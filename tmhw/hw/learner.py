@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from amaranth import Module, Mux, Signal
+from amaranth.lib import wiring
 
 from ..lfsr import WORD_BITS
 from .inputs import SampleBuffer
@@ -21,7 +22,7 @@ class Learner(Sequencer):
         banks = g.config.n_banks
         m.submodules.buffer = buffer = SampleBuffer(g.config.n_features, self.design.raw)
         m.submodules.argmax = argmax = Argmax(g)
-        m.d.comb += [getattr(argmax.tally, name).eq(getattr(tally, name)) for name in tally.signature.members]
+        wiring.connect(m, wiring.flipped(tally), argmax.tally)
 
         gathering = Signal()
         staged = Signal()

@@ -10,11 +10,11 @@ import enum
 import math
 from dataclasses import dataclass
 
+from ..config import FULL_REWARD
 from .geometry import Geometry
 
 WORD = 32
 ARGUMENT_SHIFT = 16
-FULL_REWARD = 1 << 15
 
 
 class Op(enum.IntEnum):
@@ -55,7 +55,7 @@ ERROR_MEANINGS = {
     Error.OPCODE: "a header had an unknown opcode, or a flag that its opcode does not take",
     Error.SHORT: "TLAST came too early",
     Error.LONG: "TLAST came too late",
-    Error.RANGE: "a label, bank, clause, weight, state or reward was out of range, or an LFSR state was zero",
+    Error.RANGE: "a label, bank, clause, weight, state, reward or raw value was out of range, or an LFSR state zero",
     Error.TAG: "a reward named no pending decision (bandit only)",
     Error.RESET: "the core has been reset, so its model went back to blank",
 }

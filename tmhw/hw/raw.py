@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import re
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,6 +75,12 @@ class RawInput:
                 )
             near = math.floor(bound * self.scale)  # rounding may leave it one off
             bounds.append(max(n for n in range(near - 2, near + 3) if n / self.scale <= bound))
+        if len(set(bounds)) < len(bounds):
+            warnings.warn(
+                f"at scale {self.scale:g}, some thresholds of column {column.name!r} fall between the same two codes, "
+                "which costs accuracy; use a larger --raw-scale",
+                stacklevel=2,
+            )
         return bounds
 
     def codes(self, table: Columns) -> NDArray[np.int64]:
@@ -83,12 +90,10 @@ class RawInput:
             if column.categories is None:
                 numbers = np.floor(as_numbers(values, column.name) * self.scale + 0.5).clip(*self.usable(column))
             else:
-                places = {text: place for place, text in enumerate(column.categories)}
-                numbers = np.array([places.get(category_text(value) or "", np.nan) for value in values.tolist()])
-            if not column.missing and np.isnan(numbers).any():
-                raise InputError(
-                    f"column {column.name!r} has a missing or unseen value, for which there is no raw code"
-                )
+                places = {text: place for place, text in enumerate(column.categories)} | {None: np.nan}
+                numbers = np.array([places.get(category_text(value), np.inf) for value in values.tolist()])
+            if np.isinf(numbers).any() or (np.isnan(numbers).any() and not column.missing):
+                raise InputError(f"column {column.name!r} has a gap or a category for which there is no raw code")
             out[:, i] = np.nan_to_num(numbers, nan=self.missing)
         return out
 

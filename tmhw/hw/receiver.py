@@ -93,4 +93,8 @@ class Receiver(Block):
             return at_second & above(word, FULL_REWARD)
         if op == Op.READ_HISTORY:
             return above(word, 0xFFFF)
+        raw = self.design.raw
+        if raw and op in (Op.PREDICT, Op.TRAIN, Op.DECIDE):
+            value = word.as_signed() if raw.signed else word
+            return above(value, raw.high) | ~above(value, raw.low - 1)
         return Const(0)

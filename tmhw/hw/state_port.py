@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
@@ -20,6 +21,10 @@ from .protocol import ARGUMENT_SHIFT, WORD, Flag, Op, automata_per_shift, bit_of
 WORDS = wiring.Signature({"data": Out(WORD), "valid": Out(1), "ready": In(1)})
 #: Words for the output queue. While `room` is high, a whole result fits.
 REPLY = wiring.Signature({"data": Out(WORD), "last": Out(1), "valid": Out(1), "room": In(1)})
+
+
+def push_reply(m: Module, reply: Any, data: Any, last: Any = 0) -> None:
+    m.d.sync += [reply.valid.eq(1), reply.data.eq(data), reply.last.eq(last)]
 
 
 class StatePort(Block):
@@ -52,8 +57,7 @@ class StatePort(Block):
         seeds = Signal(config.lfsr_degree, init=lfsr.seed_states(self.seed, 2, config.lfsr_degree)[1])
         last_word = is_last(word, g.words)
 
-        def push(data: Any, last: Any = 0) -> None:
-            m.d.sync += [reply.valid.eq(1), reply.data.eq(data), reply.last.eq(last)]
+        push = functools.partial(push_reply, m, reply)
 
         def header(op: Op, flags: Any = 0) -> Value:
             return Cat(wire(m, f"{op.name.lower()}_header", int(op) | flags, ARGUMENT_SHIFT), streams.bank)
