@@ -182,6 +182,7 @@ def test_scores_and_probabilities_agree_with_predictions_on_ties():
 def test_ctrl_c_leaves_every_bank_at_the_same_step(threads, monkeypatch):
     """The signal comes during the third native call of a fit that would otherwise never end."""
     monkeypatch.setattr(native, "_WORK_PER_CALL", 50 * (2 * 10 + 64))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts by ignoring it
     real, calls = native.Trainer._run, []
 
     def counted(self, *arguments):

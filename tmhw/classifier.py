@@ -275,8 +275,7 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the largest sum, ties going to the first. With one bank: the second class at 0 or more."""
-        one_row = type(X) is np.ndarray and X.ndim == 2 and len(X) == 1 and X.dtype.char == "B" and X.strides[1] == 1
-        if one_row and "_model" in vars(self) and self.booleanizer_._encoding.passthrough:
+        if type(X) is np.ndarray and "_model" in self.__dict__ and self.booleanizer_._encoding.passthrough:
             winner = self._scorer.winner(X)
             if winner >= 0:
                 return self.classes_[winner : winner + 1].copy()

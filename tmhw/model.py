@@ -1,6 +1,6 @@
 """What a machine knows: `Machine` is the whole learning state, `Voter` only what classifying needs.
 
-Bits are stored packed, first literal in the lowest bit, each clause padded with zeros to whole 256-bit vectors.
+Bits are stored packed, first literal in the lowest bit, each clause padded with zeros to `row_bytes`.
 """
 
 from __future__ import annotations
@@ -20,8 +20,8 @@ VECTOR_BYTES = 32
 
 
 def row_bytes(n_literals: int) -> int:
-    """Bytes of one packed clause or sample."""
-    return -(-n_literals // (8 * VECTOR_BYTES)) * VECTOR_BYTES
+    """Bytes of one packed clause or sample: one vector, or whole cache lines so that no store straddles two."""
+    return VECTOR_BYTES if n_literals <= 8 * VECTOR_BYTES else -(-n_literals // 512) * 64
 
 
 def aligned_zeros(*shape: int) -> NDArray[np.uint8]:
@@ -114,7 +114,7 @@ class Machine:
 
     include : (banks, clauses, bytes)
         The top bit of every automaton. It is kept apart because evaluation reads nothing else.
-    planes : (banks, clauses, vectors, state_bits - 1, 32)
+    planes : (banks, clauses, state_bits - 1, bytes)
         The lower bits, least significant first.
     weights : (banks, clauses)
         Signed by polarity. Unweighted machines keep magnitude 1.
@@ -129,7 +129,7 @@ class Machine:
         self.seed = whole("random_state", seed, 0, MAX_SEED)
         banks, clauses, width = config.n_banks, config.n_clauses, row_bytes(config.n_literals)
         self.include = aligned_zeros(banks, clauses, width)
-        self.planes = aligned_zeros(banks, clauses, width // VECTOR_BYTES, config.state_bits - 1, VECTOR_BYTES)
+        self.planes = aligned_zeros(banks, clauses, config.state_bits - 1, width)
         self.weights = np.empty((banks, clauses), np.int32)
         states = lfsr.seed_states(self.seed, banks * (config.draw_bits + 1) + 1, config.lfsr_degree)
         self.shared_stream = np.array(states[:1], np.uint32)
@@ -144,7 +144,7 @@ class Machine:
     def forget(self) -> None:
         """Put every weight at 1 and every automaton in the last excluding state, which has every lower bit set."""
         self.include[:] = 0
-        self.planes[:] = pack(np.ones(self.config.n_literals, np.uint8)).reshape(-1, 1, VECTOR_BYTES)
+        self.planes[:] = pack(np.ones(self.config.n_literals, np.uint8))
         self.weights[:] = polarity(self.config.n_clauses)
 
     def states(self) -> NDArray[np.unsignedinteger[Any]]:
@@ -153,7 +153,7 @@ class Machine:
         out: Any = unpack(self.include, config.n_literals).astype(np.uint8 if config.state_bits <= 8 else np.uint16)
         for bit in reversed(range(config.state_bits - 1)):
             out <<= 1
-            out |= unpack(self.planes[:, :, :, bit].reshape(self.include.shape), config.n_literals)
+            out |= unpack(self.planes[:, :, bit], config.n_literals)
         return out
 
     def set_states(self, states: NDArray[Any]) -> None:
@@ -166,7 +166,7 @@ class Machine:
         top = self.config.state_bits - 1
         self.include[bank] = pack(states >> top & 1)
         for bit in range(top):
-            self.planes[bank, :, :, bit] = pack(states >> bit & 1).reshape(len(states), -1, VECTOR_BYTES)
+            self.planes[bank, :, bit] = pack(states >> bit & 1)
 
     def voter(self) -> Voter:
         """A view for classifying, which follows further training."""

@@ -31,7 +31,7 @@ def test_training_equals_the_specification(vector_path, seed):
     assert_trains_like_spec(random_config(seed), seed)
 
 
-@pytest.mark.parametrize("features", [*AWKWARD_FEATURES, 128, 500, 600, 700, 784, 1000, 1100])
+@pytest.mark.parametrize("features", [*AWKWARD_FEATURES, 128, 129, 500, 700, 784, 1100, 2100])
 def test_awkward_widths(vector_path, features):
     config = random_config(features, n_features=features, T=8, n_clauses=10)
     assert assert_trains_like_spec(config, features).startswith("automaton")
@@ -42,6 +42,11 @@ def test_awkward_clause_counts_with_a_mask(vector_path, clauses):
     config = random_config(clauses, n_clauses=clauses, n_classes=3, T=30)
     active = np.random.RandomState(0).random_sample((3, clauses)) < 0.7
     assert assert_trains_like_spec(config, clauses, steps=33, active=active)
+
+
+def test_wide_clauses_in_several_words_are_evaluated_ahead_exactly(vector_path):
+    config = random_config(0, n_features=600, n_clauses=70, n_classes=3, T=8, s=4.0, state_bits=2)
+    assert assert_trains_like_spec(config, 0, steps=50)
 
 
 @pytest.mark.parametrize("degree", [6, 8, 13, 16, 24])

@@ -80,13 +80,11 @@ def _formula(args: Namespace) -> Outcome:
     require("analysis", "sympy")
     import sympy
 
-    symbols = sympy.symbols("P_Y P_L_Y P_nL_nY s")
-    pi = literal.single_literal(*symbols, whole("--depth", args.depth or 4, 2, 64))
+    p_y, p_true, p_false, s = sympy.symbols("P_Y P_L_Y P_nL_nY s")
+    pi = literal.single_literal(p_y, p_true, p_false, s, whole("--depth", args.depth or 4, 2, 64))
     ratios = [sympy.factor(p / pi[0]) for p in pi]
     scaled = (sympy.factor(-ratio * sympy.denom(ratios[-1])) for ratio in ratios)
-    rows = [
-        {"state": i + 1, "weight": str(w.subs(symbols[1] - 1, -sympy.Symbol("P_nL_Y")))} for i, w in enumerate(scaled)
-    ]
+    rows = [{"state": i + 1, "weight": str(w.subs(p_true - 1, -sympy.Symbol("P_nL_Y")))} for i, w in enumerate(scaled)]
     return _rows(rows, "\nA state's probability is its share of the weights. P_nL_Y is P(not L|Y), and so on.")
 
 

@@ -1,5 +1,7 @@
 # Class sums: a sample at a time for a few samples, 256 to a vector for many.
 
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+
 cdef enum:
     MAX_BANKS = 1024
     STACK_VECTORS = 256
@@ -20,7 +22,7 @@ cdef class Scorer:
     cdef bint row(self, const uint8_t* bits, bint empty_fires, int32_t* sums) except -1:
         """One unpacked sample's sums. Returns whether all its values were 0 or 1."""
         cdef Py_ssize_t bank, vectors = self.included.shape[2] // 32
-        cdef vec room[STACK_VECTORS]
+        cdef slot room[STACK_VECTORS]
         cdef bytearray more = bytearray(32 * vectors) if vectors > STACK_VECTORS else None
         cdef vec* falses = <vec*>room if more is None else <vec*><char*>more
         memset(falses, 0, 32 * vectors)
@@ -41,12 +43,23 @@ cdef class Scorer:
                 return False
         return True
 
-    def winner(self, const uint8_t[:, ::1] bits):
-        """The class of one sample, as `model.decide` gives it; -1 if `bits` is not one row of this many 0s and 1s."""
+    def winner(self, bits):
+        """The class of one sample, as `model.decide` gives it; -1 if the array is not one row of uint8 bits."""
         cdef int32_t sums[MAX_BANKS]
         cdef Py_ssize_t bank, best = 0
-        if bits.shape[0] != 1 or bits.shape[1] != self.features or not self.row(&bits[0, 0], False, sums):
+        cdef Py_buffer view
+        cdef bint usable
+        try:
+            PyObject_GetBuffer(bits, &view, PyBUF_RECORDS_RO)  # a typed memoryview would take half a microsecond
+        except ValueError:
             return -1
+        try:
+            usable = view.ndim == 2 and view.format[0] == b"B" and view.strides[1] == 1
+            usable = usable and view.shape[0] == 1 and view.shape[1] == self.features
+            if not usable or not self.row(<const uint8_t*>view.buf, False, sums):
+                return -1
+        finally:
+            PyBuffer_Release(&view)
         if self.weights.shape[0] == 1:
             return int(sums[0] >= 0)
         for bank in range(self.weights.shape[0]):

@@ -1,5 +1,14 @@
 # Training. One bank runs through all its steps before the next starts, so it stays in cache.
 
+cdef extern from "_count.h" nogil:
+    enum:
+        FORGET
+        RECOGNIZE
+        RECOGNIZE_BOOSTED
+        REJECT
+    void update_vec(int, vec*, vec*, Py_ssize_t, Py_ssize_t, const vec*, const void*, const void*)
+    void update_wide(int, vec*, vec*, Py_ssize_t, Py_ssize_t, const vec*, const void*, const void*)
+
 cdef enum:
     MAX_CLAUSE_WORDS = 1024
 
@@ -8,8 +17,8 @@ cdef struct Bank:
     vec* planes
     int32_t* weights
     const uint64_t* active  # a bit a clause, zero past the last
-    vec last_valid  # the literals of a clause's last vector
-    Py_ssize_t clauses, vectors, lower_bits, last_bytes, max_literals
+    const vec* in_use  # a row with a bit for each literal
+    Py_ssize_t clauses, vectors, lower_bits, draw_bytes, max_literals
     int64_t T, vote_bias
     int32_t min_weight, max_weight
     bint weighted, boost
@@ -21,63 +30,31 @@ cdef struct Run:
     Sampler sampler
     Stream selection
     Py_ssize_t position
+    uint64_t fires[AHEAD * MAX_CLAUSE_WORDS]  # for each 64 clauses, a word for each sample
 
 
-cdef inline void count(vec* included, vec* planes, Py_ssize_t lower_bits, vec move, vec down) noexcept nogil:
-    """Move the automata in `move` one state, those in `down` downwards, saturating at both ends."""
-    cdef Py_ssize_t bit
-    cdef vec old, at_end = move & (included[0] ^ down)
-    for bit in range(lower_bits):
-        at_end &= planes[bit] ^ down
-    move ^= at_end
-    for bit in range(lower_bits):
-        old = planes[bit]
-        planes[bit] = old ^ move
-        move &= old ^ down
-    included[0] ^= move
-
-
-cdef inline void forget(Bank* bank, Sampler* sampler, Py_ssize_t clause, Py_ssize_t lower_bits) noexcept nogil:
-    """Type I feedback to a clause that did not fire. Padding sits at state 0, where it cannot move down."""
-    cdef Py_ssize_t v, vectors = bank.vectors, last_bytes = bank.last_bytes
-    cdef vec* included = bank.included + clause * vectors
-    cdef vec* planes = bank.planes + clause * vectors * lower_bits
-    cdef vec rare
-    for v in range(vectors):
-        rare = take_rare(sampler, 32 if v < vectors - 1 else last_bytes)
-        count(included + v, planes + v * lower_bits, lower_bits, rare, ~v_fill(0))
-
-
-cdef inline void recognize(
-    Bank* bank, Sampler* sampler, Py_ssize_t clause, const vec* falses, Py_ssize_t lower_bits
+cdef inline void update(
+    int kind, Bank* bank, Sampler* sampler, Py_ssize_t clause, const vec* falses, Py_ssize_t lower_bits
 ) noexcept nogil:
-    """Type I feedback to a clause that fired."""
-    cdef Py_ssize_t v, vectors = bank.vectors
+    cdef Py_ssize_t at, v, vectors = bank.vectors, size = bank.draw_bytes
     cdef vec* included = bank.included + clause * vectors
     cdef vec* planes = bank.planes + clause * vectors * lower_bits
-    cdef vec rare, move, boost = v_fill(-<uint64_t>bank.boost)
-    for v in range(vectors):
-        rare = take_rare(sampler, 32 if v < vectors - 1 else bank.last_bytes)
-        move = falses[v] & rare | ~falses[v] & (boost | ~rare)
-        if v == vectors - 1:
-            move &= bank.last_valid
-        count(included + v, planes + v * lower_bits, lower_bits, move, falses[v])
+    cdef const vec* in_use = bank.in_use
+    cdef const uint8_t* rare = NULL
+    for at in range((size + SLOT_BYTES - 1) // SLOT_BYTES):
+        if kind != REJECT:
+            rare = take_rare(sampler, min(SLOT_BYTES, size - at * SLOT_BYTES))
+        v = at * (SLOT_BYTES // 32)
+        if vectors == 1:
+            update_vec(kind, included, planes, 1, lower_bits, falses, rare, in_use)
+        else:
+            update_wide(kind, included + v, planes + v, vectors, lower_bits, falses + v, rare, in_use + v)
 
 
-cdef inline void reject(Bank* bank, Py_ssize_t clause, const vec* falses, Py_ssize_t lower_bits) noexcept nogil:
-    """Type II feedback to a clause that fired, so that none of its false literals is included."""
-    cdef Py_ssize_t v, vectors = bank.vectors
-    for v in range(vectors):
-        count(
-            bank.included + clause * vectors + v, bank.planes + (clause * vectors + v) * lower_bits,
-            lower_bits, falses[v], v_fill(0),
-        )
-
-
-cdef inline void fetch_ahead(Bank* bank, Py_ssize_t clause) noexcept nogil:
-    cdef Py_ssize_t v, size = bank.vectors * bank.lower_bits
-    for v in range(0, size, 2):
-        prefetch(bank.planes + clause * size + v)
+cdef inline void fetch_ahead(const vec* start, Py_ssize_t vectors) noexcept nogil:
+    cdef Py_ssize_t v
+    for v in range(0, vectors, 2):
+        prefetch(start + v)
 
 
 cdef inline void feed_back(
@@ -85,7 +62,7 @@ cdef inline void feed_back(
     uint64_t fires, Py_ssize_t lower_bits,
 ) noexcept nogil:
     """Update the chosen clauses among the 64 from `first`."""
-    cdef Py_ssize_t j, clause
+    cdef Py_ssize_t j, clause, size = bank.vectors * lower_bits
     cdef int32_t sign
     cdef bint grows
     while type_i:
@@ -93,17 +70,19 @@ cdef inline void feed_back(
         type_i &= type_i - 1
         clause = first + j
         if type_i and bank.far:
-            fetch_ahead(bank, first + lowest_bit(type_i))
+            fetch_ahead(bank.planes + (first + lowest_bit(type_i)) * size, size)
         grows = fires >> j & 1
         if grows and bank.weighted:
             sign = 1 - 2 * (j & 1)
             bank.weights[clause] += sign * (sign * bank.weights[clause] < bank.max_weight)
         if grows and bank.max_literals:
             grows = count_included(bank.included + clause * bank.vectors, bank.vectors) <= bank.max_literals
-        if grows:
-            recognize(bank, sampler, clause, falses, lower_bits)
+        if not grows:
+            update(FORGET, bank, sampler, clause, falses, lower_bits)
+        elif bank.boost:
+            update(RECOGNIZE_BOOSTED, bank, sampler, clause, falses, lower_bits)
         else:
-            forget(bank, sampler, clause, lower_bits)
+            update(RECOGNIZE, bank, sampler, clause, falses, lower_bits)
     while type_ii:
         j = lowest_bit(type_ii)
         type_ii &= type_ii - 1
@@ -111,23 +90,41 @@ cdef inline void feed_back(
         if bank.weighted:
             sign = 1 - 2 * (j & 1)
             bank.weights[clause] -= sign * (sign * bank.weights[clause] > bank.min_weight)
-        reject(bank, clause, falses, lower_bits)
+        update(REJECT, bank, sampler, clause, falses, lower_bits)
 
 
 cdef void step(Run* run, const vec* falses, bint y) noexcept nogil:
+    cdef Py_ssize_t first
+    for first in range(0, run.bank.clauses, 64):
+        run.fires[AHEAD * (first >> 6)] = fire(
+            run.bank.included + first * run.bank.vectors, falses, min(64, run.bank.clauses - first), True,
+            run.bank.vectors,
+        )
+    learn(run, &falses, y, 0, False)
+
+
+cdef void steps_ahead(Run* run, const vec** samples, const bint* targets) noexcept nogil:
+    """AHEAD steps. Wide clauses come from the second-level cache, so each is read once for all their samples."""
+    cdef Py_ssize_t i, first, n
+    for first in range(0, run.bank.clauses, 64):
+        n = min(64, run.bank.clauses - first)
+        fire_ahead(
+            run.bank.included + first * run.bank.vectors, samples, ~<uint64_t>0 >> 64 - n,
+            &run.fires[AHEAD * (first >> 6)], run.bank.vectors,
+        )
+    for i in range(AHEAD):
+        learn(run, samples, targets[i], i, i < AHEAD - 1)
+
+
+cdef void learn(Run* run, const vec** samples, bint y, Py_ssize_t at, bint refresh) noexcept nogil:
+    """Feedback for `samples[at]`, from `run.fires`. With `refresh`, clauses that get some are evaluated again."""
     cdef Bank* bank = &run.bank
-    cdef Sampler* sampler = &run.sampler
-    cdef uint64_t fires[MAX_CLAUSE_WORDS]
-    cdef uint64_t rest, chosen, agree = 0x5555555555555555ULL if y else 0xAAAAAAAAAAAAAAAAULL
+    cdef uint64_t fires, type_i, type_ii, chosen, agree = 0x5555555555555555ULL if y else 0xAAAAAAAAAAAAAAAAULL
     cdef Py_ssize_t word, first, j, n, words = (bank.clauses + 63) >> 6
     cdef int64_t vote = bank.vote_bias, error
     cdef uint16_t limit
     for word in range(words):
-        first = word << 6
-        rest = fire(bank.included + first * bank.vectors, falses, min(64, bank.clauses - first), True, bank.vectors)
-        rest &= bank.active[word]
-        fires[word] = rest
-        vote += weigh(rest, bank.weights + first)
+        vote += weigh(run.fires[AHEAD * word + at] & bank.active[word], bank.weights + (word << 6))
     error = min(2 * bank.T, max(0, bank.T - vote if y else bank.T + vote))
     # (draw * 2T >> 16) < error, solved for the draw.
     limit = <uint16_t>(<uint32_t>((error << 16) - 1) // <uint32_t>(2 * bank.T))
@@ -140,11 +137,16 @@ cdef void step(Run* run, const vec* falses, bint y) noexcept nogil:
         if error == 0:
             continue
         chosen &= bank.active[word]
-        rest = chosen & ~agree & fires[word]
+        fires = run.fires[AHEAD * word + at]
+        type_i, type_ii = chosen & agree, chosen & ~agree & fires
         if bank.lower_bits == 7:
-            feed_back(bank, sampler, falses, first, chosen & agree, rest, fires[word], 7)
+            feed_back(bank, &run.sampler, samples[at], first, type_i, type_ii, fires, 7)
         else:
-            feed_back(bank, sampler, falses, first, chosen & agree, rest, fires[word], bank.lower_bits)
+            feed_back(bank, &run.sampler, samples[at], first, type_i, type_ii, fires, bank.lower_bits)
+        if refresh:
+            fire_ahead(
+                bank.included + first * bank.vectors, samples, type_i | type_ii, &run.fires[AHEAD * word], bank.vectors
+            )
 
 
 cdef class Learner:
@@ -158,6 +160,7 @@ cdef class Learner:
     cdef uint32_t[::1] shared
     cdef const int32_t[:, ::1] polynomials  # a bank's, then the shared stream's
     cdef uint32_t threshold
+    cdef bytes in_use
 
     def __init__(self, machine, const int32_t[:, ::1] polynomials, int64_t vote_bias):
         config = machine.config
@@ -167,14 +170,14 @@ cdef class Learner:
         cdef Bank* bank = &self.shape
         bank.clauses, bank.vectors = config.n_clauses, self.included.shape[2] // 32
         bank.lower_bits = config.state_bits - 1
-        bank.last_bytes = config.draws_per_clause // 8 - 32 * (bank.vectors - 1)
+        bank.draw_bytes = config.draws_per_clause // 8
         bank.max_literals = config.max_literals or 0
         bank.T, bank.vote_bias = config.T, vote_bias
         bank.min_weight, bank.max_weight = config.min_weight, config.max_weight
         bank.weighted, bank.boost = config.weighted, config.boost_true_positive
         bank.far = machine.planes[0].nbytes > 1 << 19
-        cdef bytes valid = ((1 << (config.n_literals - 256 * (bank.vectors - 1))) - 1).to_bytes(32, "little")
-        memcpy(&bank.last_valid, <const char*>valid, 32)
+        self.in_use = ((1 << config.n_literals) - 1).to_bytes(32 * bank.vectors, "little")
+        bank.in_use = <const vec*><const char*>self.in_use
 
     cdef void begin(self, Run* run, Py_ssize_t b, const uint8_t* active) noexcept nogil:
         cdef Py_ssize_t bits = self.streams.shape[1] - 1
@@ -198,17 +201,31 @@ cdef class Learner:
     ):
         """Run `steps` on a range of banks. Each is (row of `falses`, bank that learns 1, bank that learns 0)."""
         cdef Run run
-        cdef Py_ssize_t b, t
+        cdef const vec* samples[AHEAD]
+        cdef bint targets[AHEAD]
+        cdef Py_ssize_t b, t, i, n, total = steps.shape[0]
         cdef bint begun
         with nogil:
             for b in range(first_bank, end_bank):
-                begun = False
-                for t in range(steps.shape[0]):
-                    if steps[t, 1] == b or steps[t, 2] == b:
-                        if not begun:
-                            self.begin(&run, b, &active[b, 0])
-                            begun = True
-                        step(&run, <const vec*>&falses[steps[t, 0], 0], steps[t, 1] == b)
+                begun, n = False, 0
+                for t in range(total):
+                    samples[n], targets[n] = <const vec*>&falses[steps[t, 0], 0], steps[t, 1] == b
+                    n += (steps[t, 1] == b) | (steps[t, 2] == b)
+                    if n < AHEAD and (n == 0 or t < total - 1):
+                        continue
+                    if self.shape.vectors >= AHEAD_FROM_VECTORS:  # shuffled samples would each miss the cache
+                        for i in range(t + 1, min(t + 1 + 2 * self.weights.shape[0], total)):
+                            if steps[i, 1] == b or steps[i, 2] == b:
+                                fetch_ahead(<const vec*>&falses[steps[i, 0], 0], self.shape.vectors)
+                    if not begun:
+                        self.begin(&run, b, &active[b, 0])
+                        begun = True
+                    if n == AHEAD and run.bank.vectors >= AHEAD_FROM_VECTORS:
+                        steps_ahead(&run, samples, targets)
+                    else:
+                        for i in range(n):
+                            step(&run, samples[i], targets[i])
+                    n = 0
                 if begun:
                     self.end(&run, b)
 

@@ -133,12 +133,12 @@ cdef void open_sampler(
     compare_block(sampler)
 
 
-cdef inline vec take_rare(Sampler* sampler, Py_ssize_t size) noexcept nogil:
-    """A vector that starts with the next `size` bytes of 1/s events, which are consumed."""
-    if sampler.position > sampler.block_bytes + SLOT_BYTES - 32:
+cdef inline const uint8_t* take_rare(Sampler* sampler, Py_ssize_t size) noexcept nogil:
+    """A slot that starts with the next `size` bytes of 1/s events, which are consumed."""
+    if sampler.position > sampler.block_bytes:
         refill(sampler)
     sampler.position += size
-    return (<vec*>(<uint8_t*>sampler.rare + sampler.position - size))[0]
+    return <uint8_t*>sampler.rare + sampler.position - size
 
 
 cdef void close_sampler(Sampler* sampler, uint32_t* states) noexcept nogil:

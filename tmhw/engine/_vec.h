@@ -10,6 +10,10 @@
 #error "tmhw's kernels need a little-endian CPU"
 #endif
 
+/* The kernels pass constants to their `inline` functions, and are slow unless those really are inlined. */
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline))
+
 typedef uint64_t vec __attribute__((vector_size(32), aligned(1), may_alias));
 
 /* The unit of the random streams' buffers: aligned, and as wide as the CPU's registers. It changes no result. */
@@ -61,9 +65,9 @@ static inline uint32_t v_at_most(vec v, uint16_t limit) {
 /* Whether no included literal is false. */
 static inline int satisfied(const vec *included, const vec *falses, long vectors) {
 #ifdef __AVX512F__
-    if (vectors > 1) { /* two vectors at a time; with an odd count, the last pair overlaps the one before */
-        __m512i pair = _mm512_loadu_si512(included + vectors - 2) & _mm512_loadu_si512(falses + vectors - 2);
-        for (long v = 0; v < vectors - 2; v += 2)
+    if (vectors > 1) { /* then the count is even */
+        __m512i pair = _mm512_loadu_si512(included) & _mm512_loadu_si512(falses);
+        for (long v = 2; v < vectors; v += 2)
             pair |= _mm512_loadu_si512(included + v) & _mm512_loadu_si512(falses + v);
         return !_mm512_test_epi64_mask(pair, pair);
     }

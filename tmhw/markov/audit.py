@@ -55,7 +55,7 @@ def engine(experiment: Experiment) -> NDArray[Any]:
     width, rows = -(-config.n_literals // 8), np.arange(len(bits)).reshape(-1, experiment.stride)
     planes = np.empty((len(rows), config.n_clauses // 2, config.state_bits, width), np.uint8)
     for look, _ in zip(planes, trainer.in_parts(falses, experiment.targets, rows, experiment.active), strict=True):
-        look[:, :-1], look[:, -1] = machine.planes[0, ::2, 0, :, :width], machine.include[0, ::2, :width]
+        look[:, :-1], look[:, -1] = machine.planes[0, ::2, :, :width], machine.include[0, ::2, :width]
     return np.einsum("ncbl,b->ncl", unpack(planes, config.n_literals), 1 << np.arange(config.state_bits))
 
 
