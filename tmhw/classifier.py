@@ -125,7 +125,7 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
             self._start(np.unique(y), clone(self._template()).fit(table))
             samples = self._packed(table)
             labels = self._class_numbers(y, len(samples))
-            held_out = validation and self._checked_validation(*validation)
+            held_out = validation and self._checked_validation(validation)
         shuffler = np.random.RandomState(self._machine.seed)  # its stream, unlike Generator's, never changes
         quiet = None if self.verbose else True
         with tqdm(total=epochs * len(labels), desc="train", unit=" samples", disable=quiet, delay=1) as bar:
@@ -187,8 +187,10 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
             )
         return fitted
 
-    def _checked_validation(self, X: Any, y: Any) -> tuple[native.Bits, NDArray[Any]]:
-        bits, labels = self._bits(X), np.asarray(y).ravel()
+    def _checked_validation(self, pair: Any) -> tuple[native.Bits, NDArray[Any]]:
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise InputError(f"validation must be a pair (X, y); got {type(pair).__name__}")
+        bits, labels = self._bits(pair[0]), np.asarray(pair[1]).ravel()
         if len(bits) != len(labels):
             raise InputError(f"validation has {len(bits):,} rows but {len(labels):,} labels")
         if self._numbers.keys().isdisjoint(labels.tolist()):

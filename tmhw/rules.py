@@ -77,6 +77,8 @@ def extract_rules(model: Any, X: Any = None, y: Any = None) -> list[Rule]:
     samples = None if X is None else PackedSamples(model._bits(X))
     if y is not None and (samples is None or len(y) != samples.rows):
         raise InputError("y must have one label for each row of X")
+    if y is not None and set(labels).isdisjoint(np.asarray(y).ravel().tolist()):
+        raise InputError(f"no label in y is among the classes {labels}")
     conditions, rules = _conditions(encoding), []
     for label, bank in zip(labels[-voter.n_banks :], _merged(voter, encoding), strict=True):
         labelled = None if y is None else np.packbits(np.asarray(y, object).ravel() == label)

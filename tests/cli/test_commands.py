@@ -51,6 +51,7 @@ def test_flags_reach_the_model(cli):
         (["train", IRIS, "-o", "."], "is a folder"),
         (["train", IRIS, "--encoding", "runes", "-o", "m.npz"], "runes"),
         (["predict", IRIS, IRIS], "not a tmhw model"),
+        (["markov", "game", "--plot", "g.png"], "does not apply"),
         (["verify", "."], "not a bundle"),
         (["bandit", IRIS, "--policy", "oracle"], "linucb"),
         (["markov", "solve", "--scenario", "vote-margin", "--depth", 1000], "limit"),
@@ -84,3 +85,18 @@ def test_doctor_and_a_missing_extra(cli, monkeypatch):
     assert all(row["present"] for row in cli.json("doctor")["rows"])
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     assert 'pip install ".[hw]"' in cli("verilog", "m.npz", "-o", "out", status=2)
+
+
+def test_test_labels_that_match_no_class_and_hex_columns_are_refused(cli, tmp_path):
+    (tmp_path / "other.csv").write_text(
+        IRIS.read_text().replace("setosa", "0").replace("versicolor", "1").replace("virginica", "2")
+    )
+    assert "among the model's classes" in cli("train", IRIS, "--test", "other.csv", "-o", "m.npz", status=2)
+    (tmp_path / "hex.csv").write_text("reg,y\n" + "0x1a,a\n0x20,b\n" * 10)
+    assert "'0x1a'" in cli("train", "hex.csv", "-o", "m.npz", status=2)
+
+
+def test_a_bundle_keeps_its_name(cli):
+    cli("train", IRIS, "--clauses", 2, "-o", "m.npz")
+    cli("verilog", "m.npz", "-o", "core", "--core", "frozen")
+    assert "would go stale" in cli("verilog", "m.npz", "-o", "core", "--core", "frozen", "--name", "other", status=2)

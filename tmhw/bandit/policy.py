@@ -217,7 +217,9 @@ class TsetlinBandit:
         if values.ndim == 2 and len(values) == 1:
             values = values[0]
         if values.ndim != 1 or not len(values) or values.dtype.kind not in "biuf":
-            raise InputError(f"a context must be one row of bits; got {values.dtype} of shape {np.shape(bits)}")
+            raise InputError(
+                f"a context must be one row of bits, as a Booleanizer makes them; got {values.dtype} {np.shape(bits)}"
+            )
         context = Encoding.check_bits(values[None])[0]
         if self._player is None:
             self._start(len(context))

@@ -18,9 +18,15 @@ from . import inputs
 from .output import Outcome, fields, table
 
 _USUAL_STEPS = 1_000_000
+_TAKEN_BY = dict.fromkeys(("scenario", "plot"), "solve audit") | dict.fromkeys(("literal", "data", "s"), "solve advise")
+_TAKEN_BY |= dict.fromkeys(("rules", "margin", "start"), "solve")
+_TAKEN_BY |= {"depth": "solve formula", "steps": "solve audit generators"}
 
 
 def markov(args: Namespace) -> Outcome:
+    for flag, actions_of_flag in _TAKEN_BY.items():
+        if getattr(args, flag) is not None and args.action not in actions_of_flag.split():
+            raise InputError(f"--{flag} does not apply to `markov {args.action}`")
     actions = {"list": _list, "solve": _solve, "formula": _formula, "game": _game, "advise": _advise}
     return (actions | {"audit": _audit, "generators": _generators})[args.action](args)
 
@@ -50,6 +56,8 @@ def _solve(args: Namespace) -> Outcome:
         case = scenarios.scenario(args.scenario)
     elif args.data:
         data = dataset.for_training(args.data, inputs.reading(args))
+        if not Booleanizer().fit(data.X)._encoding.passthrough or not set(data.y.tolist()) <= {0, 1}:
+            raise InputError(f"{args.data} must hold only 0 and 1: a column for each literal, then y")
         rows = np.column_stack([*data.X.values, data.y]).tolist()
         case = {"observations": {(row[:-1], row[-1]): n / len(rows) for row, n in Counter(map(tuple, rows)).items()}}
     else:

@@ -13,7 +13,7 @@ from ..files import csv_text, replacing, write_text
 from ..rules import simplified_dnf
 from . import inputs
 from .models import dnf_outcome
-from .output import Outcome, table
+from .output import Outcome, cell, table
 
 
 def _task(args: Namespace) -> tasks.Task:
@@ -59,6 +59,9 @@ def bandit(args: Namespace) -> Outcome:
     results = experiment.compare(task, _entrants(args), args.rounds, seeds, args.jobs, args.scheduler)
     rows = [result.row() for result in results]
     report, text = {"arms": task.arms, "results": rows}, table(rows)
+    text += "\nRegret is mean wrong picks, and error its standard error. The arms, from 0: " + ", ".join(
+        map(cell, task.arms)
+    )
     last = next((result.last for result in results if result.last), None)
     if args.output:
         write_text(args.output / "regret.csv", csv_text([list(rows[0]), *(list(row.values()) for row in rows)]))

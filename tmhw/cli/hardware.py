@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import sys
+import warnings
 from argparse import Namespace
 from typing import Any
 
@@ -38,6 +39,10 @@ def verify(args: Namespace) -> Outcome:
     if args.data:
         data = inputs.rows_for(core.model, args.data, args, labels=core.kind == "learner")
         rows = core.inputs(data.X)
+        if core.raw and (moved := int((core.bits(rows) != core.model._bits(data.X)).any(axis=1).sum())):
+            warnings.warn(
+                f"rounding to raw codes moves {moved:,} rows across a threshold; raise --raw-scale", stacklevel=1
+            )
         if data.y is not None and core.kind == "learner":
             labels = core.model._class_numbers(data.y, len(rows))
     trial = cosimulation.trial_for(core, args.samples, args.seed, rows, labels)

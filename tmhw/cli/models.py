@@ -40,6 +40,8 @@ def train(args: Namespace) -> Outcome:
         "classes": model.classes_.tolist(),
         "effective_s": round(model.effective_s_, 4),
     }
+    words = [column.name for column in model._logic()[1].columns if column.categories is not None]
+    report |= {"category_columns": words, "clauses": model.n_clauses, "T": model.T, "epochs": epochs}
     report |= {"seconds": round(seconds, 2), "training_accuracy": round(data.accuracy(model), 4)}
     if held_out:
         report |= {"held_out_rows": held_out.X.shape[0], "held_out_accuracy": round(held_out.accuracy(model), 4)}
@@ -89,7 +91,7 @@ def rules(args: Namespace) -> Outcome:
             lines.append(f"  {rule}" + (f"  # {', '.join(shares)}" if shares else ""))
             shown.append(vars(rule) | {"conditions": [part._asdict() for part in rule.conditions], "text": str(rule)})
     if model._logic()[0].n_banks == 1:
-        lines.append(f"# A sum below 0 means {cell(model.classes_[0])}.")
+        lines.append(f"# A sum below 0 means the class {cell(model.classes_[0])}.")
     return Outcome(report | {"rules": shown}, "\n".join(lines) or "no clause can fire")
 
 

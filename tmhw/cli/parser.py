@@ -59,12 +59,20 @@ def _reading(parser: Parser, training: bool = False) -> None:
 
 def _machine(parser: Parser, kind: Callable[[Any], Any] = lambda one: one) -> Any:
     add = parser.add_argument_group("the machine").add_argument
-    add("--clauses", dest="n_clauses", type=kind(int), metavar="N", help="clauses in each bank, an even number")
-    add("--T", type=kind(int), metavar="N", help="the vote margin")
-    add("--s", type=kind(float), metavar="X", help="specificity: larger gives longer clauses")
+    add(
+        "--clauses",
+        dest="n_clauses",
+        type=kind(int),
+        metavar="N",
+        help="clauses in each bank, an even number (default: 100; bandit: 200)",
+    )
+    add(
+        "--T", type=kind(int), metavar="N", help="the vote margin; scale it with the clauses (default: 15; bandit: 400)"
+    )
+    add("--s", type=kind(float), metavar="X", help="specificity: larger gives longer clauses (default: 3; bandit: 2)")
     add("--state-bits", type=kind(int), metavar="N", help="bits of an automaton (default: 8)")
     add("--boost", dest="boost_true_positive", action=_SWITCH, help="boost true positives (default: yes)")
-    add("--epochs", type=int, metavar="N", help="passes over the data")
+    add("--epochs", type=int, metavar="N", help="passes over the data (default: 30; thompson: 1)")
     add("--seed", type=int, default=0, metavar="N")
     add("--strategy", choices=["quantile", "distinct"], help="how thresholds are placed (default: quantile)")
     return add
@@ -73,7 +81,7 @@ def _machine(parser: Parser, kind: Callable[[Any], Any] = lambda one: one) -> An
 def _classifier(add: Any, kind: Callable[[Any], Any] = lambda one: one) -> None:
     add("--bits", dest="n_bits", type=kind(int), metavar="N", help="thresholds a numeric column (default: 16)")
     add("--thresholds", type=_list_of(float), metavar="X,...", help="the same for every column (images: 75)")
-    add("--weighted", action=_SWITCH, help="learn a weight for each clause")
+    add("--weighted", action=_SWITCH, help="learn a weight for each clause (default: no)")
     add("--bank-per-class", action=_SWITCH, help="give two classes a bank each, not one between them")
     add("--weight-bits", type=int, metavar="N", help="bits of a weight (default: 12)")
     add("--min-weight", type=int, metavar="N", help="the floor of a weight, 0 or 1 (default: 1)")
@@ -120,7 +128,7 @@ def _model_commands(command: Callable[..., Parser]) -> None:
     parser.add_argument("--test", type=Path, metavar="DATA", help="report accuracy on this")
     parser.add_argument("--keep", dest="kept", type=int, metavar="N", help="clauses to keep, over all classes")
     parser.add_argument("--max-literals", type=int, metavar="N", help="literals to keep in a clause")
-    parser.add_argument("--weight-bits", type=int, metavar="N", help="bits of a weight")
+    parser.add_argument("--weight-bits", type=int, metavar="N", help="bits of a weight (default: 8 or more)")
     parser.add_argument("--powers-of-two", action="store_true", help="weights of one set bit, which add most cheaply")
     parser.add_argument("--fine-tune", action=_SWITCH, default=True, help="fit the weights again (default: yes)")
     _reading(parser)
@@ -193,8 +201,8 @@ def _research_commands(command: Callable[..., Parser]) -> None:
     parser.add_argument("--context", choices=["arms", "others"], default="arms", help="which items the SVD sees")
     policies = "of replay, epsilon, thompson, linucb, tree, logistic, network (default: replay,linucb)"
     parser.add_argument("--policy", type=_list_of(str), default=["replay", "linucb"], metavar="NAME,...", help=policies)
-    parser.add_argument("--rounds", type=int, default=1000, metavar="N")
-    parser.add_argument("--runs", type=int, default=10, metavar="N")
+    parser.add_argument("--rounds", type=int, default=1000, metavar="N", help="of each run (default: 1000)")
+    parser.add_argument("--runs", type=int, default=10, metavar="N", help="each with a fresh learner (default: 10)")
     parser.add_argument("--rules", action="store_true", help="print each arm's rules for reward, from the last run")
     parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="write the table, curves and plot there")
     parser.add_argument("--save", type=Path, metavar="MODEL", help="save the first Tsetlin policy's last bandit")
@@ -211,15 +219,21 @@ def _research_commands(command: Callable[..., Parser]) -> None:
     _reading(parser, training=True)
 
     parser = command("markov", "analysis", "exact analysis of learning, and the audit of the engine and the Verilog")
-    parser.add_argument("action", choices=["list", "solve", "formula", "game", "advise", "audit", "generators"])
+    actions = (
+        "list the book's scenarios; solve a chain; print the one-literal formula, or the literal game; advise on state "
+        "bits and s; audit the engine and the Verilog; compare random generators"
+    )
+    parser.add_argument(
+        "action", choices=["list", "solve", "formula", "game", "advise", "audit", "generators"], help=actions
+    )
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--scenario", metavar="NAME", help="one of the book's; `list` names them")
     source.add_argument("--literal", type=_list_of(float), metavar="P,P,P", help="P(Y), P(L|Y) and P(not L|not Y)")
     source.add_argument("--data", type=Path, metavar="DATA", help="solve: a table of bits and y; advise: any table")
     parser.add_argument("--depth", type=int, metavar="N", help="states of an automaton")
-    parser.add_argument("--s", type=float, metavar="X")
-    parser.add_argument("--rules", type=int, metavar="N")
-    parser.add_argument("--margin", type=float, metavar="X")
+    parser.add_argument("--s", type=float, metavar="X", help="solve, advise: the specificity (default: 4)")
+    parser.add_argument("--rules", type=int, metavar="N", help="solve: rules that learn together (default: 1)")
+    parser.add_argument("--margin", type=float, metavar="X", help="solve: the book's vote margin (default: none)")
     parser.add_argument(
         "--start", type=_list_of(int), metavar="N,...", help="solve: each automaton's first state, from 0"
     )

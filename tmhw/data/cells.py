@@ -16,6 +16,7 @@ _SIGNS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NA
 #: Amounts, dates and times: read as categories, they would silently lose their order.
 _DRESSED_NUMBER = re.compile(
     r"[-+(]?[$€£¥]\s?[-+]?[\d.,' ]+\)?|[-+]?\d[\d.,' ]*(%|[$€£¥]|\s[^\W\d][\w/]{0,4})|\(\d[\d.,]*\)|\d[\d.,]*-"
+    r"|0[xX][\da-fA-F_]+|[-+]?\d[\d.,]*(°?[CFK]|[kmµu]?[VAWgms]|[kMG]?Hz|[ck]m)"
     r"|\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}([T ].*)?|\d+:\d\d(:[\d.]+)?|'[-+]?[\d.,]+|=\"[-\d.,]+\""
 )
 

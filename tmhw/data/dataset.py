@@ -140,6 +140,11 @@ def for_model(
             return Dataset(X, None)
         by_text = {category_text(value): value for value in classes.tolist()}
         texts = _read_words(source, label, options, [str(text) for text in by_text])
+        if by_text.keys().isdisjoint(texts):
+            raise InputError(
+                f"no label in column {source.name(label)!r}, such as {texts[0]!r}, is among the model's classes: "
+                f"{', '.join(map(str, list(by_text)[:10]))}. Name the column of labels with --label"
+            )
         return Dataset(X, np.array([by_text.get(text, text) for text in texts], object))
 
 
@@ -259,7 +264,7 @@ def _is_numeric(table: Table, index: int, options: Options) -> bool:
     dressed = [cell for cell in present if cells.is_dressed_number(cell)]
     if 2 * len(dressed) > len(present):
         raise InputError(
-            f"column {table.name(index)!r} holds amounts or dates such as {dressed[0]!r}. Write them as plain "
+            f"column {table.name(index)!r} holds amounts, dates or hex such as {dressed[0]!r}. Write them as plain "
             "numbers, or give --categorical or --ignore with the column's name"
         )
     numbers = [cell for cell in present if cells.is_number(cell)]

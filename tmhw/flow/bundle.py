@@ -65,12 +65,19 @@ def write(core: Core, folder: Path) -> dict[str, Any]:
         texts[file.format(core.name)] = render(template, core, figures=figures, ports=ports, waivers=WAIVERS)
     if not (folder / "core.json").exists():
         _check_nothing_is_lost(core, folder, [*texts, "model.bin"])
+    elif stale := [path.name for path in folder.glob("*_vectors.txt") if path.name not in texts]:
+        old = stale[0].removesuffix("_vectors.txt")
+        raise InputError(
+            f"{folder} holds the core {old!r}, whose files would go stale; keep that --name, or another -o"
+        )
     for file, text in texts.items():
         write_text(folder / file, text)
     core.model.save(folder / "model.npz")
     if core.has_registers:
         with replacing(folder / "model.bin") as image:
             image.writelines(np.array(packet, "<u4").tobytes() for packet in packets.load(core.model))
+    else:
+        (folder / "model.bin").unlink(missing_ok=True)  # a learner's, if this folder held one
     return figures
 
 

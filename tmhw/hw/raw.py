@@ -38,7 +38,20 @@ class RawInput:
         if encoding.passthrough:
             raise InputError("this model takes bits, so it has no thresholds for an input stage; leave out --raw")
         self = cls(encoding, int(match[2]), match[1] == "s", real("the raw scale", scale, 1e-30, 1e30))
-        _ = self.bounds
+        # Thresholds are values of the training data. If those are no whole codes, rounding moves some across them.
+        codes = np.array([value for column in encoding.columns for value in column.thresholds]) * self.scale
+        needed = int(np.abs(codes).max(initial=0) + 2).bit_length() + (self.signed or codes.min(initial=0) < 0)
+        try:
+            _ = self.bounds
+        except InputError as error:
+            kind = "s" if self.signed or codes.min(initial=0) < 0 else "u"
+            raise InputError(f"{error}. Try --raw {kind}{max(needed, self.bits + 1)}, or a lower --raw-scale") from None
+        if not np.allclose(codes, codes.round(), rtol=1e-6, atol=0):
+            warnings.warn(
+                f"at scale {self.scale:g} some thresholds fall between two codes, so values near them may round to the "
+                "other side; a larger --raw-scale, such as 10 for each decimal place, avoids that",
+                stacklevel=2,
+            )
         return self
 
     @property
@@ -71,16 +84,10 @@ class RawInput:
             if not low / self.scale <= bound < high / self.scale:
                 raise InputError(
                     f"column {column.name!r} has the threshold {number_text(threshold)}, but this raw format runs from "
-                    f"{low / self.scale:g} to {high / self.scale:g}. Use more bits, a signed format or a lower scale"
+                    f"{low / self.scale:g} to {high / self.scale:g}"
                 )
             near = math.floor(bound * self.scale)  # rounding may leave it one off
             bounds.append(max(n for n in range(near - 2, near + 3) if n / self.scale <= bound))
-        if len(set(bounds)) < len(bounds):
-            warnings.warn(
-                f"at scale {self.scale:g}, some thresholds of column {column.name!r} fall between the same two codes, "
-                "which costs accuracy; use a larger --raw-scale",
-                stacklevel=2,
-            )
         return bounds
 
     def codes(self, table: Columns) -> NDArray[np.int64]:
