@@ -100,9 +100,11 @@ def speed(folder: Path) -> None:
     for part in np.split(np.arange(len(rows)), 102):
         windows.append((rate(bandit, bits[part], task, rows[part]), memory_mb("VmRSS")))
     ours = len(windows) / sum(1 / window[0] for window in windows)
-    texts = [VowpalWabbit.text(x) for x in task.features(rows[:20_000])]  # formatting is not held against it
-    theirs = max(rate(VowpalWabbit(arms, 0, 0, explorer), texts, task, rows[:20_000]) for explorer in EXPLORERS)
-    print(f"replay on Shuttle: {ours:,.0f} decisions/s, {ours / theirs:.1f} times Vowpal Wabbit's {theirs:,.0f}")
+    print(f"replay on Shuttle: {ours:,.0f} decisions/s")
+    features = task.features(rows[:20_000])
+    for form, contexts in [("NumPy rows", features), ("ready-made text", [VowpalWabbit.text(x) for x in features])]:
+        theirs = max(rate(VowpalWabbit(arms, 0, 0, explorer), contexts, task, rows[:20_000]) for explorer in EXPLORERS)
+        print(f"  {ours / theirs:.1f} times Vowpal Wabbit's {theirs:,.0f} from {form}")
     for at in (1, 100):
         print(f"  from round {at * 1000:,}: {windows[at][0]:,.0f}/s, {windows[at][1]:.1f} MB resident")
 

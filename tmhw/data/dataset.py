@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import re
-import warnings
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,29 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError, real, whole
-from . import cells, idx
+from . import idx
 from .columns import Columns, category_text
 from .encoding import Encoding
 from .source import read_bytes
-from .table import Layout, Table, name_key, parse_table
+from .table import Table, name_key, parse_table
+from .values import Options, is_numeric, labelled_rows, read_labels, read_numbers, read_words, refuse_identifier
 
 IRIS = Path(__file__).with_name("iris.csv")
-_IDENTIFIER_NAME = re.compile(r"(.*[ .])?(id|index|uuid|unnamed\d+|unnamed: \d+)")
-
-
-@dataclass(frozen=True)
-class Options:
-    """How to read a data file. Columns are given by name, or by position counting from 0."""
-
-    layout: Layout = field(default_factory=Layout)
-    decimal: str | None = None
-    label: str | None = None
-    ignore: Sequence[str] = ()
-    keep: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    missing: Sequence[str] = ()
-    keep_case: bool = False
-    drop_unlabelled: bool = False
 
 
 @dataclass(frozen=True)
@@ -102,20 +85,20 @@ def for_training(path: Path, options: Options) -> Dataset:
         features = [i for i in range(len(source.columns)) if i != label and i not in ignored]
         if not features:
             raise InputError(f"it has no column but the label (separator {source.separator!r}); is --sep needed?")
-        source = _labelled_rows(source, label, options)
+        source = labelled_rows(source, label, options)
         forced = {_find(source, key, "--categorical") for key in options.categorical}
         kept = forced | {_find(source, key, "--keep") for key in options.keep}
-        numeric = [i for i in features if i not in forced and _is_numeric(source, i, options)]
-        values = _read_numbers(source, numeric, options)
-        values |= {i: _read_words(source, i, options) for i in features if i not in values}
+        numeric = [i for i in features if i not in forced and is_numeric(source, i, options)]
+        values = read_numbers(source, numeric, options)
+        values |= {i: read_words(source, i, options) for i in features if i not in values}
         for i in features:
             if i not in kept and len(features) > 1:
-                _refuse_identifier(source.name(i), values[i])
+                refuse_identifier(source.name(i), values[i])
         names = source.names and [source.names[i] for i in features]
         categorical = frozenset(at for at, i in enumerate(features) if values[i].dtype == object)
         X = Columns([values[i] for i in features], names, categorical)
         origin = Origin(source.names[label] if source.names else None, len(source.columns), label, features)
-        return Dataset(X, _read_labels(source, label, options), origin)
+        return Dataset(X, read_labels(source, label, options), origin)
 
 
 def for_model(
@@ -131,15 +114,15 @@ def for_model(
     with _about(path):
         features, label = _line_up(source, options, encoding, origin)
         if classes is not None and label is not None:
-            source = _labelled_rows(source, label, options)
+            source = labelled_rows(source, label, options)
         wanted = list(zip(features, encoding.columns, strict=True))
-        values = _read_numbers(source, [i for i, column in wanted if column.categories is None], options)
-        values |= {i: _read_words(source, i, options, c.categories) for i, c in wanted if c.categories is not None}
+        values = read_numbers(source, [i for i, column in wanted if column.categories is None], options)
+        values |= {i: read_words(source, i, options, c.categories) for i, c in wanted if c.categories is not None}
         X = Columns([values[i] for i in features], encoding.names if encoding.named else None)
         if classes is None or label is None:
             return Dataset(X, None)
         by_text = {category_text(value): value for value in classes.tolist()}
-        texts = _read_words(source, label, options, [str(text) for text in by_text])
+        texts = read_words(source, label, options, [str(text) for text in by_text])
         if by_text.keys().isdisjoint(texts):
             raise InputError(
                 f"no label in column {source.name(label)!r}, such as {texts[0]!r}, is among the model's classes: "
@@ -154,8 +137,8 @@ def log_columns(path: Path, options: Options, words: list[str], number: str) -> 
         table = parse_table(read_bytes(path), options.layout)
         *named, counted = (_find(table, key, "the column") for key in [*words, number])
         for index in (*named, counted):
-            table = _labelled_rows(table, index, options)
-        return [*(_read_words(table, i, options) for i in named), _read_numbers(table, [counted], options)[counted]]
+            table = labelled_rows(table, index, options)
+        return [*(read_words(table, i, options) for i in named), read_numbers(table, [counted], options)[counted]]
 
 
 @contextmanager
@@ -237,108 +220,3 @@ def _line_up(table: Table, options: Options, encoding: Encoding, origin: Origin 
             "name those to leave out with --ignore or --label"
         )
     return free, label
-
-
-def _is_blank(cell: str, options: Options) -> bool:
-    return cell in cells.BLANK or cell in options.missing
-
-
-def _labelled_rows(table: Table, label: int, options: Options) -> Table:
-    numeric = all(cells.is_number(cell) or cells.is_missing_number(cell) for cell in set(table.columns[label]))
-    blank = [_is_blank(cell, options) or (numeric and cells.is_missing_number(cell)) for cell in table.columns[label]]
-    if not any(blank):
-        return table
-    if not options.drop_unlabelled or all(blank):
-        raise InputError(
-            f"{sum(blank):,} rows have no label in column {table.name(label)!r}, the first on line "
-            f"{table.lines[blank.index(True)]}. Give --drop-unlabelled to leave them out, or --label for another column"
-        )
-    rows = [row for row, unlabelled in enumerate(blank) if not unlabelled]
-    columns = [tuple(column[row] for row in rows) for column in table.columns]
-    return Table(table.names, columns, [table.lines[row] for row in rows], table.separator)
-
-
-def _is_numeric(table: Table, index: int, options: Options) -> bool:
-    counts = Counter(table.columns[index])
-    present = [cell for cell in counts if not cells.is_missing_number(cell) and cell not in options.missing]
-    dressed = [cell for cell in present if cells.is_dressed_number(cell)]
-    if 2 * len(dressed) > len(present):
-        raise InputError(
-            f"column {table.name(index)!r} holds amounts, dates or hex such as {dressed[0]!r}. Write them as plain "
-            "numbers, or give --categorical or --ignore with the column's name"
-        )
-    numbers = [cell for cell in present if cells.is_number(cell)]
-    by_rows = 2 * sum(counts[cell] for cell in numbers) >= sum(counts[cell] for cell in present)
-    return by_rows or 2 * len(numbers) > len(present)
-
-
-def _read_numbers(table: Table, indices: list[int], options: Options) -> dict[int, NDArray[Any]]:
-    distinct = list(dict.fromkeys(cell for i in indices for cell in dict.fromkeys(table.columns[i])))
-    decimal = options.decimal or cells.decimal_mark(distinct, table.separator)
-    meaning = {
-        cell: np.nan if cells.is_missing_number(cell) or cell in options.missing else cells.number(cell, decimal)
-        for cell in distinct
-    }
-    faulty = {cell for cell, value in meaning.items() if value is None or np.isinf(value)}
-    for i in indices if faulty else ():
-        for line, cell in zip(table.lines, table.columns[i], strict=True):
-            if cell in faulty:
-                raise InputError(
-                    f"line {line} has {cell!r} in column {table.name(i)!r}, which holds numbers. Mend it, or give "
-                    "--missing if it means no value, --categorical if it holds codes, or --skip-rows for a title"
-                )
-    return {i: np.array([meaning[cell] for cell in table.columns[i]], np.float64) for i in indices}
-
-
-def _read_words(table: Table, index: int, options: Options, known: Sequence[str] | None = None) -> NDArray[np.object_]:
-    """A column as text, None where blank. Spellings that differ only in case, or as 1 and 1.0 do, become one."""
-
-    def key(word: str) -> object:
-        if options.keep_case:
-            return word
-        value = cells.number(word, options.decimal or ".") if len(word) < 16 else None
-        return word.casefold() if value is None else value
-
-    counts = Counter(cell for cell in table.columns[index] if not _is_blank(cell, options))
-    spelling: dict[object, str] = {}
-    for word in known if known is not None else (word for word, _ in counts.most_common()):
-        spelling.setdefault(key(word), word)
-    exact = set(known or ())
-    meaning = {word: word if word in exact else spelling.get(key(word), word) for word in counts}
-    changed = next((word for word in counts if meaning[word] != word), None)
-    if changed is not None and known is None:
-        warnings.warn(
-            f"column {table.name(index)!r}: reading {changed!r} as {meaning[changed]!r}; "
-            "--keep-case keeps every spelling apart",
-            stacklevel=2,
-        )
-    return np.array([meaning.get(cell) for cell in table.columns[index]], object)
-
-
-def _read_labels(table: Table, index: int, options: Options) -> NDArray[Any]:
-    words = _read_words(table, index, options)
-    distinct = set(words)
-    if len(distinct) > max(20, len(words) // 2) or (len(distinct) > 10 and all(map(cells.is_number, distinct)) and any(
-        re.search(r"[.,]\d*[1-9]", word) for word in distinct
-    )):  # fmt: skip
-        raise InputError(
-            f"the label column {table.name(index)!r} has {len(distinct):,} different values in {len(words):,} rows, "
-            "so it looks like a measurement or an identifier. Name the column of classes with --label"
-        )
-    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", word) for word in distinct):
-        return words.astype(np.int64)
-    return words
-
-
-def _refuse_identifier(name: str, values: NDArray[Any]) -> None:
-    if len(values) < 10:
-        return
-    distinct = len(set(values.tolist()))
-    counter = values.dtype != object and bool((np.diff(np.sort(values)) == 1).all())
-    if counter or (
-        distinct > 0.9 * len(values) and (values.dtype == object or _IDENTIFIER_NAME.fullmatch(name_key(name)))
-    ):
-        raise InputError(
-            f"column {name!r} looks like an identifier: {distinct:,} different values in {len(values):,} rows. "
-            f"Leave it out with --ignore {name!r}, or learn from it with --keep {name!r}"
-        )
