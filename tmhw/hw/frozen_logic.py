@@ -4,7 +4,10 @@
 from __future__ import annotations
 
 import functools
+import itertools
+from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Value
 from amaranth.lib.wiring import In, Out
@@ -73,36 +76,45 @@ def _thresholds(d: FrozenDesign, m: Module, inputs: list[Value]) -> list[Value]:
     return [Cat(column_bits(raw, i, code) for i, code in enumerate(chunks(inputs[0], raw.bits)))]
 
 
+def _named_bits(m: Module, name: str, bits: list[Value]) -> list[Value]:
+    """Amaranth builds an expression again wherever it is used, so whatever is used twice needs a name."""
+    groups = (Cat(bits[at : at + TERMS_PER_PORT]) for at in range(0, len(bits), TERMS_PER_PORT))
+    return [bit for i, group in enumerate(groups) for bit in wire(m, f"{name}_{i}", group)]
+
+
 def _clauses(d: FrozenDesign, m: Module, inputs: list[Value]) -> list[Value]:
-    literals = [*inputs[0], *wire(m, "negated", ~inputs[0])]
-    # Amaranth builds one gate for one expression object, however often it is used.
-    gate = functools.cache(lambda factor: Cat(literals[literal] for literal in factor).all())
-    terms = [Cat(map(gate, factors)).all() if len(factors) > 1 else gate(factors[0]) for factors in d.factors()]
+    literals, factors = [*inputs[0], *wire(m, "negated", ~inputs[0])], d.factors()
+    shared = [factor for factor, uses in Counter(itertools.chain(*factors)).items() if uses > 1]
+    gates = _named_bits(m, "shared", [Cat(literals[i] for i in factor).all() for factor in shared])
+    gate_of = {factor: [gate] for factor, gate in zip(shared, gates, strict=True)}
+    terms = [Cat(gate_of.get(factor) or [literals[i] for i in factor] for factor in term).all() for term in factors]
     return [Cat(terms[at : at + TERMS_PER_PORT]) for at in range(0, len(terms), TERMS_PER_PORT)] or [Const(0)]
 
 
 def _weights(d: FrozenDesign, m: Module, inputs: list[Value]) -> list[Value]:
-    terms = [[bit for port in ports for bit in port] for ports in (inputs, [~port for port in inputs])]
+    silent = [wire(m, f"silent_{i}", ~port) for i, port in enumerate(inputs)]
+    terms = [[bit for port in ports for bit in port] for ports in (inputs, silent)]
     return [Cat(Const(1) if term is None else terms[negated][term] for term, negated, _ in bank) for bank in d.addends]
 
 
-def _full_adders(a: Value, b: Value, c: Value) -> tuple[Value, Value]:
-    differ = a ^ b
-    return differ ^ c, a & b | differ & c
+def _full_adders(m: Module, name: str, a: Value, b: Value, c: Value) -> tuple[Value, Value]:
+    return wire(m, f"{name}_sum", a ^ b ^ c), wire(m, f"{name}_carry", a & b | (a ^ b) & c)
 
 
 def _compress(levels: list[heap.Level], m: Module, heaps: list[Value]) -> list[Value]:
     out = []
-    for level, bits in zip(levels, heaps, strict=True):
+    for bank, (level, bits) in enumerate(zip(levels, heaps, strict=True)):
         counts: list[Value] = []
         if level.counters:
             slots = [
                 Cat(bits[c.inputs[slot]] if slot < len(c.inputs) else Const(0) for c in level.counters)
                 for slot in range(7)
             ]
-            (low, low_carry), (high, high_carry) = _full_adders(*slots[:3]), _full_adders(*slots[3:6])
-            ones, carry = _full_adders(low, high, slots[6])
-            counts = [ones, *_full_adders(low_carry, high_carry, carry)]
+            slots = [wire(m, f"bank_{bank}_slot_{i}", slot) for i, slot in enumerate(slots)]
+            low, low_carry = _full_adders(m, f"bank_{bank}_low", *slots[:3])
+            high, high_carry = _full_adders(m, f"bank_{bank}_high", *slots[3:6])
+            ones, carry = _full_adders(m, f"bank_{bank}_ones", low, high, slots[6])
+            counts = [ones, *_full_adders(m, f"bank_{bank}_twos", low_carry, high_carry, carry)]
         out.append(Cat(*counts, *(bits[bit] for bit in level.passed)))
     return out
 
@@ -127,13 +139,13 @@ def _decide(d: FrozenDesign, rounds: list[bool], m: Module, sums: list[Value]) -
         else:
             winners = []
             for (first, who_first), (second, who_second) in zip(players[0::2], players[1::2], strict=False):
-                beaten = second > first
+                beaten = wire(m, f"beaten_{i}_{len(winners)}", second > first)
                 winners.append((Mux(beaten, second, first), Mux(beaten, who_second, who_first)))
             players = winners + players[2 * len(winners) :]
+        hold: Any = stage if register else wire
+        players = [
+            (hold(m, f"best_{i}_{j}", score), hold(m, f"class_{i}_{j}", who)) for j, (score, who) in enumerate(players)
+        ]
         if register:
-            players = [
-                (stage(m, f"best_{i}_{j}", score), stage(m, f"class_{i}_{j}", who))
-                for j, (score, who) in enumerate(players)
-            ]
             sums = [stage(m, f"sum_{i}_{bank}", value) for bank, value in enumerate(sums)]
     return [players[0][1], *sums]
