@@ -137,7 +137,7 @@ def _decide(d: FrozenDesign, rounds: list[bool], m: Module, sums: list[Value]) -
         if i == 0 and d.voter.sum_clamp is not None:
             players = [(clamped(score, d.voter.sum_clamp)[: d.sum_bits].as_signed(), who) for score, who in players]
         else:
-            winners = []
+            winners: list[tuple[Value, Value]] = []
             for (first, who_first), (second, who_second) in zip(players[0::2], players[1::2], strict=False):
                 beaten = wire(m, f"beaten_{i}_{len(winners)}", second > first)
                 winners.append((Mux(beaten, second, first), Mux(beaten, who_second, who_first)))
