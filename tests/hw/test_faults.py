@@ -1,11 +1,14 @@
 """Each deliberate fault in a block's source must make verification fail."""
 
-import re
-
+import numpy as np
 import pytest
 from support import break_block, classifier_of, cosimulate, random_config, small_iris, worn_machine
 
 from tmhw.bandit import TsetlinBandit
+from tmhw.engine import spec
+from tmhw.flow import verify
+from tmhw.flow.core import Core, Options
+from tmhw.model import Machine
 
 LEARNER = {
     "a lost LFSR tap": ("lfsr.Lfsr", "(a ^ b) ^ (c ^ d)", "(a ^ b) ^ c"),
@@ -65,7 +68,16 @@ def test_a_fault_in_the_bandit_is_caught(monkeypatch, tmp_path):
 
 
 def test_a_mismatch_names_the_first_step_bank_clause_and_literal(monkeypatch, tmp_path):
-    """Lane 2 never moves down. The blank machine's first step shows that, long before any class sum does."""
+    """Lane 2 never moves down. The blank machine's first steps show that, long before any class sum does."""
+    model = small_iris(weighted=False, s=1.0)
+    trial = verify.trial_for(Core(model, Options()), 30, 0)
+    machine = Machine(model._machine.config, model._machine.seed)
+    for step in range(4):
+        spec.train_step(machine, trial.inputs[step], trial.labels[step])
+        if len(lowered := np.argwhere(machine.states()[:, :, 2] < 127)):
+            break
     break_block(monkeypatch, "automata.Automata", '"down", type_ib)', '"down", type_ib & 0xFFFFFFFB)')
-    found = cosimulate(small_iris(weighted=False, s=1.0), tmp_path, cocotb=True)["first_mismatch"]
-    assert re.fullmatch(r"step 1: automaton at bank \d, clause \d, literal 2: expected 126, got 127", found)
+    bank, clause = lowered[0]
+    assert cosimulate(model, tmp_path, cocotb=True)["first_mismatch"] == (
+        f"step {step + 1}: automaton at bank {bank}, clause {clause}, literal 2: expected 126, got 127"
+    )
