@@ -228,3 +228,12 @@ def test_parameters_set_between_passes_hold_or_are_refused_after_a_save_too(tmp_
         small().fit(X, Y).set_params(**change).save(tmp_path / "m.npz")
         with pytest.raises(InputError, match=words):
             tmhw.load(tmp_path / "m.npz").partial_fit(X, Y)
+
+
+def test_single_predictions_follow_further_training():
+    X = np.random.RandomState(0).randint(2, size=(300, 8)).astype(np.uint8)
+    model = TsetlinClassifier(1200, 50, 3.0, epochs=2).fit(X, X[:, 0])
+    for y in (X[:, 0], 1 - X[:, 0]):
+        for _ in range(5):
+            model.partial_fit(X, y)
+        assert [model.predict(x[None])[0] for x in X] == y.tolist()  # enough calls to index the clauses

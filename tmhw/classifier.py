@@ -256,7 +256,10 @@ class TsetlinClassifier(ClassifierMixin, BaseEstimator):
         assert self._trainer is not None
         active = self.clause_mask() if self.clause_drop else None
         self._passes += 1
-        self._trainer.train(samples, labels, order, active, self._threads(), progress)
+        try:
+            self._trainer.train(samples, labels, order, active, self._threads(), progress)
+        finally:
+            self._scorer.changed()
 
     def _class_numbers(self, y: Any, count: int) -> NDArray[np.int32]:
         labels = np.asarray(y)

@@ -52,12 +52,17 @@ class PlainBandit:
 
 
 @settings(max_examples=12)
-@given(seed=seeds, policy=st.sampled_from(POLICIES), refit=st.sampled_from(["warm", "fresh"]))
-def test_each_policy_equals_its_plain_statement(vector_path, seed, policy, refit):
+@given(
+    seed=seeds,
+    policy=st.sampled_from(POLICIES),
+    refit=st.sampled_from(["warm", "fresh"]),
+    arms=st.sampled_from([3, 11]),
+)
+def test_each_policy_equals_its_plain_statement(vector_path, seed, policy, refit, arms):
     rng, replays = np.random.RandomState(seed), 2 * (policy == "replay")
     features = rng.choice([1, 7, 130])
     bandit = TsetlinBandit(
-        3,
+        arms,
         policy,
         epsilon=0.2,
         replays=replays,

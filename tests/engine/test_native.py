@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import AWKWARD_FEATURES, random_config, random_samples, seeds, worn_machine
 
@@ -35,6 +35,13 @@ def test_training_equals_the_specification(vector_path, seed):
 def test_awkward_widths(vector_path, features):
     config = random_config(features, n_features=features, T=8, n_clauses=10)
     assert assert_trains_like_spec(config, features).startswith("automaton")
+
+
+@pytest.mark.parametrize("state_bits", [1, 3, 8])
+@pytest.mark.parametrize("features", [200, 400, 700, 784, 1100])
+def test_each_unrolled_width(vector_path, features, state_bits):
+    config = random_config(features, n_features=features, state_bits=state_bits, T=8, s=3.0, n_clauses=10)
+    assert assert_trains_like_spec(config, features, steps=20)
 
 
 @pytest.mark.parametrize("clauses", [16, 62, 64, 66, 130, 510])
@@ -80,6 +87,22 @@ def test_class_sums_equal_the_specification(vector_path, seed, features, rows, s
     voter = Voter.from_arrays(include, rng.randint(1 - limit, limit, (3, clauses)))
     X = rng.randint(2, size=(rows, features)).astype(np.uint8)
     np.testing.assert_array_equal(native.class_sums(voter, X, threads), spec.class_sums(voter, X))
+
+
+@settings(max_examples=8)
+@given(
+    seed=seeds, features=st.sampled_from([3, 32, 70]), clauses=st.sampled_from([1025, 1088, 2100]), shared=st.booleans()
+)
+def test_single_predictions_stay_right_once_they_are_indexed(vector_path, seed, features, clauses, shared):
+    rng = np.random.RandomState(seed)
+    include = rng.random_sample((1 if shared else 3, clauses, 2 * features)) < 1 / features  # some clauses are empty
+    voter = Voter.from_arrays(include, rng.randint(-9, 10, (3, clauses)))
+    X = rng.randint(2, size=(40, 1, features)).astype(np.uint8)
+    scorer, expected = native.Scorer(voter), spec.class_sums(voter, X[:, 0]).argmax(axis=1).tolist()
+    for _ in range(8):  # the index is built at the 256th call
+        assert [scorer.winner(x) for x in X] == expected
+    X[0, 0, -1] = 2
+    assert scorer.winner(X[0]) == -1
 
 
 @pytest.mark.parametrize("rows", [1, 300])

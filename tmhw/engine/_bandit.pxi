@@ -1,5 +1,15 @@
 # A bandit's rounds. docs/bandits.md gives the order in which they draw from the shared stream.
 
+cdef enum:
+    OPEN_RUNS = 8
+
+cdef struct OpenRun:
+    # Opening an arm's streams takes as long as several steps, so they stay open from one round to the next.
+    Run run
+    uint32_t states[MAX_STREAMS]  # as last stored: the run is stale if the machine's differ
+    Py_ssize_t arm
+
+
 cdef class Player:
     """Holds on to a machine with a bank an arm, and to each arm's ring of contexts and rewards."""
 
@@ -9,10 +19,14 @@ cdef class Player:
     cdef uint8_t[:, :, ::1] contexts  # packed false literals
     cdef uint16_t[:, ::1] rewards  # 32768 is a reward of 1
     cdef int64_t[::1] seen  # entries ever appended
+    cdef uint8_t[::1] memory
+    cdef OpenRun* runs
 
     def __init__(self, Learner learner, Scorer scorer, active, contexts, rewards, seen):
         self.learner, self.scorer, self.active = learner, scorer, active
         self.contexts, self.rewards, self.seen = contexts, rewards, seen
+        self.memory = np.zeros(OPEN_RUNS * sizeof(OpenRun) + SLOT_BYTES, np.uint8)
+        self.runs = <OpenRun*>(&self.memory[0] + -<size_t>&self.memory[0] % SLOT_BYTES)
 
     def choose(self, const uint8_t[::1] bits, Py_ssize_t exploration, int32_t clamp):
         """An arm, or -1 if `bits` is no context. Votes count as equal beyond `clamp`."""
@@ -49,14 +63,19 @@ cdef class Player:
 
     def learn(self, Py_ssize_t arm, bint newest_first, Py_ssize_t draws):
         """Train an arm on its newest entry if asked, then on `draws` entries drawn with replacement."""
-        cdef Run run
+        cdef OpenRun* kept = &self.runs[arm % OPEN_RUNS]
+        cdef const uint32_t* states = &self.learner.streams[arm, 0]
+        cdef size_t size = self.learner.streams.shape[1] * sizeof(uint32_t)
         cdef Py_ssize_t i, age, place, capacity = self.rewards.shape[1], count = min(self.seen[arm], capacity)
         cdef bint rewarded
-        with nogil:
-            self.learner.begin(&run, arm, &self.active[arm, 0])
-            for i in range(-<Py_ssize_t>newest_first, draws):
-                age = self.learner.draw() * count >> 16
-                place = (self.seen[arm] - 1 - (age if i >= 0 else 0)) % capacity
-                rewarded = self.learner.draw() >> 1 < self.rewards[arm, place]
-                step(&run, <const vec*>&self.contexts[arm, place, 0], rewarded)
-            self.learner.end(&run, arm)
+        # The GIL stays held: two threads in one run would lead its streams out of their buffers.
+        if kept.arm != arm or memcmp(kept.states, states, size) or not kept.run.bank.clauses:
+            self.learner.begin(&kept.run, arm, &self.active[arm, 0])
+        for i in range(-<Py_ssize_t>newest_first, draws):
+            age = self.learner.draw() * count >> 16
+            place = (self.seen[arm] - 1 - (age if i >= 0 else 0)) % capacity
+            rewarded = self.learner.draw() >> 1 < self.rewards[arm, place]
+            step(&kept.run, <const vec*>&self.contexts[arm, place, 0], rewarded)
+        self.learner.end(&kept.run, arm)
+        memcpy(kept.states, states, size)
+        kept.arm = arm

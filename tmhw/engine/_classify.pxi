@@ -1,19 +1,80 @@
-# Class sums: a sample at a time for a few samples, 256 to a vector for many.
+# Class sums, a sample at a time.
 
+cimport cython
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 
 cdef enum:
     MAX_BANKS = 1024
     STACK_VECTORS = 256
+    INDEX_AFTER = 256  # calls on unchanged clauses, by when an index has paid for itself
+    GROUP_SLOTS = 4
+    GROUP = 8 * SLOT_BYTES * GROUP_SLOTS
+
+
+@cython.final
+cdef class Index:
+    """A copy of the include bits by literal. A sample reads only its false literals' rows, which is half of them."""
+
+    cdef uint8_t[::1] memory
+    cdef slot* rows  # (groups of clauses, literals, GROUP_SLOTS)
+    cdef uint64_t[::1] silent  # a bit a clause, set if it does not fire on the sample last given to `evaluate`
+    cdef uint64_t[::1] empty
+    cdef Py_ssize_t features, groups
+
+    def __init__(self, const uint8_t[:, :, ::1] included, Py_ssize_t features):
+        cdef Py_ssize_t j, w, row, words = included.shape[2] // 8, n = included.shape[0] * included.shape[1]
+        cdef const uint64_t* source = <const uint64_t*>&included[0, 0, 0]
+        cdef uint64_t word
+        self.features, self.groups = features, (n + GROUP - 1) // GROUP
+        self.memory = np.zeros(self.groups * 2 * features * (GROUP // 8) + SLOT_BYTES, np.uint8)
+        self.rows = <slot*>(&self.memory[0] + -<size_t>&self.memory[0] % SLOT_BYTES)
+        self.silent, self.empty = np.zeros((2, self.groups * (GROUP // 64) + 1), np.uint64)
+        for j in range(n):
+            if not count_included(<const vec*>(source + j * words), words // 4):
+                self.empty[j >> 6] |= <uint64_t>1 << (j & 63)
+            for w in range(words):
+                word = source[j * words + w]
+                while word:
+                    row = j // GROUP * 2 * features + 64 * w + lowest_bit(word)
+                    (<uint8_t*>(self.rows + row * GROUP_SLOTS))[j % GROUP >> 3] |= 1 << (j & 7)
+                    word &= word - 1
+
+    cdef void evaluate(self, const uint8_t* bits) noexcept:
+        cdef Py_ssize_t group, f, i, features = self.features
+        cdef slot silent[GROUP_SLOTS]
+        cdef const slot* row
+        for group in range(self.groups):
+            memcpy(silent, &self.empty[group * (GROUP // 64)], sizeof(silent))
+            for f in range(features):
+                row = self.rows + ((2 * group + bits[f]) * features + f) * GROUP_SLOTS
+                for i in range(GROUP_SLOTS):
+                    silent[i] |= row[i]
+            memcpy(&self.silent[group * (GROUP // 64)], silent, sizeof(silent))
+
+    cdef int32_t bank_sum(self, Py_ssize_t first, const int32_t* weights, Py_ssize_t clauses) noexcept:
+        """The vote of the clauses from number `first` on."""
+        cdef Py_ssize_t j, word, shift = first & 63
+        cdef uint64_t silent
+        cdef int32_t total = 0
+        for j in range(0, clauses, 64):
+            word = first + j >> 6
+            silent = self.silent[word] >> shift | self.silent[word + 1] << 1 << 63 - shift
+            total += weigh(~silent & ~<uint64_t>0 >> 64 - min(64, clauses - j), weights + j)
+        return total
 
 
 cdef class Scorer:
-    """Holds on to a `Voter`'s arrays and classifies a sample at a time. It keeps no state of its own."""
+    """Holds on to a `Voter`'s arrays and classifies a sample at a time.
+
+    `winner` comes to rely on an index, so its user must call `changed` after the clauses have changed.
+    """
 
     cdef const uint8_t[:, :, ::1] included
     cdef const int32_t[:, ::1] weights
     cdef Py_ssize_t features
     cdef int32_t clamp
+    cdef Index index
+    cdef Py_ssize_t calls
 
     def __init__(self, voter):
         self.included, self.weights = getattr(voter, "include"), voter.weights
@@ -32,6 +93,28 @@ cdef class Scorer:
             sums[bank] = bank_sum(
                 <const vec*>&self.included[min(bank, self.included.shape[0] - 1), 0, 0], &self.weights[bank, 0],
                 self.weights.shape[1], vectors, falses, empty_fires,
+            )
+        return True
+
+    def changed(self):
+        self.index, self.calls = None, 0
+
+    cdef bint indexed_row(self, const uint8_t* bits, int32_t* sums) except -1:
+        cdef Py_ssize_t f, bank, clauses = self.weights.shape[1]
+        cdef uint8_t values = 0
+        self.calls += 1
+        if self.calls == INDEX_AFTER and 2 * self.included.shape[0] * clauses > GROUP:
+            self.index = Index(self.included, self.features)
+        if self.index is None:
+            return self.row(bits, False, sums)
+        for f in range(self.features):
+            values |= bits[f]
+        if values > 1:
+            return False
+        self.index.evaluate(bits)
+        for bank in range(self.weights.shape[0]):
+            sums[bank] = self.index.bank_sum(
+                min(bank, self.included.shape[0] - 1) * clauses, &self.weights[bank, 0], clauses
             )
         return True
 
@@ -56,7 +139,7 @@ cdef class Scorer:
         try:
             usable = view.ndim == 2 and view.format[0] == b"B" and view.strides[1] == 1
             usable = usable and view.shape[0] == 1 and view.shape[1] == self.features
-            if not usable or not self.row(<const uint8_t*>view.buf, False, sums):
+            if not usable or not self.indexed_row(<const uint8_t*>view.buf, sums):
                 return -1
         finally:
             PyBuffer_Release(&view)
@@ -67,151 +150,3 @@ cdef class Scorer:
             if sums[bank] > sums[best]:
                 best = bank
         return best
-
-
-cdef inline void swap_fields(vec* rows, Py_ssize_t distance, uint64_t low_fields) noexcept nogil:
-    """One of the three rounds that transpose an 8 x 8 block of bytes in each lane of eight vectors."""
-    cdef Py_ssize_t i
-    cdef vec change
-    for i in range(8):
-        if not i & distance:
-            change = (rows[i] >> 8 * distance ^ rows[i + distance]) & v_fill(low_fields)
-            rows[i + distance] ^= change
-            rows[i] ^= change << 8 * distance
-
-
-cdef bint transpose(
-    const uint8_t* data, Py_ssize_t size, Py_ssize_t features, vec* eights, vec* literals
-) noexcept nogil:
-    """Make a vector a literal from up to 256 samples. Returns whether all values were 0 or 1."""
-    cdef Py_ssize_t quarter, chunk, i, j, lane, chunks = (features + 31) >> 5
-    cdef vec rows[8]
-    cdef vec value, merged, seen = v_fill(0)
-    for quarter in range(4):
-        for i in range(8):
-            for chunk in range(chunks):
-                merged = v_fill(0)
-                for j in range(8):
-                    value = load_within(data, (64 * quarter + 8 * i + j) * features + 32 * chunk, size)
-                    seen |= value
-                    merged |= value << j
-                eights[8 * chunk + i] = merged
-        for chunk in range(chunks):
-            for i in range(8):
-                rows[i] = eights[8 * chunk + i]
-            swap_fields(rows, 1, 0x00FF00FF00FF00FFULL)
-            swap_fields(rows, 2, 0x0000FFFF0000FFFFULL)
-            swap_fields(rows, 4, 0x00000000FFFFFFFFULL)
-            for lane in range(4):
-                for i in range(8):
-                    (<uint64_t*>&literals[32 * chunk + 8 * lane + i])[quarter] = v_lane(rows[i], lane)
-    for i in range(features):
-        literals[features + i] = ~literals[i]
-    literals[2 * features] = ~v_fill(0)
-    return only_bits(seen)
-
-
-cdef inline vec conjunction(const vec* literals, const int32_t* at, const int32_t* end) noexcept nogil:
-    cdef vec one = ~v_fill(0), other = one
-    while at < end:
-        one &= literals[at[0]] & literals[at[1]]
-        other &= literals[at[2]] & literals[at[3]]
-        at += 4
-    return one & other
-
-
-cdef void add_votes(
-    const vec* fires, const int32_t* weights, Py_ssize_t clauses, vec* column, int32_t* totals
-) noexcept nogil:
-    """Weighted sums for 256 samples with bit-sliced full adders, one binary column of the weights at a time.
-
-    A clause that votes against adds its magnitude where it does not fire, and the magnitude is taken off again.
-    """
-    cdef Py_ssize_t i, j, carries = 0, height
-    cdef uint32_t word, magnitudes = 0
-    cdef int32_t offset = 0
-    cdef int bit = 0
-    cdef vec total, a, b
-    cdef uint32_t words[8]
-    for j in range(clauses):
-        offset += min(weights[j], 0)
-        magnitudes |= magnitude(weights[j])
-    for i in range(256):
-        totals[i] = offset
-    while bit < 32 and (magnitudes >> bit or carries):  # the totals fit 32 bits, though partial ones may wrap
-        height = carries
-        if magnitudes >> bit & 1:
-            for j in range(clauses):
-                column[height] = fires[j] ^ v_fill(-<uint64_t>(weights[j] < 0))
-                height += magnitude(weights[j]) >> bit & 1
-        column[height] = v_fill(0)
-        total = column[0]
-        carries = height >> 1
-        for j in range(carries):
-            a, b = column[2 * j + 1], column[2 * j + 2]
-            column[j] = a & b | total & (a ^ b)
-            total ^= a ^ b
-        memcpy(words, &total, 32)
-        for i in range(8):
-            word = words[i]
-            for j in range(32):
-                (<uint32_t*>totals)[32 * i + j] += (word >> <uint32_t>j & 1) << bit
-        bit += 1
-
-
-cdef class Slicer:
-    """The included literals of every clause as lists, for classifying 256 samples at once."""
-
-    cdef Py_ssize_t features, clauses, clause_banks
-    cdef int32_t[::1] literals  # each list is padded to a multiple of four with a literal that is always true
-    cdef int64_t[::1] starts
-    cdef const int32_t[:, ::1] weights
-
-    def __init__(self, const uint8_t[:, :, ::1] included, const int32_t[:, ::1] weights, Py_ssize_t features):
-        cdef Py_ssize_t vectors = included.shape[2] // 32, n = included.shape[0] * included.shape[1], j, w, at
-        cdef const vec* clause = <const vec*>&included[0, 0, 0]
-        cdef uint64_t word
-        self.features, self.clauses, self.clause_banks = features, included.shape[1], included.shape[0]
-        self.weights = weights
-        self.starts = np.zeros(n + 1, np.int64)
-        for j in range(n):
-            self.starts[j + 1] = self.starts[j] + (count_included(clause + j * vectors, vectors) + 3 & ~3)
-        self.literals = np.full(self.starts[n] + 1, 2 * features, np.int32)
-        for j in range(n):
-            at = self.starts[j]
-            for w in range(4 * vectors):
-                word = (<const uint64_t*>(clause + j * vectors))[w]
-                while word:
-                    self.literals[at] = 64 * w + lowest_bit(word)
-                    word &= word - 1
-                    at += 1
-
-    cdef void evaluate(self, Py_ssize_t bank, const vec* literals, vec* fires) noexcept nogil:
-        cdef const int32_t* lists = &self.literals[0]
-        cdef const int64_t* starts = &self.starts[bank * self.clauses]
-        cdef Py_ssize_t j
-        for j in range(self.clauses):
-            fires[j] = conjunction(literals, lists + starts[j], lists + starts[j + 1])
-            fires[j] &= v_fill(-<uint64_t>(starts[j] != starts[j + 1]))
-
-    def sums(self, const uint8_t[:, ::1] bits, int32_t[:, ::1] out):
-        """Class sums of unpacked samples. Returns whether all values were 0 or 1."""
-        cdef Py_ssize_t features = self.features, clauses = self.clauses, first, rows, bank, i
-        cdef Py_ssize_t room = 2 * features + 33
-        cdef uint8_t[::1] scratch = np.empty(32 * (room + features // 4 + 8 + 3 * clauses + 4), np.uint8)
-        cdef vec* literals = <vec*>((<size_t>&scratch[0] + 31) & ~<size_t>31)
-        cdef vec* eights = literals + room
-        cdef vec* fires = eights + features // 4 + 8
-        cdef int32_t totals[256]
-        cdef bint valid = True
-        with nogil:
-            for first in range(0, bits.shape[0], 256):
-                rows = min(256, bits.shape[0] - first)
-                valid &= transpose(&bits[first, 0], rows * features, features, eights, literals)
-                for bank in range(self.weights.shape[0]):
-                    if bank < self.clause_banks:
-                        self.evaluate(bank, literals, fires)
-                    add_votes(fires, &self.weights[bank, 0], clauses, fires + clauses, totals)
-                    for i in range(rows):
-                        out[first + i, bank] = totals[i]
-        return valid

@@ -51,6 +51,37 @@ cdef inline void update(
             update_wide(kind, included + v, planes + v, vectors, lower_bits, falses + v, rare, in_use + v)
 
 
+cdef inline void forget_row(
+    Bank* bank, Py_ssize_t clause, const uint8_t* rare, Py_ssize_t lower_bits, Py_ssize_t vectors
+) noexcept nogil:
+    cdef vec* included = bank.included + clause * vectors
+    cdef vec* planes = bank.planes + clause * vectors * lower_bits
+    cdef Py_ssize_t at, v
+    for at in range(vectors * 32 // SLOT_BYTES):
+        v = at * (SLOT_BYTES // 32)
+        update_wide(FORGET, included + v, planes + v, vectors, lower_bits, included, rare + 32 * v, included)
+
+
+cdef inline void forget(
+    Bank* bank, Sampler* sampler, Py_ssize_t clause, const vec* falses, Py_ssize_t lower_bits
+) noexcept nogil:
+    """The commonest feedback. While a clause's draws lie within one block, it runs with no branch."""
+    cdef const uint8_t* rare = <uint8_t*>sampler.rare + sampler.position
+    cdef Py_ssize_t vectors = bank.vectors
+    if vectors == 1 or sampler.position + 32 * vectors - SLOT_BYTES > sampler.block_bytes:
+        update(FORGET, bank, sampler, clause, falses, lower_bits)
+        return
+    sampler.position += bank.draw_bytes
+    if vectors == 4:
+        forget_row(bank, clause, rare, lower_bits, 4)
+    elif vectors == 6:
+        forget_row(bank, clause, rare, lower_bits, 6)
+    elif vectors == 8:
+        forget_row(bank, clause, rare, lower_bits, 8)
+    else:
+        forget_row(bank, clause, rare, lower_bits, vectors)
+
+
 cdef inline void fetch_ahead(const vec* start, Py_ssize_t vectors) noexcept nogil:
     cdef Py_ssize_t v
     for v in range(0, vectors, 2):
@@ -78,7 +109,7 @@ cdef inline void feed_back(
         if grows and bank.max_literals:
             grows = count_included(bank.included + clause * bank.vectors, bank.vectors) <= bank.max_literals
         if not grows:
-            update(FORGET, bank, sampler, clause, falses, lower_bits)
+            forget(bank, sampler, clause, falses, lower_bits)
         elif bank.boost:
             update(RECOGNIZE_BOOSTED, bank, sampler, clause, falses, lower_bits)
         else:
@@ -192,8 +223,9 @@ cdef class Learner:
         run.position = SLOT_BYTES
 
     cdef void end(self, Run* run, Py_ssize_t b) noexcept nogil:
+        """Store the streams' states. The run can go on from there."""
         close_sampler(&run.sampler, &self.streams[b, 0])
-        self.streams[b, self.streams.shape[1] - 1] = close_words(&run.selection, run.position)
+        self.streams[b, self.streams.shape[1] - 1] = close_words(&run.selection, &run.position)
 
     def train(
         self, Py_ssize_t first_bank, Py_ssize_t end_bank, const uint8_t[:, ::1] falses,

@@ -79,9 +79,9 @@ cdef inline vec take_words(Stream* stream, Py_ssize_t* position, Py_ssize_t coun
     return (<vec*>(<uint8_t*>stream.buffer + position[0] - 2 * count))[0]
 
 
-cdef inline uint32_t close_words(Stream* stream, Py_ssize_t position) noexcept nogil:
-    take_words(stream, &position, 0)
-    return state_at(stream, position)
+cdef inline uint32_t close_words(Stream* stream, Py_ssize_t* position) noexcept nogil:
+    take_words(stream, position, 0)
+    return state_at(stream, position[0])
 
 
 cdef struct Sampler:

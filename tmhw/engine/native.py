@@ -63,11 +63,15 @@ def pack_samples(bits: Bits) -> Bits:
 
 
 class Scorer:
-    """Classifies a sample at a time. `winner(bits)` is the class of one row, or -1 if that is not what `bits` is."""
+    """Classifies a sample at a time. `winner(bits)` is the class of one row, or -1 if that is not what `bits` is.
+
+    `winner` may keep a copy of the clauses: call `changed()` after training them.
+    """
 
     def __init__(self, voter: Voter) -> None:
         self.kernel = _kernels().Scorer(voter)
         self.winner: Callable[[Bits], int] = self.kernel.winner
+        self.changed: Callable[[], None] = self.kernel.changed
         self._banks = voter.n_banks
 
     def sums(self, bits: Bits, empty_fires: bool = False) -> NDArray[np.int32]:
