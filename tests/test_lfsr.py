@@ -16,6 +16,10 @@ def test_each_polynomial_is_primitive_and_no_two_are_equal():
         assert sympy.Poly(x**31 + sum(x**tap for tap in polynomial.taps) + 1, x, modulus=2).is_irreducible
 
 
+def test_the_table_of_polynomials_is_what_the_search_finds():
+    assert lfsr.polynomials() == lfsr.search(31)
+
+
 @pytest.mark.parametrize("taps", [(1, 2, 3), (2, 3, 4), (1, 3, 4), (1, 3, 5), (3, 4, 5)])
 def test_primitive_means_the_whole_period(taps):
     polynomial, state, seen = lfsr.Polynomial(8, taps), 1, set()

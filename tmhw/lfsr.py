@@ -21,6 +21,12 @@ DEGREE = 31
 WORD_BITS = 16  #: Consecutive bits that make one uniform draw for choosing a clause, a class or an arm.
 MAX_DRAW_BITS = 16
 
+#: What `search(DEGREE)` finds. Searching would take as long as a small fit.
+_TAPS = (
+    (1, 2, 3), (2, 3, 5), (2, 4, 5), (1, 2, 6), (2, 4, 6), (1, 3, 7), (3, 5, 7), (2, 6, 8), (5, 6, 8),
+    (5, 7, 8), (1, 3, 9), (1, 5, 9), (4, 5, 9), (4, 8, 9), (5, 6, 10), (1, 9, 10), (1, 2, 11), (3, 4, 11),
+)  # fmt: skip
+
 
 @dataclass(frozen=True)
 class Polynomial:
@@ -78,6 +84,11 @@ def _primes_of(number: int) -> tuple[int, ...]:
 
 @functools.cache
 def polynomials(degree: int = DEGREE) -> tuple[Polynomial, ...]:
+    """The polynomials of all the streams."""
+    return tuple(Polynomial(degree, taps) for taps in _TAPS) if degree == DEGREE else search(degree)
+
+
+def search(degree: int) -> tuple[Polynomial, ...]:
     """Eighteen primitive pentanomials: the first by highest tap, then the next highest, then the lowest.
 
     Stored models depend on this order. A low degree, which only the audit uses, has too few and repeats them.
