@@ -21,7 +21,7 @@ from tqdm import tqdm
 from . import modelfile
 from .config import MAX_SEED, Config
 from .data.booleanizer import Booleanizer, describe_input
-from .data.columns import Columns
+from .data.columns import Columns, is_whole_array
 from .data.dataset import Origin
 from .data.encoding import Encoding
 from .engine import native
@@ -426,6 +426,8 @@ class FrozenModelError(InputError, AttributeError):
 def _checked_labels(y: Any) -> NDArray[Any]:
     if y is None:
         raise InputError("TsetlinClassifier requires y to be passed, but the target y is None")
+    if is_whole_array(y, 1):
+        return y
     labels = column_or_1d(y, warn=True)
     assert_all_finite(labels, input_name="y")
     if labels.dtype == object and len({isinstance(label, str) for label in labels}) > 1:

@@ -27,6 +27,8 @@ class Columns:
             return X
         if hasattr(X, "iloc") and hasattr(X, "columns"):
             return cls._of_pandas(X)
+        if is_whole_array(X, 2):
+            return cls(X.T)
         from sklearn.utils import check_array  # slow to import, and files do not need it
 
         names = _text_names(getattr(X, "columns", None))
@@ -65,6 +67,11 @@ class Columns:
         """The same columns with only these rows."""
         values = self.values.T[rows].T if isinstance(self.values, np.ndarray) else [v[rows] for v in self.values]
         return Columns(values, self.names, self.categorical)
+
+
+def is_whole_array(values: Any, dimensions: int) -> bool:
+    """Whether this is a plain array of whole numbers, in which scikit-learn's slow checks can find no fault."""
+    return type(values) is np.ndarray and values.ndim == dimensions and values.dtype.kind in "biu" and values.size > 0
 
 
 def _text_names(names: Any) -> list[str] | None:
