@@ -64,8 +64,7 @@ def mnist(folder: Path) -> None:
 
 def mnist_ecp5(folder: Path) -> None:
     model = mnist_model(folder, 20, 60, state_bits=6)
-    for lanes in (32, 98):
-        measure(f"{lanes} lanes", model, Options(lanes=lanes), [ECP5], images(folder)[0])
+    measure("32 lanes", model, Options(lanes=32), [ECP5], images(folder)[0])
 
 
 def bandit(folder: Path) -> None:

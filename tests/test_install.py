@@ -42,7 +42,7 @@ def test_a_clean_install_trains_emits_and_verifies(form, checkout, tmp_path):
     def there(program, *arguments):
         return run(tmp_path / "env/bin" / program, *arguments, cwd=tmp_path, env=CLEAN)
 
-    there("pip", "install", "--no-compile", f"tmhw @ {source}")
+    there("pip", "install", "--no-compile", source)
     assert "held-out accuracy" in there("tmhw", "train", IRIS, "--clauses", 10, "--holdout", 0.2, "-o", "m.npz")
     assert "amaranth" not in there("pip", "list") and 'pip install ".[sim]"' in there("tmhw", "doctor")
     there("pip", "install", "--no-compile", "tmhw[sim]")  # already installed, so this adds only the extra
