@@ -139,7 +139,8 @@ def _decide(d: FrozenDesign, rounds: list[bool], m: Module, sums: list[Value]) -
         else:
             winners: list[tuple[Value, Value]] = []
             for (first, who_first), (second, who_second) in zip(players[0::2], players[1::2], strict=False):
-                beaten = wire(m, f"beaten_{i}_{len(winners)}", second > first)
+                # The sign of a difference is one carry chain. Yosys maps a signed `>` to a slower, broken one.
+                beaten = wire(m, f"beaten_{i}_{len(winners)}", (first - second)[-1])
                 winners.append((Mux(beaten, second, first), Mux(beaten, who_second, who_first)))
             players = winners + players[2 * len(winners) :]
         hold: Any = stage if register else wire
