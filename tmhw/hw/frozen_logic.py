@@ -83,7 +83,9 @@ def _named_bits(m: Module, name: str, bits: list[Value]) -> list[Value]:
 
 
 def _clauses(d: FrozenDesign, m: Module, inputs: list[Value]) -> list[Value]:
-    literals, factors = [*inputs[0], *wire(m, "negated", ~inputs[0])], d.factors()
+    # Amaranth copies a slice at every use, but not a signal. One with an empty name leaves no trace in the Verilog.
+    literals = [wire(m, "", bit) for bit in (*inputs[0], *wire(m, "negated", ~inputs[0]))]
+    factors = d.factors()
     shared = [factor for factor, uses in Counter(itertools.chain(*factors)).items() if uses > 1]
     gates = _named_bits(m, "shared", [Cat(literals[i] for i in factor).all() for factor in shared])
     gate_of = {factor: [gate] for factor, gate in zip(shared, gates, strict=True)}
