@@ -11,6 +11,8 @@ COCOTB_TOPLEVEL = dut
 COCOTB_TEST_MODULES = bench_$(BLOCK)
 COCOTB_RESULTS_FILE = $(SIM_BUILD)/results.xml
 export BUNDLE = $(SIM_BUILD)
+# Otherwise cocotb recompiles every library that a bench imports, which takes longer than the bench.
+export COCOTB_REWRITE_ASSERTION_FILES ?= bench_*.py
 
 include $(shell cocotb-config --makefiles)/Makefile.sim
 

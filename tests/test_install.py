@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import tarfile
 import zipfile
 
 import pytest
@@ -22,7 +23,15 @@ def checkout(tmp_path):
     return tmp_path / "checkout"
 
 
-@pytest.mark.parametrize("form", ["sdist", *(pytest.param(form, marks=pytest.mark.long) for form in ("wheel", "git"))])
+def test_the_sdist_holds_every_file_of_the_package(checkout, tmp_path):
+    files = {path.relative_to(checkout).as_posix() for path in (checkout / "tmhw").rglob("*") if path.is_file()}
+    run(sys.executable, "-m", "build", "--sdist", "--no-isolation", "--outdir", tmp_path / "dist", checkout)
+    with tarfile.open(next((tmp_path / "dist").iterdir())) as sdist:
+        assert files and not files - {name.partition("/")[2] for name in sdist.getnames()}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("form", ["sdist", "wheel", "git"])
 def test_a_clean_install_trains_emits_and_verifies(form, checkout, tmp_path):
     if form == "git":
         for command in (

@@ -82,7 +82,9 @@ def test_two_runs_give_the_same_bytes_and_no_path(kind, tmp_path):
     assert not [name for name, data in one.items() if os.fsencode(tmp_path) in data or os.fsencode(ROOT) in data]
 
 
-@pytest.mark.parametrize(("kind", "raw"), [("learner", None), ("frozen", "s10"), ("bandit", "s16")])
+@pytest.mark.parametrize(
+    ("kind", "raw"), [("learner", None), ("frozen", "s10"), pytest.param("bandit", "s16", marks=pytest.mark.long)]
+)
 def test_the_c_driver_on_the_verilated_core(kind, raw, tmp_path):
     model, (frame, y) = model_for(kind), mixed_table(60)
     make_bundle(model, tmp_path, core=kind, raw=raw, raw_scale=4 if raw else 1)

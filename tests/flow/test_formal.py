@@ -42,7 +42,7 @@ def assert_real(proof, folder):
     assert sums != proof["model_sums"] == bare.class_sums([proof["counterexample"]])[0].tolist()
 
 
-@pytest.mark.parametrize("model", [small_iris, digits])
+@pytest.mark.parametrize("model", [small_iris, pytest.param(digits, marks=pytest.mark.long)])
 def test_one_literal_flipped_in_the_verilog_yields_a_counterexample(tmp_path, model):
     core, source = bundle.read(make_bundle(model(), tmp_path, core="frozen"))
     before, marker, after = source.read_text().partition("module tm_core_classify_clauses")

@@ -56,6 +56,7 @@ def test_noisy_xor_is_learnt_from_blank_inside_the_verilog(tmp_path):
         assert np.mean(core.predict(clean) == truth) >= 0.99
 
 
+@pytest.mark.long
 def test_the_default_bandit_in_closed_loop_on_iris_with_late_rewards_and_stalls(tmp_path):
     (X, y), rng = iris(), np.random.RandomState(0)
     bandit = TsetlinBandit(3, booleanizer=tmhw.Booleanizer().fit(X))

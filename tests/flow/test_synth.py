@@ -16,7 +16,9 @@ def tiny():
     return tmhw.TsetlinClassifier(4, 3, state_bits=2, epochs=1).fit(np.eye(4, dtype=int), [0, 1, 0, 1])
 
 
-@pytest.mark.parametrize("part", ["ice40-up5k", "ecp5-25f", "xc7a35t"])
+@pytest.mark.parametrize(
+    "part", ["ecp5-25f", *(pytest.param(part, marks=pytest.mark.long) for part in ("ice40-up5k", "xc7a35t"))]
+)
 def test_automata_sit_in_block_ram_on_every_family(cli, tmp_path, part):
     make_bundle(tiny(), tmp_path, lanes=4, clauses_per_cycle=1)
     report = cli.json("synth", ".", "--part", part)
@@ -57,6 +59,7 @@ class SimulatedPort:
         return bytes(int(self.process.stdout.readline(), 16) for _ in range(size))
 
 
+@pytest.mark.long
 def test_the_board_learns_through_its_uart_and_its_bitstream_builds(tmp_path, capsys):
     build, board = board_script("build"), ROOT / "rtl/icebreaker"
     build.make_core(dataset.IRIS, tmp_path)

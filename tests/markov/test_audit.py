@@ -54,6 +54,7 @@ def test_a_trinomial_passes_for_pairs_and_fails_for_triples():
     assert scores["pairs"] < audit.MAX_Z < scores["triples"]
 
 
+@pytest.mark.long
 def test_the_table_of_generators():
     rows = {(row["lfsr_degree"], row["draw_bits"]): row for row in generators.table(100_000, range(2))}
     assert abs(rows[31, 8]["accuracy"] - rows["ideal", "ideal"]["accuracy"]) < 0.02

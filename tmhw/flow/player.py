@@ -103,7 +103,7 @@ def main(action: str, simulator: str, top: str, patience: str, waves: str, *file
     runner, shared = get_runner(simulator), {"hdl_toplevel": top, "waves": waves == "1", "build_dir": "build"}
     if action == "run":
         os.environ.pop("PYTEST_CURRENT_TEST", None)
-        settings = {"TMHW_PATIENCE": patience, "PYTHONWARNINGS": "ignore"}
+        settings = {"TMHW_PATIENCE": patience, "PYTHONWARNINGS": "ignore", "COCOTB_REWRITE_ASSERTION_FILES": ""}
         runner.test("tmhw.flow.player", hdl_toplevel_lang="verilog", extra_env=settings, **shared)  # type: ignore[arg-type]
         return
     arguments = []
