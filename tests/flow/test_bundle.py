@@ -63,7 +63,7 @@ def test_fusesoc_runs_the_testbench(folder, tmp_path):
     assert "PASS" in run("fusesoc", "--cores-root", folder, "run", "--target", "sim", "tm_core", cwd=tmp_path)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["learner", "frozen", pytest.param("bandit", marks=pytest.mark.long)])
 def test_two_runs_give_the_same_bytes_and_no_path(kind, tmp_path):
     model_for(kind).save(tmp_path / "m.npz")
     for name in ("1", "2"):

@@ -12,6 +12,7 @@ GRID = ["--clauses", "2,6,12,30", "--T", "4", "--bits", "4", "--part", "ice40-up
 
 
 @pytest.mark.filterwarnings("default")
+@pytest.mark.long
 def test_dask_gives_the_same_table_as_one_process_also_after_a_kill(cli, tmp_path):
     report = cli.json("sweep", IRIS, *GRID, "-o", "alone", "--test", IRIS)
     within = [row for row in report["rows"] if row["luts"] <= 150]

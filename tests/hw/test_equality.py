@@ -26,7 +26,7 @@ def assert_equal(model, folder, **options):
 
 
 @pytest.mark.parametrize("folding", range(3))
-@pytest.mark.parametrize("seed", [*range(10), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(10, 70))])
+@pytest.mark.parametrize("seed", [*range(5), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(5, 70))])
 def test_learner_over_a_sweep_of_configurations_and_foldings(seed, folding, tmp_path):
     config = random_config(seed)
     lanes, clauses = [(1 + seed % 4, 1), (5 + seed % 7, 2 << seed % 2), (64, 8)][folding]
