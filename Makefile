@@ -69,9 +69,10 @@ clean: ## Remove the environments and build products, but no bundle
 .venv/bin/pip:
 	$(PYTHON) -m venv .venv
 
+# Each install compiles the kernels, so `dev` also stands for the extras that it contains.
 .venv/.hw .venv/.sim .venv/.synth .venv/.dev: .venv/.%: $(KERNELS) | .venv/bin/pip
 	.venv/bin/pip install --quiet --editable ".[$*]"
-	touch $@
+	touch $@ $(if $(filter dev,$*),.venv/.hw .venv/.sim .venv/.synth)
 
 .tools/.ready: .ci/simulators
 	bash .ci/simulators .tools
