@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from tmhw.bandit import tasks
-from tmhw.data.dataset import Options
+from tmhw.data.read.dataset import Options
 
 TABLES = {"iris": "iris", "cancer": "breast_cancer", "adult": "adult", "covertype": "covertype_sample"}
 NAMES = [*TABLES, "shuttle", "mnist", "clean_xor", "noisy_xor"]

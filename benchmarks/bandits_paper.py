@@ -7,10 +7,10 @@ from pathlib import Path
 
 import bandit_tasks
 
+from tmhw._util.files import csv_text, replacing, write_text
 from tmhw.bandit import experiment
 from tmhw.bandit.baselines import BASELINES
 from tmhw.bandit.experiment import Entrant
-from tmhw.files import csv_text, replacing, write_text
 
 SEEDS = range(100, 110)
 #: The authors' clauses, T, s, state bits and rounds.

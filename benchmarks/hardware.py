@@ -12,9 +12,11 @@ import numpy as np
 
 import tmhw
 from tmhw.bandit import TsetlinBandit
-from tmhw.data import dataset
-from tmhw.flow import bundle, synth, verify
-from tmhw.flow.core import Core, Options
+from tmhw.data.read import dataset
+from tmhw.flow.bundle import bundle
+from tmhw.flow.cores.base import Core, Options
+from tmhw.flow.cosim import verify
+from tmhw.flow.synth import synth
 
 XILINX, ECP5, ICE40 = "xc7a200t", "ecp5-85f", "ice40-hx8k"
 

@@ -2,7 +2,7 @@ import cocotb
 import numpy as np
 from harness import Harness
 
-from tmhw.model import decide
+from tmhw.model.voter import decide
 
 
 @cocotb.test()

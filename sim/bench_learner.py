@@ -5,8 +5,8 @@ import numpy as np
 from cocotb.triggers import ClockCycles
 
 import tmhw
-from tmhw.hw.protocol import Error, Flag, Op, header
-from tmhw.model import Machine, first_difference
+from tmhw.hw.bus.protocol import Error, Flag, Op, header
+from tmhw.model.machine import Machine, first_difference
 from tmhw.sim import CoreDriver
 
 BUNDLE = os.environ["BUNDLE"]

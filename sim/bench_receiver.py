@@ -1,7 +1,7 @@
 import cocotb
 from harness import Harness
 
-from tmhw.hw.protocol import Error, Op, header
+from tmhw.hw.bus.protocol import Error, Op, header
 
 
 @cocotb.test()

@@ -3,7 +3,7 @@ from harness import Harness, number
 from subjects import CONFIG, GEOMETRY
 
 from tmhw.engine import spec
-from tmhw.model import Machine
+from tmhw.model.machine import Machine
 
 
 @cocotb.test()

@@ -3,7 +3,7 @@ import numpy as np
 from harness import Harness, number
 
 from tmhw.engine import spec
-from tmhw.model import polarity
+from tmhw.model.voter import polarity
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")

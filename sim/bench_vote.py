@@ -2,7 +2,7 @@ import cocotb
 import numpy as np
 from harness import Harness, number
 
-from tmhw.model import polarity
+from tmhw.model.voter import polarity
 
 
 @cocotb.test()

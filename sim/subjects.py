@@ -4,17 +4,22 @@ import sys
 from pathlib import Path
 
 import tmhw
+from tmhw._util.files import write_text
 from tmhw.bandit import TsetlinBandit
-from tmhw.config import Config
-from tmhw.data import dataset
-from tmhw.files import write_text
-from tmhw.flow import bundle
-from tmhw.flow.core import Core, Options
-from tmhw.hw import automata, axilite, bank, chooser, clauses, fifo, history, lfsr, receiver, sampler, selector, vote
-from tmhw.hw.design import BusDesign
-from tmhw.hw.emit import to_verilog
-from tmhw.hw.geometry import Folding, Geometry
-from tmhw.lfsr import polynomials
+from tmhw.data.read import dataset
+from tmhw.flow.bundle import bundle
+from tmhw.flow.cores.base import Core, Options
+from tmhw.hw.bandit import chooser, history
+from tmhw.hw.bus import axilite, receiver
+from tmhw.hw.datapath import automata, sampler, selector, vote
+from tmhw.hw.datapath import banks as bank
+from tmhw.hw.datapath import pool as clauses
+from tmhw.hw.datapath.geometry import Folding, Geometry
+from tmhw.hw.learning.design import BusDesign
+from tmhw.hw.lib import fifo, lfsr
+from tmhw.hw.verilog.emit import to_verilog
+from tmhw.model.config import Config
+from tmhw.model.lfsr import polynomials
 
 CONFIG = Config(n_features=7, n_classes=3, n_clauses=6, T=5, s=3.9, state_bits=3, weighted=True, weight_bits=3)
 GEOMETRY = Geometry(CONFIG, Folding(lanes=5, clauses_per_cycle=4))

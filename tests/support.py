@@ -10,12 +10,14 @@ import pandas as pd
 from hypothesis import strategies as st
 
 import tmhw
-from tmhw import importers
-from tmhw.config import Config
-from tmhw.data import dataset
-from tmhw.flow import bundle, verify
-from tmhw.flow.core import Core, Options
-from tmhw.model import Machine, polarity
+from tmhw.data.read import dataset
+from tmhw.estimators import importers
+from tmhw.flow.bundle import bundle
+from tmhw.flow.cores.base import Core, Options
+from tmhw.flow.cosim import verify
+from tmhw.model.config import Config
+from tmhw.model.machine import Machine
+from tmhw.model.voter import polarity
 
 ROOT = Path(__file__).parent.parent
 RULE = list(tmhw.TsetlinClassifier()._rule())
@@ -124,7 +126,7 @@ def run(*command, cwd=None, **options):
 
 def break_block(monkeypatch, where, sound, faulty):
     """Run a circuit with one piece of its source replaced."""
-    module_name, class_name = where.split(".")
+    module_name, class_name = where.rsplit(".", 1)
     module = importlib.import_module(f"tmhw.hw.{module_name}")
     original, scope = getattr(module, class_name), dict(vars(module))
     source = inspect.getsource(original)

@@ -17,7 +17,7 @@ from support import iris, mixed_table, noisy_xor, run
 import tmhw
 from tmhw import Booleanizer, InputError, TsetlinClassifier
 from tmhw.engine import native, spec
-from tmhw.model import Machine, first_difference
+from tmhw.model.machine import Machine, first_difference
 
 X, Y = noisy_xor(200, 0.1, 0)
 

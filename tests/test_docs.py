@@ -7,7 +7,7 @@ import sys
 import pytest
 from support import ROOT, run
 
-from tmhw.data.dataset import IRIS
+from tmhw.data.read.dataset import IRIS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -9,7 +9,7 @@ import zipfile
 import pytest
 from support import ROOT, run
 
-from tmhw.data.dataset import IRIS
+from tmhw.data.read.dataset import IRIS
 
 CLEAN = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST", "PYTHONPATH"))}
 

@@ -4,8 +4,8 @@ import sympy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tmhw import lfsr
-from tmhw.config import Config
+from tmhw.model import lfsr
+from tmhw.model.config import Config
 
 
 def test_each_polynomial_is_primitive_and_no_two_are_equal():

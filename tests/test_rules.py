@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from support import iris, mixed_table, seeds, small_iris
 
 import tmhw
-from tmhw.data.conjunctions import Simplifier
-from tmhw.dnf import minimize
+from tmhw.logic.dnf import minimize
+from tmhw.model.conjunctions import Simplifier
 
 
 def holds(text, frame):

@@ -8,18 +8,19 @@ import inspect
 from support import ROOT
 
 from tmhw.cli.parser import build_parser
-from tmhw.config import Config
-from tmhw.hw.design import BusDesign, Replay
-from tmhw.hw.geometry import Folding, Geometry
-from tmhw.hw.learner import Learner
-from tmhw.hw.protocol import Error, Flag
-from tmhw.hw.shell import Shell
+from tmhw.hw.bus.protocol import Error, Flag
+from tmhw.hw.datapath.geometry import Folding, Geometry
+from tmhw.hw.learning.design import BusDesign, Replay
+from tmhw.hw.learning.learner import Learner
+from tmhw.hw.learning.shell import Shell
+from tmhw.model.config import Config
 
 LAYERS = [
-    "errors files figures parallel config lfsr model modelfile",
+    "errors _util",
     "data",
+    "model",
     "engine",
-    "classifier rules dnf importers shrinking weight_fit markov bandit loading",
+    "estimators logic markov bandit loading",
     "hw",
     "flow",
     "sim cli __main__",

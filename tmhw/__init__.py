@@ -10,13 +10,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .classifier import TsetlinClassifier
-    from .data.booleanizer import Booleanizer
-    from .errors import InputError, ToolError
-    from .importers import from_arrays, from_green_tsetlin, from_pytsetlinmachine, from_tmu
-    from .loading import load
-    from .rules import explain, extract_rules, simplified_dnf
-    from .shrinking import shrink
+    from tmhw.data.booleanizer import Booleanizer
+    from tmhw.errors import InputError, ToolError
+    from tmhw.estimators.classifier import TsetlinClassifier
+    from tmhw.estimators.importers import from_arrays, from_green_tsetlin, from_pytsetlinmachine, from_tmu
+    from tmhw.loading import load
+    from tmhw.logic.rules import explain, extract_rules, simplified_dnf
+    from tmhw.logic.shrinking import shrink
 
 __version__ = "0.1.0"
 __all__ = [
@@ -39,16 +39,16 @@ _HOMES = {
     "Booleanizer": "data.booleanizer",
     "InputError": "errors",
     "ToolError": "errors",
-    "TsetlinClassifier": "classifier",
-    "explain": "rules",
-    "extract_rules": "rules",
-    "from_arrays": "importers",
-    "from_green_tsetlin": "importers",
-    "from_pytsetlinmachine": "importers",
-    "from_tmu": "importers",
+    "TsetlinClassifier": "estimators.classifier",
+    "explain": "logic.rules",
+    "extract_rules": "logic.rules",
+    "from_arrays": "estimators.importers",
+    "from_green_tsetlin": "estimators.importers",
+    "from_pytsetlinmachine": "estimators.importers",
+    "from_tmu": "estimators.importers",
     "load": "loading",
-    "shrink": "shrinking",
-    "simplified_dnf": "rules",
+    "shrink": "logic.shrinking",
+    "simplified_dnf": "logic.rules",
 }
 
 

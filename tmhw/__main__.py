@@ -1,3 +1,3 @@
-from .cli import run
+from tmhw.cli import run
 
 run()

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import modelfile
-from .bandit import TsetlinBandit
-from .classifier import TsetlinClassifier
-from .errors import InputError
-from .files import StrPath
+from tmhw._util.files import StrPath
+from tmhw.bandit import TsetlinBandit
+from tmhw.errors import InputError
+from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.model import modelfile
 
 
 def load(path: StrPath) -> Any:

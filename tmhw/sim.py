@@ -11,8 +11,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .errors import InputError, real, require, whole
-from .files import StrPath
+from tmhw._util.checks import real, whole
+from tmhw._util.files import StrPath
+from tmhw.errors import InputError, require
 
 __all__ = ["CoreDriver", "SimulatedCore"]
 
@@ -22,8 +23,8 @@ class _Host:
 
     def __init__(self, bundle: StrPath) -> None:
         require("hw", "amaranth", "jinja2")
-        from .flow.bundle import read
-        from .flow.calls import Calls
+        from tmhw.flow.bundle.bundle import read
+        from tmhw.flow.host.calls import Calls
 
         self._core, self._verilog = read(bundle)
         self._calls = Calls(self._core)
@@ -84,8 +85,8 @@ class SimulatedCore(_Host):
 
     def __init__(self, bundle: StrPath, simulator: str | None = None, timeout: float = 300) -> None:
         super().__init__(bundle)
-        from .flow import actions
-        from .flow.simulator import Build
+        from tmhw.flow.cosim import actions
+        from tmhw.flow.cosim.simulator import Build
 
         self._actions, self._replies = actions, 0
         self._build = Build(self._core, [self._verilog], simulator, timeout)
@@ -138,7 +139,7 @@ class CoreDriver(_Host):
     def __init__(self, dut: Any, bundle: StrPath) -> None:
         super().__init__(bundle)
         require("sim", "cocotb", "cocotbext")
-        from .flow.axi_bench import AxiBench
+        from tmhw.flow.cosim.axi_bench import AxiBench
 
         self._bench = AxiBench(dut)
 

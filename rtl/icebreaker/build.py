@@ -7,8 +7,8 @@ import shutil
 from pathlib import Path
 
 from tmhw import ToolError, cli
-from tmhw.flow.parts import PARTS
-from tmhw.flow.synth import place_and_route, synth_command
+from tmhw.flow.synth.parts import PARTS
+from tmhw.flow.synth.synth import place_and_route, synth_command
 from tmhw.flow.yosys import Toolchain
 
 HERE = Path(__file__).parent

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from tmhw import InputError, ToolError
-from tmhw.data import dataset
-from tmhw.flow import bundle
-from tmhw.flow.calls import Call, Calls
-from tmhw.model import Machine, first_difference
+from tmhw.data.read import dataset
+from tmhw.flow.bundle import bundle
+from tmhw.flow.host.calls import Call, Calls
+from tmhw.model.machine import Machine, first_difference
 
 BAUD = 1_000_000
 FRAME, MARK = struct.Struct("<BI"), 0xA0

@@ -8,7 +8,7 @@ import tmhw
 from tmhw.bandit import baselines, experiment, tasks
 from tmhw.bandit.experiment import Entrant
 from tmhw.data.columns import Columns
-from tmhw.data.dataset import IRIS, Options
+from tmhw.data.read.dataset import IRIS, Options
 
 
 @pytest.mark.parametrize("policy", baselines.BASELINES)

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from support import seeds
 
 import tmhw
-from tmhw import InputError, lfsr
+from tmhw import InputError
 from tmhw.bandit import TsetlinBandit
 from tmhw.engine import spec
-from tmhw.model import first_difference
+from tmhw.model import lfsr
+from tmhw.model.machine import first_difference
 
 POLICIES = ["replay", "epsilon", "thompson"]
 

@@ -6,7 +6,7 @@ import pytest
 from support import run
 
 import tmhw
-from tmhw.data.dataset import IRIS
+from tmhw.data.read.dataset import IRIS
 
 
 def test_train_then_predict_one_label_a_line(cli):

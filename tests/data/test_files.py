@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import tmhw
 from tmhw import InputError
-from tmhw.data import dataset, source
+from tmhw.data.read import dataset, source
 
 CLEAN = dataset.IRIS.read_text()
 HEADER, BODY = CLEAN.split("\n", 1)

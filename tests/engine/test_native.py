@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import AWKWARD_FEATURES, random_config, random_samples, seeds, worn_machine
 
-from tmhw.config import Config
 from tmhw.engine import native, spec
-from tmhw.model import Machine, Voter, first_difference, polarity
+from tmhw.model.config import Config
+from tmhw.model.machine import Machine, first_difference
+from tmhw.model.voter import Voter, polarity
 
 
 def assert_trains_like_spec(config, seed, steps=40, active=None):

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from tmhw.config import Config
 from tmhw.engine import spec
-from tmhw.model import Machine, Voter, decide
+from tmhw.model.config import Config
+from tmhw.model.machine import Machine
+from tmhw.model.voter import Voter, decide
 
 S = 4.0
 # (clause, literal, included): the chances of reward, inaction and penalty in Seraj, Sharma and Granmo's tables.

@@ -11,8 +11,8 @@ from support import ROOT, make_bundle, mixed_table, run, small_iris
 
 import tmhw
 from tmhw.bandit import TsetlinBandit
-from tmhw.flow import packets
-from tmhw.flow.core import Core, Options
+from tmhw.flow.cores.base import Core, Options
+from tmhw.flow.host import packets
 
 KINDS = ["learner", "frozen", "bandit"]
 STRICT_C = ["cc", "-std=c99", "-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror"]

@@ -7,7 +7,8 @@ from sklearn.datasets import load_digits
 from support import break_block, iris, make_bundle, small_iris
 
 import tmhw
-from tmhw.flow import bundle, formal, lemmas
+from tmhw.flow.bundle import bundle
+from tmhw.flow.formal import formal, lemmas
 from tmhw.sim import SimulatedCore
 
 
@@ -65,13 +66,13 @@ def test_one_literal_flipped_in_the_model_yields_a_counterexample(tmp_path):
 @pytest.mark.parametrize(
     ("core", "fault", "claim"),
     [
-        ("learner", ("automata.Automata", "planes)\n        new", "planes)\n        new"), None),
-        ("learner", ("automata.Automata", " & tree(lambda a, b: a | b, planes)", ""), "every automaton"),
-        ("learner", ("fifo.Fifo", "~self.valid | self.ready", "1"), "an offered word"),
-        ("learner", ("axilite.RegisterFile", "self.bvalid & ~self.bready", "0"), "an offered word"),
-        ("frozen", ("frozen_logic.Step", "port.eq(value)", "port.eq(value ^ (self.name == 'compress_1'))"), "level 1"),
-        ("frozen", ("frozen_logic.Step", "port.eq(value)", "port.eq(value ^ (self.name == 'add'))"), "each sum"),
-        ("frozen", ("frozen.Classify", "before.outputs,", "before.outputs[::-1],"), "wired in a row"),
+        ("learner", ("datapath.automata.Automata", "planes)\n        new", "planes)\n        new"), None),
+        ("learner", ("datapath.automata.Automata", " & tree(lambda a, b: a | b, planes)", ""), "every automaton"),
+        ("learner", ("lib.fifo.Fifo", "~self.valid | self.ready", "1"), "an offered word"),
+        ("learner", ("bus.axilite.RegisterFile", "self.bvalid & ~self.bready", "0"), "an offered word"),
+        ("frozen", ("frozen.steps.Step", "port.eq(value)", "port.eq(value ^ (self.name == 'compress_1'))"), "level 1"),
+        ("frozen", ("frozen.steps.Step", "port.eq(value)", "port.eq(value ^ (self.name == 'add'))"), "each sum"),
+        ("frozen", ("frozen.core.Classify", "before.outputs,", "before.outputs[::-1],"), "wired in a row"),
     ],
 )
 def test_a_fault_refutes_its_lemma(monkeypatch, tmp_path, core, fault, claim):

@@ -7,7 +7,7 @@ from support import iris, make_bundle, noisy_xor, small_iris
 
 import tmhw
 from tmhw.bandit import TsetlinBandit
-from tmhw.model import first_difference
+from tmhw.model.machine import first_difference
 from tmhw.sim import SimulatedCore
 
 

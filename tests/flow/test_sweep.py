@@ -6,7 +6,7 @@ from distributed import LocalCluster
 from support import run
 
 import tmhw
-from tmhw.data.dataset import IRIS
+from tmhw.data.read.dataset import IRIS
 
 GRID = ["--clauses", "2,6,12,30", "--T", "4", "--bits", "4", "--part", "ice40-up5k", "--max-luts", "150"]
 

@@ -7,8 +7,9 @@ import pytest
 from support import ROOT, make_bundle, run
 
 import tmhw
-from tmhw.data import dataset
-from tmhw.flow import bundle, verify
+from tmhw.data.read import dataset
+from tmhw.flow.bundle import bundle
+from tmhw.flow.cosim import verify
 from tmhw.flow.yosys import Toolchain
 
 

@@ -4,7 +4,7 @@ import pytest
 from support import make_bundle, small_iris
 
 from tmhw import ToolError
-from tmhw.data.dataset import IRIS
+from tmhw.data.read.dataset import IRIS
 from tmhw.flow import tools
 
 

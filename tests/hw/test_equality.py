@@ -16,8 +16,9 @@ from support import (
 
 import tmhw
 from tmhw.bandit import TsetlinBandit
-from tmhw.config import Config
-from tmhw.model import Machine, polarity
+from tmhw.model.config import Config
+from tmhw.model.machine import Machine
+from tmhw.model.voter import polarity
 
 
 def assert_equal(model, folder, **options):

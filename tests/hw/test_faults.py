@@ -6,38 +6,42 @@ from support import break_block, classifier_of, cosimulate, random_config, small
 
 from tmhw.bandit import TsetlinBandit
 from tmhw.engine import spec
-from tmhw.flow import verify
-from tmhw.flow.core import Core, Options
-from tmhw.model import Machine
+from tmhw.flow.cores.base import Core, Options
+from tmhw.flow.cosim import verify
+from tmhw.model.machine import Machine
 
 LEARNER = {
-    "a lost LFSR tap": ("lfsr.Lfsr", "(a ^ b) ^ (c ^ d)", "(a ^ b) ^ c"),
+    "a lost LFSR tap": ("lib.lfsr.Lfsr", "(a ^ b) ^ (c ^ d)", "(a ^ b) ^ c"),
     "a draw compared upside down": (
-        "sampler.Sampler",
+        "datapath.sampler.Sampler",
         "below | ~plane, below & ~plane",
         "below | plane, below & plane",
     ),
-    "streams parked under the wrong bank": ("sampler.Sampler", "Cat(resident, moved)", "Cat(self.bank, moved)"),
-    "feedback one count too likely": ("selector.Selector", "value < self.error", "value <= self.error"),
-    "an automaton that wraps": ("automata.Automata", " & tree(lambda a, b: a | b, planes)", ""),
-    "no Type II": ("automata.Automata", "Mux(self.reject, ~true, 0)", "0"),
-    "a weight below its floor": ("bank.Banks", "above(old, config.min_weight)", "above(old, 0)"),
+    "streams parked under the wrong bank": (
+        "datapath.sampler.Sampler",
+        "Cat(resident, moved)",
+        "Cat(self.bank, moved)",
+    ),
+    "feedback one count too likely": ("datapath.selector.Selector", "value < self.error", "value <= self.error"),
+    "an automaton that wraps": ("datapath.automata.Automata", " & tree(lambda a, b: a | b, planes)", ""),
+    "no Type II": ("datapath.automata.Automata", "Mux(self.reject, ~true, 0)", "0"),
+    "a weight below its floor": ("datapath.banks.Banks", "above(old, config.min_weight)", "above(old, 0)"),
     "a budget one too large": (
-        "bank.Banks",
+        "datapath.banks.Banks",
         "above(count, config.max_literals)",
         "above(count, config.max_literals + 1)",
     ),
-    "empty clauses that vote": ("clauses.Clauses", "~refuted & nonempty", "~refuted"),
-    "dropped clauses that learn": ("clauses.Clauses", "~about[0] & exists", "exists"),
-    "votes against that count for": ("vote.Vote", "- total(terms[1::2])", "+ total(terms[1::2])"),
-    "ties that go high": ("vote.Argmax", "value > best", "value >= best"),
-    "the label as its own negative class": ("learner.Learner", "label <= drawn", "label < drawn"),
-    "freeze ignored": ("learner.Learner", "trains & ~self.freeze", "trains"),
-    "a label out of range let through": ("receiver.Receiver", "packet.arguments - 1", "packet.arguments"),
-    "a queue that overruns": ("fifo.Fifo", "(~fetched | advance)", "1"),
-    "a clause's words not all looked at": ("clauses.Clauses", "refuted & later_word | ", ""),
-    "a wrong seed after reset": ("state_port.StatePort", "state ^ state.shift_left(last)", "state"),
-    "a register that takes no write": ("axilite.RegisterFile", "Mux(hit, data, value)", "value"),
+    "empty clauses that vote": ("datapath.pool.Clauses", "~refuted & nonempty", "~refuted"),
+    "dropped clauses that learn": ("datapath.pool.Clauses", "~about[0] & exists", "exists"),
+    "votes against that count for": ("datapath.vote.Vote", "- total(terms[1::2])", "+ total(terms[1::2])"),
+    "ties that go high": ("datapath.vote.Argmax", "value > best", "value >= best"),
+    "the label as its own negative class": ("learning.learner.Learner", "label <= drawn", "label < drawn"),
+    "freeze ignored": ("learning.learner.Learner", "trains & ~self.freeze", "trains"),
+    "a label out of range let through": ("bus.receiver.Receiver", "packet.arguments - 1", "packet.arguments"),
+    "a queue that overruns": ("lib.fifo.Fifo", "(~fetched | advance)", "1"),
+    "a clause's words not all looked at": ("datapath.pool.Clauses", "refuted & later_word | ", ""),
+    "a wrong seed after reset": ("learning.state_port.StatePort", "state ^ state.shift_left(last)", "state"),
+    "a register that takes no write": ("bus.axilite.RegisterFile", "Mux(hit, data, value)", "value"),
 }
 
 
@@ -57,12 +61,12 @@ def test_a_fault_in_the_learner_is_caught(fault, monkeypatch, tmp_path):
 
 
 def test_a_fault_in_the_frozen_core_is_caught(monkeypatch, tmp_path):
-    break_block(monkeypatch, "frozen.Frozen", "tready.eq(results.room)", "tready.eq(1)")
+    break_block(monkeypatch, "frozen.core.Frozen", "tready.eq(results.room)", "tready.eq(1)")
     assert cosimulate(small_iris(), tmp_path, samples=2000, cocotb=True, core="frozen")["mismatches"] == 1
 
 
 def test_a_fault_in_the_bandit_is_caught(monkeypatch, tmp_path):
-    break_block(monkeypatch, "history.History", "behind = head - self.age", "behind = head")
+    break_block(monkeypatch, "bandit.history.History", "behind = head - self.age", "behind = head")
     bandit = TsetlinBandit(2, n_clauses=4, T=4, history=4, replays=2, n_features=5)
     assert cosimulate(bandit, tmp_path, cocotb=True)["mismatches"] == 1
 
@@ -76,7 +80,7 @@ def test_a_mismatch_names_the_first_step_bank_clause_and_literal(monkeypatch, tm
         spec.train_step(machine, trial.inputs[step], trial.labels[step])
         if len(lowered := np.argwhere(machine.states()[:, :, 2] < 127)):
             break
-    break_block(monkeypatch, "automata.Automata", '"down", type_ib)', '"down", type_ib & 0xFFFFFFFB)')
+    break_block(monkeypatch, "datapath.automata.Automata", '"down", type_ib)', '"down", type_ib & 0xFFFFFFFB)')
     bank, clause = lowered[0]
     assert cosimulate(model, tmp_path, cocotb=True)["first_mismatch"] == (
         f"step {step + 1}: automaton at bank {bank}, clause {clause}, literal 2: expected 126, got 127"

@@ -8,10 +8,10 @@ from support import classifier_of, iris, make_bundle, random_config, run, small_
 
 import tmhw
 from tmhw.bandit import TsetlinBandit
-from tmhw.config import Config
-from tmhw.flow import bundle
-from tmhw.flow.estimate import estimate
-from tmhw.model import Machine
+from tmhw.flow.bundle import bundle
+from tmhw.flow.synth.estimate import estimate
+from tmhw.model.config import Config
+from tmhw.model.machine import Machine
 from tmhw.sim import SimulatedCore
 
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tmhw import InputError
-from tmhw.data.dataset import IRIS
+from tmhw.data.read.dataset import IRIS
 from tmhw.markov import Chain, advise, literal, scenario, single_literal, solve, stationary
 
 chances = st.floats(0.02, 0.98)

@@ -1,5 +1,5 @@
 """Contextual bandits with a weighted Tsetlin Machine for each arm."""
 
-from .policy import TsetlinBandit
+from tmhw.bandit.policy import TsetlinBandit
 
 __all__ = ["TsetlinBandit"]

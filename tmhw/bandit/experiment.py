@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import figures
-from ..data.booleanizer import Booleanizer
-from ..errors import one_of, whole
-from ..parallel import run_jobs
-from .baselines import BASELINES
-from .policy import POLICIES, TsetlinBandit
-from .tasks import Task
+from tmhw._util import figures
+from tmhw._util.checks import one_of, whole
+from tmhw._util.parallel import run_jobs
+from tmhw.bandit.baselines import BASELINES
+from tmhw.bandit.policy import POLICIES, TsetlinBandit
+from tmhw.bandit.tasks import Task
+from tmhw.data.booleanizer import Booleanizer
 
 MAX_ROUNDS = 10_000_000
 

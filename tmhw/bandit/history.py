@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import modelfile
-from ..config import FULL_REWARD
-from ..engine import native
-from ..errors import InputError
-from ..model import row_bytes, unpack
+from tmhw.engine import native
+from tmhw.errors import InputError
+from tmhw.model import modelfile
+from tmhw.model.config import FULL_REWARD
+from tmhw.model.packing import row_bytes, unpack
 
 MAX_HISTORY = 1 << 16
 MAX_HISTORY_BYTES = 1 << 32

@@ -10,16 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import modelfile
-from ..config import MAX_CLASSES, MAX_SEED, Config
-from ..data.booleanizer import Booleanizer
-from ..data.columns import Columns
-from ..data.encoding import Encoding
-from ..engine import native
-from ..errors import InputError, one_of, real, whole
-from ..files import StrPath
-from ..model import Machine, Voter
-from .history import FULL_REWARD, MAX_HISTORY, History
+from tmhw._util.checks import one_of, real, whole
+from tmhw._util.files import StrPath
+from tmhw.bandit.history import FULL_REWARD, MAX_HISTORY, History
+from tmhw.data.booleanizer import Booleanizer
+from tmhw.data.columns import Columns
+from tmhw.data.encoding import Encoding
+from tmhw.engine import native
+from tmhw.errors import InputError
+from tmhw.model import modelfile
+from tmhw.model.config import MAX_CLASSES, MAX_SEED, Config
+from tmhw.model.machine import Machine
+from tmhw.model.voter import Voter
 
 #: Each policy's epsilon, replays and history, unless the user sets them.
 _DEFAULTS = {"replay": (0.0, 12, 2048), "epsilon": (0.1, 0, 1), "thompson": (0.0, 0, MAX_HISTORY)}

@@ -13,10 +13,11 @@ from scipy import sparse
 from scipy.sparse.linalg import svds
 from sklearn.preprocessing import scale
 
-from ..data import dataset
-from ..data.booleanizer import PIXEL_THRESHOLD, Booleanizer
-from ..data.columns import Columns, as_numbers
-from ..errors import InputError, one_of, real
+from tmhw._util.checks import one_of, real
+from tmhw.data.booleanizer import PIXEL_THRESHOLD, Booleanizer
+from tmhw.data.columns import Columns, as_numbers
+from tmhw.data.read import dataset
+from tmhw.errors import InputError
 
 RANK = ITEMS = 10
 

@@ -10,8 +10,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from ..errors import ToolError, require
-from .parser import build_parser
+from tmhw.cli.parser import build_parser
+from tmhw.errors import ToolError, require
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..data import dataset
-from ..data.booleanizer import Booleanizer
-from ..errors import InputError, require, whole
-from ..files import replacing
-from ..markov import Chain, advise, audit, generators, literal, pictures, scenarios
-from . import inputs
-from .output import Outcome, fields, table
+from tmhw._util.checks import whole
+from tmhw._util.files import replacing
+from tmhw.cli import inputs
+from tmhw.cli.output import Outcome, fields, table
+from tmhw.data.booleanizer import Booleanizer
+from tmhw.data.read import dataset
+from tmhw.errors import InputError, require
+from tmhw.markov import Chain, advise, audit, generators, literal, pictures, scenarios
 
 _USUAL_STEPS = 1_000_000
 _TAKEN_BY = dict.fromkeys(("scenario", "plot"), "solve audit") | dict.fromkeys(("literal", "data", "s"), "solve advise")
@@ -128,7 +129,7 @@ def _audit(args: Namespace) -> Outcome:
     subjects: dict[str, audit.Subject] = {} if args.subject == "verilog" else {"engine": audit.engine}
     if args.subject != "engine":
         require("hw", "amaranth", "jinja2")
-        from ..flow.audit import verilog
+        from tmhw.flow.cosim.audit import verilog
 
         subjects["verilog"] = functools.partial(verilog, simulator=args.simulator)
     names, steps = [args.scenario] if args.scenario else list(scenarios.NAMES), _steps(args)

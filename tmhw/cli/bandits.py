@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from ..bandit import experiment, tasks
-from ..bandit.experiment import Entrant
-from ..bandit.policy import POLICIES
-from ..config import MAX_SEED
-from ..errors import InputError, real, require, whole
-from ..files import csv_text, replacing, write_text
-from ..rules import simplified_dnf
-from . import inputs
-from .models import dnf_outcome
-from .output import Outcome, cell, table
+from tmhw._util.checks import real, whole
+from tmhw._util.files import csv_text, replacing, write_text
+from tmhw.bandit import experiment, tasks
+from tmhw.bandit.experiment import Entrant
+from tmhw.bandit.policy import POLICIES
+from tmhw.cli import inputs
+from tmhw.cli.models import dnf_outcome
+from tmhw.cli.output import Outcome, cell, table
+from tmhw.errors import InputError, require
+from tmhw.logic.rules import simplified_dnf
+from tmhw.model.config import MAX_SEED
 
 
 def _task(args: Namespace) -> tasks.Task:

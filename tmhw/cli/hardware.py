@@ -8,15 +8,16 @@ import warnings
 from argparse import Namespace
 from typing import Any
 
-from ..data import dataset
-from ..errors import InputError
-from ..flow import bundle, formal
-from ..flow import sweep as search
-from ..flow import verify as cosimulation
-from ..flow.core import Core, Options
-from ..flow.synth import synthesize
-from . import inputs
-from .output import Outcome, fields, table
+from tmhw.cli import inputs
+from tmhw.cli.output import Outcome, fields, table
+from tmhw.data.read import dataset
+from tmhw.errors import InputError
+from tmhw.flow.bundle import bundle
+from tmhw.flow.cores.base import Core, Options
+from tmhw.flow.cosim import verify as cosimulation
+from tmhw.flow.formal import formal
+from tmhw.flow.synth import sweep as search
+from tmhw.flow.synth.synth import synthesize
 
 _USUAL_GRID: dict[str, list[Any]] = {"n_clauses": [10, 30, 100], "T": [4, 15], "s": [3.0], "n_bits": [4, 8]}
 

@@ -8,12 +8,12 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..classifier import TsetlinClassifier
-from ..data import dataset, idx
-from ..data.booleanizer import PIXEL_THRESHOLD, Booleanizer
-from ..data.table import Layout
-from ..errors import InputError
-from ..loading import load
+from tmhw.data.booleanizer import PIXEL_THRESHOLD, Booleanizer
+from tmhw.data.read import dataset, idx
+from tmhw.data.read.table import Layout
+from tmhw.errors import InputError
+from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.loading import load
 
 MACHINE = ("n_clauses", "T", "s", "state_bits", "boost_true_positive", "epochs")
 _CLASSIFIER = ("weighted", "weight_bits", "min_weight", "max_literals", "clause_drop", "init", "bank_per_class")

@@ -8,14 +8,14 @@ import time
 from argparse import Namespace
 from typing import Any
 
-from .. import rules as logic
-from .. import shrinking
-from ..config import Config
-from ..data import dataset
-from ..errors import InputError
-from ..files import csv_text, write_text
-from . import inputs
-from .output import Outcome, cell, fields, table
+from tmhw._util.files import csv_text, write_text
+from tmhw.cli import inputs
+from tmhw.cli.output import Outcome, cell, fields, table
+from tmhw.data.read import dataset
+from tmhw.errors import InputError
+from tmhw.logic import rules as logic
+from tmhw.logic import shrinking
+from tmhw.model.config import Config
 
 
 def train(args: Namespace) -> Outcome:

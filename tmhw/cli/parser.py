@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .. import __version__
+from tmhw import __version__
 
 Parser = argparse.ArgumentParser
 _SWITCH = argparse.BooleanOptionalAction

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..errors import InputError, one_of, whole
-from ..modelfile import plain
-from .columns import Columns, as_numbers, category_text, holds_numbers
-from .encoding import Column, Encoding, all_bits
+from tmhw._util.checks import one_of, whole
+from tmhw._util.json_values import plain
+from tmhw.data.columns import Columns, as_numbers, category_text, holds_numbers
+from tmhw.data.encoding import Column, Encoding, all_bits
+from tmhw.errors import InputError
 
 MAX_BITS_PER_COLUMN = 1024
 PIXEL_THRESHOLD = 75  #: What the commands use on images unless told otherwise.

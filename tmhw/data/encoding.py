@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
-from .columns import Columns, as_numbers, category_text
+from tmhw.data.columns import Columns, as_numbers, category_text
+from tmhw.errors import InputError
 
 _UNSEEN_HINT = 'To give such a value no bit, pass unseen="ignore" to the Booleanizer, or --unseen ignore to the command'
 

@@ -12,9 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import lfsr
-from ..errors import InputError, one_of
-from ..model import VECTOR_BYTES, Machine, Voter, aligned_zeros, pack, row_bytes
+from tmhw._util.checks import one_of
+from tmhw.errors import InputError
+from tmhw.model import lfsr
+from tmhw.model.machine import Machine
+from tmhw.model.packing import VECTOR_BYTES, aligned_zeros, pack, row_bytes
+from tmhw.model.voter import Voter
 
 Bits = NDArray[np.uint8]
 

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import lfsr
-from ..model import Machine, Voter, polarity
+from tmhw.model import lfsr
+from tmhw.model.machine import Machine
+from tmhw.model.voter import Voter, polarity
 
 Array = Any  # an array or, where it broadcasts, a NumPy scalar
 

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..errors import ToolError, install_hint
+from tmhw.errors import ToolError, install_hint
 
 _SIMULATOR_HINT = "Install it with your system's packages, or: micromamba install -c conda-forge iverilog verilator"
 _OLDEST_VERILATOR = (5, 36)

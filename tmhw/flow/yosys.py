@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import tools
+from tmhw.flow import tools
 
 
 @dataclass(frozen=True)

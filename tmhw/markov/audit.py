@@ -11,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from ..config import MAX_T, Config
-from ..engine import native, spec
-from ..model import Machine, pack, polarity, unpack
-from .chain import Chain
-from .scenarios import scenario
+from tmhw.engine import native, spec
+from tmhw.markov.chain import Chain
+from tmhw.markov.scenarios import scenario
+from tmhw.model.config import MAX_T, Config
+from tmhw.model.machine import Machine
+from tmhw.model.packing import pack, unpack
+from tmhw.model.voter import polarity
 
 MAX_DISTANCE = 0.02
 #: Standard errors. Among the few thousand statistics of a sound sampler, the largest is about 4.

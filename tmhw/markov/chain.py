@@ -11,10 +11,11 @@ from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import spsolve
 
-from ..errors import InputError, flag, real, whole
-from . import transitions
-from .solve import solve
-from .transitions import Observations
+from tmhw._util.checks import flag, real, whole
+from tmhw.errors import InputError
+from tmhw.markov import transitions
+from tmhw.markov.solve import solve
+from tmhw.markov.transitions import Observations
 
 MAX_STATES = 1 << 17
 MAX_TRANSITIONS = 50_000_000

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special
 
-from ..engine import spec
-from ..errors import InputError, real, whole
-from .transitions import moved
+from tmhw._util.checks import real, whole
+from tmhw.engine import spec
+from tmhw.errors import InputError
+from tmhw.markov.transitions import moved
 
 _MAX_STATE_BITS = 16
 

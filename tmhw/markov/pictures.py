@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import figures
-from ..errors import InputError
+from tmhw._util import figures
+from tmhw.errors import InputError
 
 
 def picture(distributions: dict[str, NDArray[Any]], rules: int = 1) -> bytes:

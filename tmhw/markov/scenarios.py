@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..errors import one_of
-from .literal import cases
+from tmhw._util.checks import one_of
+from tmhw.markov.literal import cases
 
 
 def _two_literals(both: float, first: float, second: float, neither: float) -> dict[Any, float]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from ..errors import InputError
+from tmhw.errors import InputError
 
 Floats = NDArray[np.float64]
 

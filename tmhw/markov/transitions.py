@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..engine import spec
+from tmhw.engine import spec
 
 Observations = Mapping[tuple[tuple[int, ...], int], float]
 #: The chance that a rule gets feedback, from the number of rules that fire and the class.

@@ -1,0 +1,39 @@
+"""Independent jobs through joblib: here, on this machine's cores, or on a Dask cluster."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import joblib
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from tmhw._util.checks import whole
+from tmhw.errors import ToolError, require
+
+
+def run_jobs(
+    function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], title: str, jobs: int, scheduler: str | None
+) -> Iterator[Any]:
+    """`function(*call)` for each call, in order, each as soon as it is ready."""
+    with contextlib.ExitStack() as stack:
+        if scheduler is not None:
+            require("dask", "distributed")
+            from distributed import Client
+
+            try:
+                stack.enter_context(Client(scheduler, timeout=15))
+            except (OSError, ValueError) as error:
+                raise ToolError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
+            stack.enter_context(joblib.parallel_config(backend="dask"))
+        workers = -1 if scheduler else whole("jobs", jobs, -1, 4096) or 1
+        parallel = joblib.Parallel(workers, return_as="generator", batch_size=1)
+        results = parallel(joblib.delayed(_on_one_thread)(function, *call) for call in calls)
+        yield from tqdm(results, title, len(calls), disable=None, delay=1)
+
+
+def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
+    with threadpool_limits(1):  # BLAS rounds differently on more threads
+        return function(*arguments)

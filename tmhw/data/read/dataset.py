@@ -1,0 +1,231 @@
+"""From a file to typed columns and labels: for training, or lined up with what a model was trained on."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tmhw._util.checks import real, whole
+from tmhw.data.columns import Columns, category_text
+from tmhw.data.encoding import Encoding
+from tmhw.data.read import idx
+from tmhw.data.read.source import read_bytes
+from tmhw.data.read.table import Table, name_key, parse_table
+from tmhw.data.read.values import (
+    Options,
+    is_numeric,
+    labelled_rows,
+    read_labels,
+    read_numbers,
+    read_words,
+    refuse_identifier,
+)
+from tmhw.errors import InputError
+
+IRIS = Path(__file__).parents[1] / "iris.csv"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where the label and the features stood in the training file, so that a file like it reads the same way."""
+
+    label_name: str | None
+    width: int
+    label: int
+    features: list[int]
+
+    @classmethod
+    def checked(cls, stored: dict[str, Any], n_columns: int) -> Origin:
+        self = cls(**stored)
+        places = {whole("a column's position", i, 0, self.width - 1) for i in [self.label, *self.features]}
+        if len(places) != n_columns + 1 or not isinstance(self.label_name, str | None):
+            raise InputError("the layout of its training file does not fit its columns")
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    X: Columns
+    y: Any  #: an array of labels, or None if the file has none
+    origin: Origin | None = None
+    images: bool = False
+
+    def take(self, rows: Any) -> Dataset:
+        return dataclasses.replace(self, X=self.X.take(rows), y=None if self.y is None else self.y[rows])
+
+    def accuracy(self, model: Any) -> float:
+        """A category that the model never saw sets no bit: held-out rows may well have one."""
+        bits = model.booleanizer_._encoding.encode(self.X, ignore_unseen=True)
+        return float(np.mean(model._predict_bits(bits) == self.y))
+
+
+def split(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
+    """Rows to train on and rows held out: `share` of each class, but never all of one."""
+    assert data.y is not None
+    share = real("the held-out share", share, 0, 0.9)
+    order = np.random.RandomState(seed).permutation(len(data.y))
+    classes = np.unique(data.y, return_inverse=True)[1][order]
+    held = np.zeros(len(order), bool)
+    for members in (order[classes == number] for number in range(classes.max() + 1)):
+        held[members[: min(round(share * len(members)), len(members) - 1)]] = True
+    if not held.any():
+        raise InputError(f"{len(held)} rows are too few to hold out {share:g} of each class")
+    return data.take(~held), data.take(held)
+
+
+def for_training(path: Path, options: Options) -> Dataset:
+    """A table, an IDX image file or a folder of them. The label is the last column unless one is named."""
+    source = _open(path, options, test=False)
+    if isinstance(source, Dataset):
+        if source.y is None:
+            raise InputError(f"{path} has no label file beside it, named as in train-labels-idx1-ubyte")
+        return source
+    with _about(path):
+        label = len(source.columns) - 1 if options.label is None else _find(source, options.label, "--label")
+        ignored = {_find(source, key, "--ignore") for key in options.ignore}
+        features = [i for i in range(len(source.columns)) if i != label and i not in ignored]
+        if not features:
+            raise InputError(f"it has no column but the label (separator {source.separator!r}); is --sep needed?")
+        source = labelled_rows(source, label, options)
+        forced = {_find(source, key, "--categorical") for key in options.categorical}
+        kept = forced | {_find(source, key, "--keep") for key in options.keep}
+        numeric = [i for i in features if i not in forced and is_numeric(source, i, options)]
+        values = read_numbers(source, numeric, options)
+        values |= {i: read_words(source, i, options) for i in features if i not in values}
+        for i in features:
+            if i not in kept and len(features) > 1:
+                refuse_identifier(source.name(i), values[i])
+        names = source.names and [source.names[i] for i in features]
+        categorical = frozenset(at for at, i in enumerate(features) if values[i].dtype == object)
+        X = Columns([values[i] for i in features], names, categorical)
+        origin = Origin(source.names[label] if source.names else None, len(source.columns), label, features)
+        return Dataset(X, read_labels(source, label, options), origin)
+
+
+def for_model(
+    path: Path, options: Options, encoding: Encoding, classes: NDArray[Any] | None = None, origin: Origin | None = None
+) -> Dataset:
+    """The columns that `encoding` wants, in its order. Given `classes`, also the labels if the file has them."""
+    source = _open(path, options, test=True)
+    if isinstance(source, Dataset):
+        return source
+    if options.layout.header is None and _header_is_data(source, encoding):
+        layout = dataclasses.replace(options.layout, header=False)
+        return for_model(path, dataclasses.replace(options, layout=layout), encoding, classes, origin)
+    with _about(path):
+        features, label = _line_up(source, options, encoding, origin)
+        if classes is not None and label is not None:
+            source = labelled_rows(source, label, options)
+        wanted = list(zip(features, encoding.columns, strict=True))
+        values = read_numbers(source, [i for i, column in wanted if column.categories is None], options)
+        values |= {i: read_words(source, i, options, c.categories) for i, c in wanted if c.categories is not None}
+        X = Columns([values[i] for i in features], encoding.names if encoding.named else None)
+        if classes is None or label is None:
+            return Dataset(X, None)
+        by_text = {category_text(value): value for value in classes.tolist()}
+        texts = read_words(source, label, options, [str(text) for text in by_text])
+        if by_text.keys().isdisjoint(texts):
+            raise InputError(
+                f"no label in column {source.name(label)!r}, such as {texts[0]!r}, is among the model's classes: "
+                f"{', '.join(map(str, list(by_text)[:10]))}. Name the column of labels with --label"
+            )
+        return Dataset(X, np.array([by_text.get(text, text) for text in texts], object))
+
+
+def log_columns(path: Path, options: Options, words: list[str], number: str) -> list[NDArray[Any]]:
+    """Some columns of names, then one of numbers, from a log in which no cell of them may be empty."""
+    with _about(path):
+        table = parse_table(read_bytes(path), options.layout)
+        *named, counted = (_find(table, key, "the column") for key in [*words, number])
+        for index in (*named, counted):
+            table = labelled_rows(table, index, options)
+        return [*(read_words(table, i, options) for i in named), read_numbers(table, [counted], options)[counted]]
+
+
+@contextmanager
+def _about(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _open(path: Path, options: Options, test: bool) -> Table | Dataset:
+    if path.is_dir():
+        images = idx.find_images(path, test)
+        if images is None:
+            raise InputError(f"{path} is a folder with no {'t10k' if test else 'train'}-images-idx3-ubyte file in it")
+        path = images
+    data = read_bytes(path)
+    if idx.is_idx(data):
+        pixels = idx.parse_idx(data, path)
+        return Dataset(Columns(pixels.T), idx.labels_for(path, len(pixels)), images=True)
+    with _about(path):
+        return parse_table(data, options.layout)
+
+
+def _named(table: Table, name: str) -> list[int]:
+    names = [table.name(i) for i in range(len(table.columns))]
+    if name in names:
+        return [names.index(name)]
+    return [i for i, other in enumerate(names) if name_key(other) == name_key(name)]
+
+
+def _find(table: Table, key: str, option: str) -> int:
+    found = _named(table, key)
+    if len(found) == 1:
+        return found[0]
+    if re.fullmatch(r"-?[0-9]{1,9}", key) and -len(table.columns) <= int(key) < len(table.columns):
+        return int(key) % len(table.columns)
+    names = ", ".join(repr(table.name(i)) for i in range(min(len(table.columns), 30)))
+    raise InputError(f"{option} {key!r} names no single column; the columns are {names}")
+
+
+def _header_is_data(table: Table, encoding: Encoding) -> bool:
+    """A few rows of words cannot show whether the first is a header, but the model's categories can."""
+    found = {name_key(name) for name in table.names or ()}
+    categories = {name_key(word) for column in encoding.columns for word in column.categories or ()}
+    return bool(found & categories) and not found & {name_key(name) for name in encoding.names}
+
+
+def _line_up(table: Table, options: Options, encoding: Encoding, origin: Origin | None) -> tuple[list[int], int | None]:
+    """Where the model's columns are in the table, and the label if it is there."""
+    label = None if options.label is None else _find(table, options.label, "--label")
+    ignored = {_find(table, key, "--ignore") for key in options.ignore}
+    free = [i for i in range(len(table.columns)) if i not in ignored and i != label]
+    if encoding.named and table.names:
+        exact = {name: i for i, name in enumerate(table.names)}
+        features = []
+        for name in encoding.names:
+            found = [exact[name]] if name in exact else _named(table, name)
+            if len(found) != 1 or found[0] in features:
+                raise InputError(
+                    f"the model needs a column {name!r}, which is not among {', '.join(map(repr, table.names[:30]))}. "
+                    "To take the columns by position, give --skip-rows 1 --no-header"
+                )
+            features += found
+        spare = sorted(set(free) - set(features))
+        if label is None:
+            label_name = origin and origin.label_name
+            label = next(iter(_named(table, label_name) if label_name else spare[-1:]), None)
+        return features, label
+    if origin and len(free) == len(table.columns) == origin.width:
+        return origin.features, origin.label
+    if origin and len(free) == len(table.columns) == origin.width - 1:
+        return [i - (i > origin.label) for i in origin.features], None
+    if label is None and len(free) == len(encoding.columns) + 1:
+        label = free.pop()
+    if len(free) != len(encoding.columns):
+        raise InputError(
+            f"it has {len(free)} columns, but the model takes {len(encoding.columns)}; "
+            "name those to leave out with --ignore or --label"
+        )
+    return free, label

@@ -1,0 +1,164 @@
+"""Taking in other libraries' models. Only their objects' attributes are read, so none of them is imported."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tmhw.data.booleanizer import Booleanizer
+from tmhw.data.encoding import Encoding
+from tmhw.errors import InputError
+from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.model.config import MAX_S, MAX_T, Config
+from tmhw.model.machine import Machine
+from tmhw.model.voter import Voter, polarity
+
+
+def from_arrays(
+    include: Any,
+    weights: Any,
+    *,
+    classes: Any = None,
+    booleanizer: Booleanizer | None = None,
+    sum_clamp: int | None = None,
+) -> TsetlinClassifier:
+    """A model that classifies but cannot be trained on, from plain arrays.
+
+    `include` is (banks, clauses, 2 * bits), or (clauses, 2 * bits) if all banks share their clauses; `weights` is
+    signed, (banks, clauses). One bank means two classes. A fitted `booleanizer` lets raw columns go in.
+    Sums are clamped to `sum_clamp` before the argmax.
+    """
+    include = np.asarray(include)
+    voter = Voter.from_arrays(include[None] if include.ndim == 2 else include, np.asarray(weights), sum_clamp)
+    return _wrap(TsetlinClassifier(voter.weights.shape[1], weighted=True), voter, classes, booleanizer)
+
+
+def from_tmu(model: Any, *, classes: Any = None, booleanizer: Booleanizer | None = None) -> TsetlinClassifier:
+    """From a trained tmu `TMClassifier` or `TMCoalescedClassifier`. A coalesced one cannot be trained on."""
+    with _reading(model, "tmu", ("TMClassifier", "TMCoalescedClassifier")):
+        keys = list(model.weight_banks.classes())
+        coalesced = "TMCoalescedClassifier" in _kinds(model)
+        banks = [model.clause_bank] if coalesced else [model.clause_banks[key] for key in keys]
+        if banks[0].number_of_patches != 1:
+            raise InputError("this tmu model is convolutional, a kind that tmhw does not have")
+        weights = np.array([model.weight_banks[key].get_weights() for key in (sorted(keys) if coalesced else keys)])
+        bank = banks[0]
+        shape = (bank.number_of_clauses, bank.number_of_literals, bank.number_of_state_bits_ta)
+        states = np.array([_states(bank.clause_bank, *shape) for bank in banks])
+        if not coalesced and shape[0] % 2 == 0:  # tmu has the positive clauses first
+            order = np.arange(shape[0]).reshape(2, -1).T.ravel()
+            states, weights = states[:, order], weights[:, order]
+        boost, budget = model.boost_true_positive_feedback, model.max_included_literals
+        return _trainable(model, states, shape[2], weights, boost, budget, None, classes, booleanizer)
+
+
+def from_pytsetlinmachine(
+    model: Any, *, classes: Any = None, booleanizer: Booleanizer | None = None
+) -> TsetlinClassifier:
+    """From a trained `MultiClassTsetlinMachine`. As there, sums are clamped to T before the argmax."""
+    with _reading(model, "pyTsetlinMachine", ("MultiClassTsetlinMachine",)):
+        if model.mc_tm is None:
+            raise InputError("this pyTsetlinMachine model has not been trained")
+        if model.indexed and not model.append_negated:
+            raise InputError("an indexed pyTsetlinMachine model without negated literals cannot be imported")
+        shape = (model.number_of_clauses, model.number_of_features, model.number_of_state_bits)
+        stored = model.get_state()
+        states = np.array([_states(planes, *shape) for _, planes in stored])
+        if not model.append_negated:
+            states = np.concatenate([states, np.zeros_like(states)], axis=-1)
+        weights = np.array([magnitudes for magnitudes, _ in stored], np.int64) * polarity(shape[0])
+        boost, budget = model.boost_true_positive_feedback, model.max_included_literals
+        return _trainable(model, states, shape[2], weights, boost, budget, model.T, classes, booleanizer)
+
+
+def from_green_tsetlin(model: Any, *, classes: Any = None, booleanizer: Booleanizer | None = None) -> TsetlinClassifier:
+    """From a trained green-tsetlin `TsetlinMachine`. It is coalesced, so it cannot be trained on."""
+    with _reading(model, "green-tsetlin", ("TsetlinMachine",)):
+        if model._state is None:
+            raise InputError("this green-tsetlin model has not been trained")
+        return from_arrays(model._state.c >= 0, model._state.w.T, classes=classes, booleanizer=booleanizer)
+
+
+def _kinds(model: Any) -> list[str]:
+    return [kind.__name__ for kind in type(model).__mro__]
+
+
+@contextmanager
+def _reading(model: Any, library: str, kinds: tuple[str, ...]) -> Iterator[None]:
+    name = type(model).__name__
+    if "Convolutional" in name:
+        raise InputError(f"{name} is convolutional, a kind that tmhw does not have")
+    if not set(kinds) & set(_kinds(model)):
+        raise InputError(f"expected a {' or '.join(kinds)} from {library}; got a {name}")
+    try:
+        yield
+    except (AttributeError, IndexError) as error:
+        raise InputError(
+            f"this {name} is untrained, or not laid out as {library}'s dense models are ({error})"
+        ) from None
+
+
+def _states(planes: NDArray[Any], clauses: int, literals: int, state_bits: int) -> NDArray[np.uint32]:
+    """From 32-bit planes, laid out (clauses, chunks, state_bits), to (clauses, literals)."""
+    words = np.ascontiguousarray(np.asarray(planes, "<u4").reshape(clauses, -1, state_bits).transpose(2, 0, 1))
+    states = np.zeros((clauses, literals), np.uint32)
+    for bit, plane in enumerate(words):
+        states |= (
+            np.unpackbits(plane.view(np.uint8), axis=-1, count=literals, bitorder="little").astype(np.uint32) << bit
+        )
+    return states
+
+
+def _trainable(
+    source: Any,
+    states: NDArray[Any],
+    state_bits: int,
+    weights: NDArray[Any],
+    boost: int,
+    budget: int | None,
+    sum_clamp: int | None,
+    classes: Any,
+    booleanizer: Booleanizer | None,
+) -> TsetlinClassifier:
+    """A whole machine if the source is within tmhw's ranges; otherwise its clauses and weights alone."""
+    banks, clauses = weights.shape
+    if banks < 2:
+        raise InputError("this model has only one class")
+    magnitudes = weights * polarity(clauses)
+    fits = (
+        len(states) == banks and clauses % 2 == 0 and state_bits <= 16 and source.T <= MAX_T and 1 <= source.s <= MAX_S
+    )
+    if not fits or magnitudes.min() < 0 or magnitudes.max() >= 1 << 16:
+        include = states >> (state_bits - 1)
+        return from_arrays(include, weights, classes=classes, booleanizer=booleanizer, sum_clamp=sum_clamp)
+    model = TsetlinClassifier(
+        clauses,
+        int(source.T),
+        float(source.s),
+        state_bits=state_bits,
+        weighted=bool(source.weighted_clauses or (magnitudes != 1).any()),
+        boost_true_positive=bool(boost),
+        weight_bits=max(12, int(magnitudes.max()).bit_length()),
+        max_literals=budget if budget and budget < states.shape[2] else None,
+        bank_per_class=True,
+    )
+    machine = Machine(Config(states.shape[2] // 2, banks, sum_clamp=sum_clamp, **model._rule()))
+    machine.set_states(states)
+    machine.weights[:] = weights
+    return _wrap(model, machine, classes, booleanizer)
+
+
+def _wrap(
+    model: TsetlinClassifier, state: Machine | Voter, classes: Any, booleanizer: Booleanizer | None
+) -> TsetlinClassifier:
+    voter = state.voter()
+    labels = np.arange(voter.n_classes) if classes is None else np.asarray(classes)
+    if labels.shape != (voter.n_classes,) or len(set(labels.tolist())) != len(labels):
+        raise InputError(f"classes must be {voter.n_classes} different labels; got {classes!r}")
+    if booleanizer is None:
+        booleanizer = Booleanizer()._adopt(Encoding.of_bits(voter.n_features))
+    return model._adopt(state, booleanizer._copy_for(voter.n_features), labels)

@@ -1,0 +1,1 @@
+"""Simulating a core's Verilog beside the engine."""

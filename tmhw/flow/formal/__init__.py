@@ -1,0 +1,1 @@
+"""Proofs about a core's Verilog."""

@@ -1,0 +1,1 @@
+"""Talking to a core as its host does."""

@@ -1,0 +1,1 @@
+"""Area and clock rate: estimated, synthesized and routed."""

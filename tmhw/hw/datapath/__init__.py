@@ -1,0 +1,1 @@
+"""The circuits that carry out one step of a Tsetlin Machine."""

@@ -1,0 +1,95 @@
+"""Architecture parameters, which change only area and speed, and the sizes that follow from them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from tmhw._util.checks import whole
+from tmhw.errors import InputError
+from tmhw.model.config import Config
+
+MAX_LANES = 4096
+MAX_CLAUSES_PER_CYCLE = 64
+
+
+@dataclass(frozen=True)
+class Folding:
+    """A cycle updates `lanes` automata of one clause, and evaluates as many literals of `clauses_per_cycle`."""
+
+    lanes: int
+    clauses_per_cycle: int
+
+    @classmethod
+    def choose(cls, config: Config, lanes: int | None = None, clauses_per_cycle: int | None = None) -> Folding:
+        """Check the user's choices and fill in the rest. Lanes that would save no cycle are left out."""
+        most = 64 if lanes is None else whole("lanes", lanes, 1, MAX_LANES)
+        words = -(-config.n_literals // most)
+        parallel = 4 if clauses_per_cycle is None else clauses_per_cycle
+        if whole("clauses_per_cycle", parallel, 1, MAX_CLAUSES_PER_CYCLE) & (parallel - 1):
+            raise InputError(f"clauses_per_cycle must be a power of two; got {parallel}")
+        return cls(-(-config.n_literals // words), min(parallel, 1 << (config.n_clauses - 1).bit_length()))
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Where things are in the memories.
+
+    A clause is `words` words of `lanes` automata. Clause c is in column c % columns of group c // columns, and
+    group g of bank b is row b * groups + g. Word w of a row has the address w * rows + row, which needs no multiplier.
+    """
+
+    config: Config
+    folding: Folding
+
+    @property
+    def lanes(self) -> int:
+        return self.folding.lanes
+
+    @property
+    def columns(self) -> int:
+        return self.folding.clauses_per_cycle
+
+    @property
+    def column_bits(self) -> int:
+        return self.columns.bit_length() - 1
+
+    @property
+    def words(self) -> int:
+        return -(-self.config.n_literals // self.lanes)
+
+    @property
+    def groups(self) -> int:
+        return -(-self.config.n_clauses // self.columns)
+
+    @property
+    def rows(self) -> int:
+        return self.config.n_banks * self.groups
+
+    @property
+    def last_lanes(self) -> int:
+        """Lanes in use in a clause's last word."""
+        return self.config.n_literals - (self.words - 1) * self.lanes
+
+    @property
+    def last_columns(self) -> int:
+        """Columns in use in a bank's last group."""
+        return self.config.n_clauses - (self.groups - 1) * self.columns
+
+    @property
+    def weight_bits(self) -> int:
+        return self.config.max_weight.bit_length()
+
+    @property
+    def sum_bits(self) -> int:
+        """Width of a signed sum when every clause of one polarity fires at the largest weight."""
+        return (self.config.n_clauses // 2 * self.config.max_weight).bit_length() + 1
+
+    @property
+    def margin_bits(self) -> int:
+        """Width of the T register: room for four times the model's T, and for 255."""
+        return min(15, max(8, self.config.T.bit_length() + 2))
+
+    @property
+    def error_bits(self) -> int:
+        """Width of the signed voting error, T plus or minus the vote."""
+        return max(self.sum_bits, self.margin_bits + 1) + 1

@@ -1,0 +1,1 @@
+"""The frozen core: a fixed model as logic."""

@@ -1,0 +1,114 @@
+"""A frozen core before it is a circuit: the clauses that are left, their compressor trees and the pipeline."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from tmhw._util.checks import whole
+from tmhw.errors import InputError
+from tmhw.hw.frozen import compressor
+from tmhw.hw.input.raw_format import RawInput
+from tmhw.hw.lib.logic import index_bits
+from tmhw.model.conjunctions import Simplifier
+from tmhw.model.voter import Voter
+
+MAX_LITERALS = 4_000_000
+MAX_HEAP_BITS = 60_000
+MAX_SAMPLE_BITS = 65_528
+CLASS_BITS = 16
+LUT_INPUTS = 6
+
+
+class Addend(NamedTuple):
+    """A bit of a bank's first heap: a term, its negation, or with no term the constant 1."""
+
+    term: int | None
+    negated: bool
+    column: int
+
+
+class FrozenDesign:
+    """`terms` are the distinct conjunctions that can fire and that count for something.
+
+    `term_of[bank, clause]` is the term that equals a clause, or -1 if it never fires or its weights cancel.
+    `pipeline` is the number of register stages in the logic: by default, one after every step.
+    """
+
+    def __init__(
+        self, voter: Voter, raw: RawInput | None = None, pipeline: int | None = None, stream_bits: int | None = None
+    ) -> None:
+        self.voter, self.raw = voter, raw
+        self.sample_bits = len(raw.encoding.columns) * raw.bits if raw else voter.n_features
+        if self.sample_bits > MAX_SAMPLE_BITS or voter.n_features > MAX_SAMPLE_BITS:
+            raise InputError(f"a frozen core takes at most {MAX_SAMPLE_BITS:,} bits a sample")
+        literals = sum(int(np.unpackbits(bank).sum()) for bank in voter.include)
+        if literals > MAX_LITERALS:
+            raise InputError(
+                f"the model includes {literals:,} literals; a frozen core takes {MAX_LITERALS:,}. Try tmhw shrink"
+            )
+        whole_sample = -(-self.sample_bits // 8) * 8
+        self.stream_bits = whole_sample if stream_bits is None else whole("stream_bits", stream_bits, 8, whole_sample)
+        if self.stream_bits % 8:
+            raise InputError(f"stream_bits must be a whole number of bytes; got {stream_bits}")
+        self.beats = -(-self.sample_bits // self.stream_bits)
+
+        self._merge_clauses()
+        extremes = [sum(w for w in bank.values() if w * sign > 0) for bank in self.weights for sign in (1, -1)]
+        self.sum_bits = max(2, max(max(extremes), ~min(extremes)).bit_length() + 1)
+        self.field_bits = 16 if self.sum_bits <= 16 else 32
+        self.addends = [self._addends(bank) for bank in self.weights]
+        if max(map(len, self.addends)) > MAX_HEAP_BITS:
+            raise InputError(f"a class sum has more than {MAX_HEAP_BITS:,} bits to add. Try tmhw shrink")
+        self.columns = [[addend.column for addend in bank] for bank in self.addends]
+        self.levels: list[list[compressor.Level]] = []
+        while any(compressor.height(columns, self.sum_bits) > 2 for columns in self.columns):
+            self.levels.append([self._level(columns) for columns in self.columns])
+            self.columns = [level.columns for level in self.levels[-1]]
+
+        self.rounds = (voter.n_banks - 1).bit_length() + (voter.sum_clamp is not None and voter.n_banks > 1)
+        steps = bool(raw) + 1 + len(self.levels) + 1 + self.rounds
+        self.pipeline = steps if pipeline is None else whole("pipeline", pipeline, 0, steps)
+        #: For each step in order, whether a register follows it. They are spread evenly.
+        self.registered = [(i + 1) * self.pipeline // steps > i * self.pipeline // steps for i in range(steps)]
+
+    @property
+    def class_bits(self) -> int:
+        return index_bits(self.voter.n_classes)
+
+    @property
+    def result_bits(self) -> int:
+        return CLASS_BITS + self.voter.n_banks * self.field_bits
+
+    def _merge_clauses(self) -> None:
+        voter = self.voter
+        simplifier = Simplifier(voter.n_features, self.raw.encoding if self.raw else None)
+        shortest, merged = simplifier.merge(voter)
+        kept = dict.fromkeys(literals for bank in merged for literals in bank)
+        number: dict[tuple[int, ...] | None, int] = {literals: i for i, literals in enumerate(kept)}
+        self.terms = list(kept)
+        self.weights = [{number[literals]: weight for literals, weight in bank.items()} for bank in merged]
+        self.term_of = np.array([[number.get(literals, -1) for literals in bank] for bank in shortest])
+        self.shortest = shortest
+
+    def factors(self) -> list[list[tuple[int, ...]]]:
+        """Each term as LUT-sized conjunctions. The commonest literals come first, so that terms share those."""
+        uses = Counter(literal for term in self.terms for literal in term)
+        ordered = (sorted(term, key=lambda literal: (-uses[literal], literal)) for term in self.terms)
+        return [[tuple(term[i : i + LUT_INPUTS]) for i in range(0, len(term), LUT_INPUTS)] for term in ordered]
+
+    def _addends(self, weights: dict[int, int]) -> list[Addend]:
+        """-x is (not x) - 1, so negative digits leave a constant."""
+        digits = [(term, sign, column) for term, w in weights.items() for sign, column in compressor.signed_digits(w)]
+        constant = -sum(1 << column for _, sign, column in digits if sign < 0)
+        ones = [Addend(None, False, column) for column in range(self.sum_bits) if constant >> column & 1]
+        addends = ones + [Addend(term, sign < 0, column) for term, sign, column in digits]
+        return addends or [Addend(None, False, self.sum_bits)]
+
+    def _level(self, columns: list[int]) -> compressor.Level:
+        if compressor.height(columns, self.sum_bits) > 2:
+            return compressor.compress(columns, self.sum_bits)
+        passed = [bit for bit, column in enumerate(columns) if column < self.sum_bits] or [0]
+        return compressor.Level([], passed, [columns[bit] for bit in passed])

@@ -1,0 +1,1 @@
+"""From the words or raw readings that a host sends to the bits of a sample."""

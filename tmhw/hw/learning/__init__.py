@@ -1,0 +1,1 @@
+"""The cores that learn: what they all share, and the learner itself."""

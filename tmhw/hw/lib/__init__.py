@@ -1,0 +1,1 @@
+"""General building blocks, which know nothing of Tsetlin Machines."""

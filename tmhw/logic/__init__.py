@@ -1,0 +1,1 @@
+"""Clauses as logic: reading them as rules, and making them smaller."""

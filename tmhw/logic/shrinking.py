@@ -1,0 +1,138 @@
+"""Making a trained model smaller, for a frozen core: shorter clauses, fewer of them and narrower weights."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import clone
+from tqdm import tqdm
+
+from tmhw._util.checks import flag, whole
+from tmhw.errors import InputError
+from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.logic.weight_fit import WeightFit
+from tmhw.model.conjunctions import PackedSamples, Simplifier, Term, count
+from tmhw.model.voter import Voter
+
+#: The share of clauses that one round of pruning keeps. The weights are fitted again before the next.
+_KEPT_A_ROUND = 0.8
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A model's size, counting only clauses that can change a sum, and its accuracy."""
+
+    clauses: int
+    literals: int
+    largest_weight: int
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Shrunk:
+    model: TsetlinClassifier
+    before: Summary
+    after: Summary
+
+
+def shrink(
+    model: TsetlinClassifier,
+    X: Any,
+    y: Any,
+    *,
+    max_literals: int | None = None,
+    keep: int | None = None,
+    weight_bits: int | None = None,
+    powers_of_two: bool = False,
+    fine_tune: bool = True,
+    validation: tuple[Any, Any] | None = None,
+    verbose: bool = False,
+) -> Shrunk:
+    """A smaller model that classifies but cannot be trained on, and what that cost. `model` is left as it is.
+
+    Clauses are cut to the `max_literals` that best keep their behaviour on X; the `keep` most useful ones, over all
+    classes, stay; and weight magnitudes get `weight_bits` bits, or with `powers_of_two` one bit among those.
+    `fine_tune` fits the weights to X and y after each change. Accuracy is on `validation` if given, else on X.
+    """
+    voter, encoding, _ = model._logic()
+    samples = PackedSamples(model._bits(X))
+    labels = model._class_numbers(y, samples.rows)
+    budget = None if max_literals is None else whole("max_literals", max_literals, 1, 1 << 30)
+    target = 1 << 30 if keep is None else whole("keep", keep, 1, 1 << 30)
+    bits = None if weight_bits is None else whole("weight_bits", weight_bits, 1, 16)
+    clauses: dict[tuple[int, Term], int] = {}
+    for bank, merged in enumerate(Simplifier(voter.n_features, encoding).merge(voter)[1]):
+        for term, weight in merged.items():
+            key = bank, _cut(term, budget, samples) if budget else term
+            clauses[key] = clauses.get(key, 0) + weight
+    if not clauses:
+        raise InputError("this model has no clause that can fire, so there is nothing to shrink")
+
+    keys = list(clauses)
+    fit = WeightFit(_outputs(keys, samples, voter.n_banks), labels, np.array(list(clauses.values()), float))
+    tune = flag("fine_tune", fine_tune)
+    with tqdm(desc="shrink", unit=" rounds", disable=None if verbose else True, delay=1) as bar:
+        while True:
+            if tune:
+                fit.tune()
+            if len(fit.kept) <= target:
+                break
+            fit.prune(max(target, int(len(fit.kept) * _KEPT_A_ROUND)))
+            bar.update()
+    if tune or bits or flag("powers_of_two", powers_of_two):
+        top = bits or max(8 * tune, int(np.abs(voter.weights).max()).bit_length())
+        levels = [0, *(1 << bit for bit in range(top))] if powers_of_two else range(1 << top)
+        weights = fit.quantize(np.array(levels), tune)
+    else:
+        weights = np.array(list(clauses.values()))[fit.kept]
+    clamp = voter.sum_clamp if not (tune or bits or powers_of_two) else None
+    small = _voter({keys[i]: int(w) for i, w in zip(fit.kept, weights, strict=True) if w}, voter, clamp)
+    result = clone(model)._adopt(small, model.booleanizer_._copy_for(voter.n_features), model.classes_)
+    result._origin = model._origin
+    data = validation or (X, y)
+    return Shrunk(result, summary(model, *data), summary(result, *data))
+
+
+def summary(model: TsetlinClassifier, X: Any, y: Any) -> Summary:
+    voter, encoding, _ = model._logic()
+    clauses = [pair for bank in Simplifier(voter.n_features, encoding).merge(voter)[1] for pair in bank.items()]
+    largest = max((abs(weight) for _, weight in clauses), default=0)
+    accuracy = float(np.mean(model.predict(X) == np.asarray(y).ravel()))
+    return Summary(len(clauses), sum(len(term) for term, _ in clauses), largest, accuracy)
+
+
+def _cut(term: Term, budget: int, samples: PackedSamples) -> Term:
+    """Choose literals one at a time, each the one that leaves the clause firing on the fewest samples."""
+    if len(term) <= budget:
+        return term
+    chosen, firing = [], samples.all
+    for _ in range(budget):
+        best = min((i for i in term if i not in chosen), key=lambda i: count(firing & samples.literals[i]))
+        chosen.append(best)
+        firing = firing & samples.literals[best]
+    return tuple(sorted(chosen))
+
+
+def _outputs(keys: list[tuple[int, Term]], samples: PackedSamples, banks: int) -> sparse.csc_matrix:
+    """A column a clause, with a 1 in row bank * samples + sample where it fires."""
+    rows: list[NDArray[Any]] = [
+        (np.flatnonzero(np.unpackbits(samples.where(term)).view(bool)) + bank * samples.rows).astype(np.int32)
+        for bank, term in keys
+    ]
+    starts = np.cumsum([0, *map(len, rows)])
+    shape = (banks * samples.rows, len(keys))
+    return sparse.csc_matrix((np.ones(starts[-1], np.float32), np.concatenate(rows), starts), shape=shape)
+
+
+def _voter(clauses: dict[tuple[int, Term], int], like: Voter, clamp: int | None) -> Voter:
+    banks = [[(term, w) for (at, term), w in clauses.items() if at == bank] for bank in range(like.n_banks)]
+    weights = np.zeros((like.n_banks, max(1, *map(len, banks))), np.int32)
+    include = np.zeros((*weights.shape, 2 * like.n_features), bool)
+    for bank, members in enumerate(banks):
+        for j, (term, weight) in enumerate(members):
+            include[bank, j, list(term)], weights[bank, j] = True, weight
+    return Voter.from_arrays(include, weights, clamp)

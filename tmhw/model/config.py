@@ -1,0 +1,120 @@
+"""Algorithm parameters: everything that changes a result, and nothing that changes only area or speed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from tmhw._util.checks import flag, real, whole
+from tmhw.errors import InputError
+from tmhw.model import lfsr
+
+MAX_FEATURES = 1 << 20
+MAX_CLASSES = 1024
+MAX_CLAUSES = 65_534
+MAX_AUTOMATA = 1 << 30
+MAX_T = 32_767
+MAX_S = 1000.0
+FULL_REWARD = 1 << 15  #: A reward of 1, in a history and on a bus.
+MAX_SEED = (1 << 32) - 1
+
+
+def draw_bits_for(s: float) -> int:
+    """The narrowest comparison, of 8 bits or more, that gives 1/s within 1%."""
+    widths = range(8, lfsr.MAX_DRAW_BITS + 1)
+    return next(k for k in widths if abs(round((1 << k) / s) * s / (1 << k) - 1) <= 0.01)
+
+
+@dataclass(frozen=True)
+class Config:
+    """A Tsetlin Machine's shape and learning rule. `n_features` counts input bits."""
+
+    n_features: int
+    n_classes: int
+    n_clauses: int
+    T: int
+    s: float
+    state_bits: int = 8
+    weighted: bool = False
+    boost_true_positive: bool = True
+    weight_bits: int = 12
+    min_weight: int = 1
+    max_literals: int | None = None
+    bank_per_class: bool = False
+    draw_bits: int = 0  #: 0 stands for `draw_bits_for(s)`.
+    lfsr_degree: int = lfsr.DEGREE
+    sum_clamp: int | None = None  #: Sums are clamped to this before the argmax, as pyTsetlinMachine does.
+
+    def __post_init__(self) -> None:
+        s = real("s", self.s, 1, MAX_S)
+        checked = {
+            "n_features": whole("the number of input bits", self.n_features, 1, MAX_FEATURES),
+            "n_classes": whole("the number of classes", self.n_classes, 2, MAX_CLASSES),
+            "n_clauses": whole("n_clauses", self.n_clauses, 2, MAX_CLAUSES),
+            "T": whole("T", self.T, 1, MAX_T),
+            "s": s,
+            "state_bits": whole("state_bits", self.state_bits, 1, 16),
+            "weighted": flag("weighted", self.weighted),
+            "boost_true_positive": flag("boost_true_positive", self.boost_true_positive),
+            "weight_bits": whole("weight_bits", self.weight_bits, 1, 16),
+            "min_weight": whole("min_weight", self.min_weight, 0, 1),
+            "bank_per_class": flag("bank_per_class", self.bank_per_class) or self.n_classes > 2,
+            "draw_bits": whole("draw_bits", self.draw_bits, 0, lfsr.MAX_DRAW_BITS) or draw_bits_for(s),
+            "lfsr_degree": whole("lfsr_degree", self.lfsr_degree, 6, lfsr.DEGREE),
+        }
+        for name in ("max_literals", "sum_clamp"):
+            if getattr(self, name) is not None:
+                checked[name] = whole(name, getattr(self, name), 1, 1 << 30)
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+        if self.n_clauses % 2:
+            raise InputError(f"n_clauses must be even, since half vote for and half against; got {self.n_clauses}")
+        if self.threshold == 0:
+            raise InputError(f"s={s:g} is too large for draws of {self.draw_bits} bits: 1/s rounds to 0")
+        check_size(self.n_banks, self.n_clauses, self.n_features)
+
+    @property
+    def n_banks(self) -> int:
+        return self.n_classes if self.bank_per_class else 1
+
+    @property
+    def n_literals(self) -> int:
+        return 2 * self.n_features
+
+    @property
+    def depth(self) -> int:
+        """States of one automaton, numbered from 0. The upper half include the literal."""
+        return 1 << self.state_bits
+
+    @property
+    def max_weight(self) -> int:
+        return (1 << self.weight_bits) - 1 if self.weighted else 1
+
+    @property
+    def threshold(self) -> int:
+        """A draw below this is the 1/s event."""
+        return round((1 << self.draw_bits) / self.s)
+
+    @property
+    def effective_s(self) -> float:
+        return (1 << self.draw_bits) / self.threshold
+
+    @property
+    def draws_per_clause(self) -> int:
+        """1/s draws that one Type I feedback consumes: one a literal, rounded up to whole bytes."""
+        return -(-self.n_literals // 8) * 8
+
+    @property
+    def bank_polynomials(self) -> tuple[lfsr.Polynomial, ...]:
+        """A bank's streams in stored order: one for each bit of a draw, then the one that chooses clauses."""
+        draws = (lfsr.draw_polynomial(bit, self.lfsr_degree) for bit in range(self.draw_bits))
+        return (*draws, lfsr.selection_polynomial(self.lfsr_degree))
+
+
+def check_size(n_banks: int, n_clauses: int, n_features: int) -> None:
+    """Refuse a machine past the limit, before any memory is taken. A clause counts as 256 automata at least."""
+    automata = n_banks * n_clauses * max(2 * n_features, 256)
+    if automata > MAX_AUTOMATA:
+        raise InputError(
+            f"{n_banks} banks of {n_clauses:,} clauses on {n_features:,} input bits make {automata:,} automata; "
+            f"the limit is {MAX_AUTOMATA:,}. Use fewer clauses or fewer bits"
+        )

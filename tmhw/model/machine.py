@@ -1,0 +1,106 @@
+"""The whole state of a machine that learns."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tmhw._util.checks import one_of, whole
+from tmhw.model import lfsr
+from tmhw.model.config import MAX_SEED, Config
+from tmhw.model.packing import aligned_zeros, pack, row_bytes, unpack
+from tmhw.model.voter import Voter, polarity
+
+
+class Machine:
+    """Automata, weights and random streams. Training changes these arrays in place and never replaces them.
+
+    include : (banks, clauses, bytes)
+        The top bit of every automaton. It is kept apart because evaluation reads nothing else.
+    planes : (banks, clauses, state_bits - 1, bytes)
+        The lower bits, least significant first.
+    weights : (banks, clauses)
+        Signed by polarity. Unweighted machines keep magnitude 1.
+    streams : (banks, draw_bits + 1)
+        LFSR states, in the order of `Config.bank_polynomials`.
+    shared_stream : (1,)
+        The LFSR state that draws negative classes, or a bandit's choices.
+    """
+
+    def __init__(self, config: Config, seed: int = 0, init: str = "boundary") -> None:
+        self.config = config
+        self.seed = whole("random_state", seed, 0, MAX_SEED)
+        banks, clauses, width = config.n_banks, config.n_clauses, row_bytes(config.n_literals)
+        self.include = aligned_zeros(banks, clauses, width)
+        self.planes = aligned_zeros(banks, clauses, config.state_bits - 1, width)
+        self.weights = np.empty((banks, clauses), np.int32)
+        states = lfsr.seed_states(self.seed, banks * (config.draw_bits + 1) + 1, config.lfsr_degree)
+        self.shared_stream = np.array(states[:1], np.uint32)
+        self.streams = np.array(states[1:], np.uint32).reshape(banks, -1)
+        self.forget()
+        if one_of("init", init, ("boundary", "random")) == "random":
+            generator = np.random.RandomState(self.seed)
+            for bank in range(banks):
+                coins = generator.randint(2, size=(clauses, config.n_literals), dtype=np.uint8)
+                self.set_bank_states(bank, coins.astype(np.uint16) + (config.depth // 2 - 1))
+
+    def forget(self) -> None:
+        """Put every weight at 1 and every automaton in the last excluding state, which has every lower bit set."""
+        self.include[:] = 0
+        self.planes[:] = pack(np.ones(self.config.n_literals, np.uint8))
+        self.weights[:] = polarity(self.config.n_clauses)
+
+    def states(self) -> NDArray[np.unsignedinteger[Any]]:
+        """Every automaton's state from 0 to depth - 1: (banks, clauses, literals)."""
+        config = self.config
+        out: Any = unpack(self.include, config.n_literals).astype(np.uint8 if config.state_bits <= 8 else np.uint16)
+        for bit in reversed(range(config.state_bits - 1)):
+            out <<= 1
+            out |= unpack(self.planes[:, :, bit], config.n_literals)
+        return out
+
+    def set_states(self, states: NDArray[Any]) -> None:
+        """Replace every automaton's state."""
+        for bank, values in enumerate(states):
+            self.set_bank_states(bank, values)
+
+    def set_bank_states(self, bank: int, states: NDArray[Any]) -> None:
+        """Replace the states of one bank, given as (clauses, literals)."""
+        top = self.config.state_bits - 1
+        self.include[bank] = pack(states >> top & 1)
+        for bit in range(top):
+            self.planes[bank, :, bit] = pack(states >> bit & 1)
+
+    def voter(self) -> Voter:
+        """A view for classifying, which follows further training."""
+        return Voter(self.config.n_features, self.include, self.weights, self.config.sum_clamp)
+
+    def copy(self) -> Machine:
+        return copy.copy(self)  # __setstate__ copies the arrays
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An unpickled array may be unaligned, or a read-only memory map.
+        for name, value in state.items():
+            if isinstance(value, np.ndarray):
+                own = aligned_zeros(value.nbytes).view(value.dtype).reshape(value.shape)
+                own[...] = value
+                value = own
+            setattr(self, name, value)
+
+
+def first_difference(expected: Machine, got: Machine) -> str | None:
+    """The first automaton, weight or stream in which two machines differ, in words; None if they are equal."""
+    parts: list[tuple[str, NDArray[Any], NDArray[Any]]] = [
+        ("automaton at bank {}, clause {}, literal {}", expected.states(), got.states()),
+        ("weight at bank {}, clause {}", expected.weights, got.weights),
+        ("LFSR at bank {}, stream {}", expected.streams, got.streams),
+        ("shared LFSR", expected.shared_stream, got.shared_stream),
+    ]
+    for place, ours, theirs in parts:
+        if not np.array_equal(ours, theirs):
+            index = np.unravel_index((ours != theirs).argmax(), ours.shape)
+            return f"{place.format(*index)}: expected {ours[index]}, got {theirs[index]}"
+    return None

@@ -1,0 +1,132 @@
+"""The model file: a zip of .npy arrays, one of which is JSON text. docs/model-format.md describes it.
+
+Nothing is unpickled, and no array is read before its shape has been checked against the metadata.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from tmhw._util.checks import whole
+from tmhw._util.files import StrPath, replacing
+from tmhw.errors import InputError
+from tmhw.model.config import Config, check_size
+from tmhw.model.machine import Machine
+from tmhw.model.voter import Voter, polarity
+
+FORMAT_VERSION = 1
+MAX_METADATA_BYTES = 1 << 28
+MAX_ARRAY_BYTES = 1 << 32
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def write(path: StrPath, kind: str, metadata: Mapping[str, Any], arrays: Arrays) -> None:
+    """Write a model file atomically. The same model always gives the same bytes."""
+    text = json.dumps({"format": "tmhw", "version": FORMAT_VERSION, "kind": kind, **metadata}, allow_nan=False)
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in {"metadata": np.frombuffer(text.encode(), np.uint8), **arrays}.items():
+            entry = zipfile.ZipInfo(f"{name}.npy")
+            entry.compress_type = zipfile.ZIP_DEFLATED
+            with archive.open(entry, "w", force_zip64=True) as member:
+                npy.write_array(member, np.ascontiguousarray(array), version=(1, 0), allow_pickle=False)
+
+
+class Reader:
+    """An open model file."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+        if "metadata.npy" not in archive.namelist():
+            raise InputError("it holds no tmhw metadata")
+        self.metadata: dict[str, Any] = json.loads(self.array("metadata", "u1", (None,), MAX_METADATA_BYTES).tobytes())
+        if self.metadata["format"] != "tmhw":
+            raise InputError("it holds no tmhw metadata")
+        if whole("the format version", self.metadata["version"], 1, 1 << 30) > FORMAT_VERSION:
+            raise InputError(
+                f"it has format version {self.metadata['version']}, from a newer tmhw; "
+                f"this one reads up to version {FORMAT_VERSION}. Upgrade tmhw"
+            )
+
+    def array(self, name: str, dtype: str, shape: tuple[int | None, ...], limit: int = MAX_ARRAY_BYTES) -> NDArray[Any]:
+        """The array `name`, which must have this type and shape. None stands for any length."""
+        with self._archive.open(f"{name}.npy") as member:
+            npy.read_magic(member)
+            found, _, found_type = npy.read_array_header_1_0(member)
+            fits = len(found) == len(shape) and all(want in (None, got) for want, got in zip(shape, found, strict=True))
+            if found_type != np.dtype(dtype) or not fits:
+                raise InputError(f"its array {name!r} is {found_type} {found}, not {np.dtype(dtype)} {shape}")
+            size = math.prod(found) * found_type.itemsize
+            if size > min(limit, self._archive.getinfo(f"{name}.npy").file_size):
+                raise InputError(f"its array {name!r} claims {size:,} bytes, more than it holds or than the limit")
+            member.seek(0)
+            array = npy.read_array(member, allow_pickle=False)
+            member.read(1)  # reaching the end makes zipfile check the CRC
+            return array
+
+
+@contextmanager
+def reading(path: StrPath) -> Iterator[Reader]:
+    """Open a model file. Whatever is wrong with its contents comes out of the block as an InputError."""
+    with open(path, "rb") as file:  # noqa: PTH123
+        try:
+            with zipfile.ZipFile(file) as archive:
+                yield Reader(archive)
+        except InputError as error:
+            raise InputError(f"cannot load {path}: {error}") from None
+        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
+            raise InputError(f"cannot load {path}: it is truncated, damaged or not a tmhw model ({error})") from None
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise InputError(f"cannot load {path}: its contents are not a valid model ({error!r})") from None
+
+
+def store_model(model: Machine | Voter) -> tuple[dict[str, Any], Arrays]:
+    """The metadata and arrays that hold a machine, or a voter alone."""
+    if isinstance(model, Voter):
+        shape = {"n_features": model.n_features, "sum_clamp": model.sum_clamp, "shape": model.weights.shape}
+        include = model.include[..., : -(-model.n_features // 4)]
+        return {"voter": shape}, {"include": include, "weights": model.weights}
+    arrays: Arrays = {"states": model.states(), "weights": model.weights}
+    arrays |= {"streams": model.streams, "shared_stream": model.shared_stream}
+    return {"config": dataclasses.asdict(model.config), "seed": model.seed}, arrays
+
+
+def read_voter(reader: Reader) -> Voter:
+    about = reader.metadata["voter"]
+    banks, clauses = about["shape"]
+    check_size(banks, clauses, about["n_features"])
+    width = -(-about["n_features"] // 4)
+    packed = reader.array("include", "u1", (None, clauses, width), banks * clauses * width)
+    include = np.unpackbits(packed, axis=-1, count=2 * about["n_features"], bitorder="little")
+    return Voter.from_arrays(include, reader.array("weights", "<i4", (banks, clauses)), about["sum_clamp"])
+
+
+def read_machine(reader: Reader) -> Machine:
+    config = Config(**reader.metadata["config"])
+    banks, clauses = config.n_banks, config.n_clauses
+    states = reader.array("states", "u1" if config.state_bits <= 8 else "<u2", (banks, clauses, config.n_literals))
+    machine = Machine(config, reader.metadata["seed"])
+    machine.set_states(states)
+    machine.weights[:] = reader.array("weights", "<i4", (banks, clauses))
+    machine.streams[:] = reader.array("streams", "<u4", machine.streams.shape)
+    machine.shared_stream[:] = reader.array("shared_stream", "<u4", (1,))
+    streams = np.append(machine.streams, machine.shared_stream)
+    for what, values, low, high in [
+        ("automaton states", states, 0, config.depth - 1),
+        ("weight magnitudes", machine.weights * polarity(clauses), 0 if config.weighted else 1, config.max_weight),
+        ("LFSR states", streams, 1, (1 << config.lfsr_degree) - 1),
+    ]:
+        if values.min() < low or values.max() > high:
+            raise InputError(f"its {what} are not all from {low} to {high}")
+    return machine

@@ -1,0 +1,78 @@
+"""The part of a model that classifying needs: its clauses and their weights."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tmhw._util.checks import whole
+from tmhw.errors import InputError
+from tmhw.model.config import MAX_CLASSES, MAX_FEATURES, check_size
+from tmhw.model.packing import pack, unpack
+
+
+def polarity(n_clauses: int) -> NDArray[np.int32]:
+    """+1, -1, +1, ...: which way each clause votes."""
+    return 1 - 2 * (np.arange(n_clauses, dtype=np.int32) & 1)
+
+
+def decide(sums: NDArray[Any], sum_clamp: int | None = None) -> NDArray[np.intp]:
+    """Class numbers from class sums. One bank: class 1 at a vote of 0 or more. Else the argmax, ties going low."""
+    if sums.shape[-1] == 1:
+        return (sums[..., 0] >= 0).astype(np.intp)
+    return (sums if sum_clamp is None else sums.clip(-sum_clamp, sum_clamp)).argmax(axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Voter:
+    """Which clauses fire, and how they vote.
+
+    `include` is packed, (banks, clauses, bytes), or (1, clauses, bytes) when all banks share their clauses.
+    `weights` is signed, (banks, clauses).
+    """
+
+    n_features: int
+    include: NDArray[np.uint8]
+    weights: NDArray[np.int32]
+    sum_clamp: int | None = None
+
+    @classmethod
+    def from_arrays(cls, include: NDArray[Any], weights: NDArray[Any], sum_clamp: int | None = None) -> Voter:
+        """Check and pack unpacked include bits and signed weights."""
+        if include.ndim != 3 or weights.ndim != 2 or include.shape[2] % 2 or 0 in include.shape:
+            raise InputError(
+                "include must be shaped (banks, clauses, 2 * bits) and weights (banks, clauses); "
+                f"got {include.shape} and {weights.shape}"
+            )
+        if include.shape[0] not in (1, len(weights)) or include.shape[1] != weights.shape[1]:
+            raise InputError(f"include {include.shape} and weights {weights.shape} differ in banks or clauses")
+        n_features = whole("the number of input bits", include.shape[2] // 2, 1, MAX_FEATURES)
+        check_size(whole("the number of banks", len(weights), 1, MAX_CLASSES), weights.shape[1], n_features)
+        if include.dtype.kind not in "biuf" or ((include != 0) & (include != 1)).any():
+            raise InputError("include must hold only 0 and 1")
+        if weights.dtype.kind not in "iuf" or (weights != np.round(weights)).any():
+            raise InputError("weights must be whole numbers")
+        if np.abs(weights.astype(np.float64)).sum(axis=1).max() >= 1 << 31:
+            raise InputError("the weights of one bank must add up to less than 2^31 in magnitude")
+        if sum_clamp is not None:
+            sum_clamp = whole("sum_clamp", sum_clamp, 1, 1 << 30)
+        return cls(n_features, pack(include != 0), np.array(weights, np.int32, order="C"), sum_clamp)
+
+    @property
+    def n_banks(self) -> int:
+        return len(self.weights)
+
+    @property
+    def n_classes(self) -> int:
+        return max(2, self.n_banks)
+
+    def voter(self) -> Voter:
+        return self
+
+    def include_bits(self) -> NDArray[np.uint8]:
+        """Include bits, unpacked: (banks, clauses, literals)."""
+        bits = unpack(self.include, 2 * self.n_features)
+        return bits if len(bits) == self.n_banks else np.broadcast_to(bits, (self.n_banks, *bits.shape[1:]))
