@@ -47,7 +47,7 @@ def small(folder: Path) -> None:
 @functools.cache
 def images(folder: Path) -> list[dataset.Dataset]:
     paths = [folder, *folder.glob("t10k-images*")]
-    return [dataset.for_training(path, dataset.Options()) for path in paths]
+    return [dataset.for_training(path, dataset.ReadOptions()) for path in paths]
 
 
 def mnist_model(folder: Path, clauses: int, margin: int, **more: Any) -> tmhw.TsetlinClassifier:
@@ -70,7 +70,7 @@ def mnist_ecp5(folder: Path) -> None:
 
 
 def bandit(folder: Path) -> None:
-    booleanizer = tmhw.Booleanizer().fit(dataset.for_training(dataset.IRIS, dataset.Options()).X)
+    booleanizer = tmhw.Booleanizer().fit(dataset.for_training(dataset.IRIS, dataset.ReadOptions()).X)
     measure("Iris bandit", TsetlinBandit(3, booleanizer=booleanizer), Options(), [XILINX, ECP5])
 
 

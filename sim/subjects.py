@@ -44,7 +44,7 @@ BLOCKS = {
 
 
 def core(kind):
-    data = dataset.for_training(dataset.IRIS, dataset.Options())
+    data = dataset.for_training(dataset.IRIS, dataset.ReadOptions())
     model = tmhw.TsetlinClassifier(6, 4, epochs=3, weighted=True, booleanizer=tmhw.Booleanizer(3)).fit(data.X, data.y)
     if kind == "bandit":
         model = TsetlinBandit(3, n_clauses=6, T=4, history=9, replays=2, epsilon=0.2, booleanizer=model.booleanizer_)

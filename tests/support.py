@@ -67,7 +67,7 @@ def random_samples(config, count, seed):
 
 
 def iris():
-    data = dataset.for_training(dataset.IRIS, dataset.Options())
+    data = dataset.for_training(dataset.IRIS, dataset.ReadOptions())
     return np.column_stack(data.X.values), data.y
 
 

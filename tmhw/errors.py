@@ -9,6 +9,16 @@ class InputError(ValueError):
     """A file, an array or a parameter that cannot be used."""
 
 
+class FrozenModelError(InputError, AttributeError):
+    """Automata were asked of a model that has none. Being an AttributeError too lets `hasattr` work."""
+
+    def __str__(self) -> str:
+        return (
+            "this model cannot be trained on: it is coalesced, shrunk or otherwise only clauses and weights, with "
+            "no automata. It can classify, and become a frozen core (--core frozen)"
+        )
+
+
 class ToolError(RuntimeError):
     """An outside program that is missing, failed or ran out of time."""
 

@@ -63,7 +63,7 @@ if __name__ == "__main__":
 
     try:
         with serial.Serial(args.port, BAUD, timeout=2) as line:
-            parts = dataset.split(dataset.for_training(args.data, dataset.Options()), 0.2, 0)
+            parts = dataset.split(dataset.for_training(args.data, dataset.ReadOptions()), 0.2, 0)
             difference = learn(line, args.bundle, *parts, args.epochs)
     except (InputError, ToolError, OSError) as error:
         raise SystemExit(str(error)) from None

@@ -66,7 +66,7 @@ def test_the_board_learns_through_its_uart_and_its_bitstream_builds(tmp_path, ca
     build.make_core(dataset.IRIS, tmp_path)
     sources = [ROOT / "tests/flow/uart_bench.v", board / "icebreaker.v", board / "uart.v", "board_core.v"]
     run("verilator", "--binary", "--top-module", "uart_bench", "-o", "bench", *sources, cwd=tmp_path)
-    parts = dataset.split(dataset.for_training(dataset.IRIS, dataset.Options()), 0.2, 0)
+    parts = dataset.split(dataset.for_training(dataset.IRIS, dataset.ReadOptions()), 0.2, 0)
     with subprocess.Popen(
         tmp_path / "obj_dir/bench", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as process:

@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+#: A JSON object, whose values have to be checked by whoever reads them.
+JsonObject = dict[str, Any]
+
 
 def plain(value: object) -> object:
     """`value` in JSON's types."""

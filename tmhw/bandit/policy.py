@@ -8,20 +8,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from tmhw._util.checks import one_of, real, whole
 from tmhw._util.files import StrPath
+from tmhw._util.json_values import JsonObject
 from tmhw.bandit.history import FULL_REWARD, MAX_HISTORY, History
-from tmhw.data.booleanizer import Booleanizer
-from tmhw.data.columns import Columns
+from tmhw.bandit.trained import TrainedBandit
+from tmhw.data.booleanizer import Booleanizer, booleanizer_from_json, booleanizer_to_json, encoding_of, fitted_copy
 from tmhw.data.encoding import Encoding
 from tmhw.engine import native
 from tmhw.errors import InputError
 from tmhw.model import modelfile
 from tmhw.model.config import MAX_CLASSES, MAX_SEED, Config
 from tmhw.model.machine import Machine
-from tmhw.model.voter import Voter
+from tmhw.model.trained import TrainedModel, trained_model, training_copy, with_trained
 
 #: Each policy's epsilon, replays and history, unless the user sets them.
 _DEFAULTS = {"replay": (0.0, 12, 2048), "epsilon": (0.1, 0, 1), "thompson": (0.0, 0, MAX_HISTORY)}
@@ -113,7 +114,7 @@ class TsetlinBandit:
             if not isinstance(booleanizer, Booleanizer):
                 raise InputError(f"booleanizer must be a fitted Booleanizer or None; got {booleanizer!r}")
             n_features = n_features or len(booleanizer.get_feature_names_out())
-            self._booleanizer = booleanizer._copy_for(n_features)
+            self._booleanizer = fitted_copy(booleanizer, n_features)
         if n_features is not None:
             self._start(n_features)
 
@@ -126,7 +127,7 @@ class TsetlinBandit:
         """The booleanizer that it was given, which is saved with it."""
         return self._booleanizer
 
-    def choose(self, bits: Any) -> int:
+    def choose(self, bits: ArrayLike) -> int:
         """The arm to play. It advances the random state."""
         context = self._context(bits)
         if self._settings.policy == "thompson":
@@ -137,7 +138,7 @@ class TsetlinBandit:
             self._check(context)
         return arm
 
-    def update(self, bits: Any, arm: int, reward: float) -> None:
+    def update(self, bits: ArrayLike, arm: int, reward: float) -> None:
         """Learn that `arm` earned `reward`, from 0 to 1, in this context. A fraction is a chance of a reward."""
         settings = self._settings
         if type(arm) is not int or not 0 <= arm < settings.n_arms:
@@ -150,13 +151,13 @@ class TsetlinBandit:
         if settings.policy != "thompson":
             self._player.learn(arm, True, settings.replays)
 
-    def votes(self, bits: Any) -> NDArray[np.int32]:
+    def votes(self, bits: ArrayLike) -> NDArray[np.int32]:
         """Each arm's vote, with empty clauses firing. It leaves the random state alone."""
         context = self._context(bits)
         self._check(context)
         return native.Scorer(self._machine.voter()).sums(context[None], empty_fires=True)[0]
 
-    def probabilities(self, bits: Any) -> NDArray[np.float64]:
+    def probabilities(self, bits: ArrayLike) -> NDArray[np.float64]:
         """The chance that `choose` would now pick each arm, for logging. It leaves the random state alone."""
         if self._settings.policy == "thompson":
             raise InputError("Thompson sampling refits before each choice, so it defines no action probabilities")
@@ -166,27 +167,13 @@ class TsetlinBandit:
 
     def save(self, path: StrPath) -> None:
         """Write everything, so that `tmhw.load` resumes exactly."""
-        metadata: dict[str, Any] = {"settings": dataclasses.asdict(self._settings)}
-        metadata["booleanizer"] = self._booleanizer and self._booleanizer._to_json()
+        metadata: JsonObject = {"settings": dataclasses.asdict(self._settings)}
+        metadata["booleanizer"] = self._booleanizer and booleanizer_to_json(self._booleanizer)
         arrays: modelfile.Arrays = {}
         if self._player is not None:
             machine, arrays = modelfile.store_model(self._machine)
             metadata, arrays = metadata | machine, arrays | self._history.store()
         modelfile.write(path, "bandit", metadata, arrays)
-
-    @classmethod
-    def _read(cls, reader: modelfile.Reader) -> TsetlinBandit:
-        stored = reader.metadata
-        booleanizer = stored["booleanizer"] and Booleanizer._from_json(stored["booleanizer"])
-        self = cls(**stored["settings"], booleanizer=booleanizer, n_features=stored.get("config", {}).get("n_features"))
-        if self._player is not None:
-            machine = modelfile.read_machine(reader)
-            if machine.config != self._machine.config:
-                raise InputError("its settings do not fit its machine")
-            self._machine = machine
-            self._history.read(reader)
-            self._attach()
-        return self
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_player": None}
@@ -210,7 +197,7 @@ class TsetlinBandit:
         history = self._history
         self._player = native.Trainer(self._machine).player(history.contexts, history.rewards, history.seen)
 
-    def _context(self, bits: Any) -> native.Bits:
+    def _context(self, bits: ArrayLike) -> native.Bits:
         """A vector of bytes. The kernels check its length and values as they read it."""
         usual = type(bits) is np.ndarray and bits.dtype.char == "B" and bits.strides == (1,)
         if usual and self._player is not None:
@@ -242,12 +229,66 @@ class TsetlinBandit:
             for _ in range(self._settings.epochs if size else 0):
                 self._player.learn(arm, False, size)
 
-    def _logic(self) -> tuple[Voter, Encoding, list[Any]]:
-        if self._player is None:
-            raise InputError("this bandit has seen no context yet, so its size is unknown; give it n_features")
-        voter = self._machine.voter()
-        encoding = self._booleanizer._encoding if self._booleanizer else Encoding.of_bits(voter.n_features)
-        return voter, encoding, list(range(self.n_arms))
+    def _logic(self) -> Any:
+        return _view(self).voter, _view(self).encoding, list(range(self.n_arms))
 
-    def _bits(self, X: Any) -> native.Bits:
-        return self._booleanizer.transform(X) if self._booleanizer else self._logic()[1].encode(Columns.of(X))
+    def _bits(self, X: Any) -> Any:
+        return _view(self).bits(X)
+
+
+def read_bandit(reader: modelfile.Reader) -> TsetlinBandit:
+    """The bandit in an open model file."""
+    stored = reader.metadata
+    booleanizer = stored["booleanizer"] and booleanizer_from_json(stored["booleanizer"])
+    n_features = stored.get("config", {}).get("n_features")
+    bandit = TsetlinBandit(**stored["settings"], booleanizer=booleanizer, n_features=n_features)
+    if bandit._player is not None:
+        machine = modelfile.read_machine(reader)
+        if machine.config != bandit._machine.config:
+            raise InputError("its settings do not fit its machine")
+        bandit._machine = machine
+        bandit._history.read(reader)
+        bandit._attach()
+    return bandit
+
+
+@trained_model.register
+def _view(bandit: TsetlinBandit) -> TrainedBandit:
+    if bandit._player is None:
+        raise InputError("this bandit has seen no context yet, so its size is unknown; give it n_features")
+    machine, booleanizer = bandit._machine, bandit.booleanizer
+    return TrainedBandit(
+        machine,
+        encoding_of(booleanizer) if booleanizer else Encoding.of_bits(machine.config.n_features),
+        np.arange(bandit.n_arms),
+        ignore_unseen=booleanizer is not None and booleanizer.unseen == "ignore",
+        history=bandit._history,
+        policy=bandit._settings.policy,
+        exploration=bandit._exploration,
+        replays=bandit._settings.replays,
+    )
+
+
+@with_trained.register
+def _holding(bandit: TsetlinBandit, trained: TrainedModel) -> TsetlinBandit:
+    own = _view(bandit)
+    if not isinstance(trained, TrainedBandit) or _fixed_parts(trained) != _fixed_parts(own):
+        raise InputError("a bandit can only take the machine and history of a bandit with the same settings and input")
+    result = copy.deepcopy(bandit)
+    if trained.machine is not own.machine:
+        result._machine = trained.machine
+    if trained.history is not own.history:
+        result._history = trained.history
+    result._attach()
+    return result
+
+
+def _fixed_parts(bandit: TrainedBandit) -> tuple[object, ...]:
+    """What a bandit's constructor settles for good."""
+    play = bandit.policy, bandit.exploration, bandit.replays
+    return bandit.machine.config, bandit.encoding, bandit.history.contexts.shape, play
+
+
+@training_copy.register
+def _ready_to_train(bandit: TsetlinBandit) -> TsetlinBandit:
+    return copy.deepcopy(bandit)  # its settings cannot change, so there is nothing to take up

@@ -59,7 +59,7 @@ def of_labels(name: str, X: Columns, labels: NDArray[Any], images: bool = False)
     return Task(name, X, best, [str(arm) for arm in arms], images)
 
 
-def table(path: Path, options: dataset.Options, name: str | None = None) -> Task:
+def table(path: Path, options: dataset.ReadOptions, name: str | None = None) -> Task:
     """A labelled table or IDX images: an arm for each class."""
     data = dataset.for_training(path, options)
     assert data.y is not None
@@ -100,13 +100,13 @@ def recommender(name: str, users: NDArray[Any], items: NDArray[Any], ratings: ND
     return Task(name, Columns((left * values).round(9).T), rewards.argmax(axis=1), [str(n) for n in names[arms]])
 
 
-def ratings_log(path: Path, options: dataset.Options, context: str = "arms") -> Task:
+def ratings_log(path: Path, options: dataset.ReadOptions, context: str = "arms") -> Task:
     """User, item and rating in the first three columns, as in MovieLens 100K's u.data."""
     users, items, ratings = dataset.log_columns(path, options, ["0", "1"], "2")
     return recommender(path.name.partition(".")[0], users, items, ratings, context)
 
 
-def click_log(path: Path, options: dataset.Options, context: str = "arms") -> Task:
+def click_log(path: Path, options: dataset.ReadOptions, context: str = "arms") -> Task:
     """A row a visitor, with columns Recommendation and Reward, as in the Simulated Article data."""
     items, clicks = dataset.log_columns(path, options, ["Recommendation"], "Reward")
     return recommender(path.name.partition(".")[0], np.arange(len(items)), items, clicks, context)

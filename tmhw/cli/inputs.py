@@ -23,13 +23,13 @@ def given(args: Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
 
 
-def reading(args: Namespace) -> dataset.Options:
+def reading(args: Namespace) -> dataset.ReadOptions:
     try:
         codecs.lookup(args.encoding)
     except LookupError:
         raise InputError(f"--encoding {args.encoding!r} is no encoding that Python knows") from None
-    names = [field.name for field in dataclasses.fields(dataset.Options)]
-    return dataset.Options(Layout(args.encoding, args.sep, args.header, args.skip_rows), **given(args, *names))
+    names = [field.name for field in dataclasses.fields(dataset.ReadOptions)]
+    return dataset.ReadOptions(Layout(args.encoding, args.sep, args.header, args.skip_rows), **given(args, *names))
 
 
 def classifier(args: Namespace, images: bool) -> TsetlinClassifier:

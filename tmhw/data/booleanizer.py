@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from tmhw._util.checks import one_of, whole
-from tmhw._util.json_values import plain
-from tmhw.data.columns import Columns, as_numbers, category_text, holds_numbers
+from tmhw._util.json_values import JsonObject, plain
+from tmhw.data.columns import Columns, TableLike, as_numbers, category_text, holds_numbers
 from tmhw.data.encoding import Column, Encoding, all_bits
 from tmhw.errors import InputError
 
@@ -47,8 +48,8 @@ class Booleanizer(TransformerMixin, BaseEstimator):
         n_bits: int = 16,
         *,
         strategy: str = "quantile",
-        thresholds: Any = None,
-        categorical: Any = None,
+        thresholds: ArrayLike | Mapping[str | int, ArrayLike] | None = None,
+        categorical: Iterable[str | int] | None = None,
         unseen: str = "error",
     ) -> None:
         self.n_bits = n_bits
@@ -57,7 +58,7 @@ class Booleanizer(TransformerMixin, BaseEstimator):
         self.categorical = categorical
         self.unseen = unseen
 
-    def fit(self, X: Any, y: Any = None) -> Booleanizer:
+    def fit(self, X: TableLike, y: object = None) -> Booleanizer:
         """Choose each column's bits."""
         whole("n_bits", self.n_bits, 1, MAX_BITS_PER_COLUMN)
         one_of("strategy", self.strategy, ("quantile", "distinct"))
@@ -100,20 +101,10 @@ class Booleanizer(TransformerMixin, BaseEstimator):
         describe_input(self, encoding)
         return self
 
-    def _copy_for(self, n_bits: int) -> Booleanizer:
-        """A fitted copy for a model that was trained elsewhere on `n_bits` bits."""
-        check_is_fitted(self)
-        if self._encoding.n_bits != n_bits:
-            raise InputError(f"the booleanizer gives {self._encoding.n_bits} bits, but the model takes {n_bits}")
-        return copy.deepcopy(self)
-
-    def transform(self, X: Any) -> NDArray[np.uint8]:
+    def transform(self, X: TableLike) -> NDArray[np.uint8]:
         """The bits, as (rows, bits)."""
         check_is_fitted(self)
-        table, names = Columns.of(X), self._encoding.names
-        if self._encoding.named and table.names is not None and table.names != names:
-            raise InputError(_name_mismatch(names, table.names))
-        return self._encoding.encode(table, self.unseen == "ignore")
+        return self._encoding.transform(X, self.unseen == "ignore")
 
     @property
     def thresholds_(self) -> list[NDArray[np.float64]]:
@@ -121,7 +112,7 @@ class Booleanizer(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return [np.array(column.thresholds) for column in self._encoding.columns]
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+    def get_feature_names_out(self, input_features: Iterable[str] | None = None) -> NDArray[np.object_]:
         """Each bit in words, such as ``petal_width > 1.7``."""
         check_is_fitted(self)
         names = self._encoding.names if input_features is None else list(input_features)
@@ -131,42 +122,54 @@ class Booleanizer(TransformerMixin, BaseEstimator):
             raise InputError("input_features is not equal to feature_names_in_")
         return np.array(self._encoding.bit_names(names), object)
 
-    def _to_json(self) -> dict[str, Any]:
-        settings = {name: plain(value) for name, value in self.get_params().items()}
-        if isinstance(self.thresholds, Mapping):  # its keys may be numbers, which JSON's may not
-            settings["thresholds"] = {"by_column": [plain(pair) for pair in self.thresholds.items()]}
-        return {"settings": settings, "encoding": self._encoding.to_json()}
-
-    @classmethod
-    def _from_json(cls, stored: dict[str, Any]) -> Booleanizer:
-        self = cls(**stored["settings"])
-        if isinstance(self.thresholds, dict):
-            self.thresholds = dict(self.thresholds["by_column"])
-        return self._adopt(Encoding.from_json(stored["encoding"]))
-
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = []
         return tags
 
 
-def describe_input(estimator: Any, encoding: Encoding) -> None:
+# The rest of the package uses these functions, so that Booleanizer's public methods stay few.
+
+
+def encoding_of(booleanizer: Booleanizer) -> Encoding:
+    """What a fitted booleanizer has learnt."""
+    return booleanizer._encoding
+
+
+def booleanizer_of(encoding: Encoding) -> Booleanizer:
+    """A fitted booleanizer with this encoding."""
+    return Booleanizer()._adopt(encoding)
+
+
+def fitted_copy(booleanizer: Booleanizer, n_bits: int) -> Booleanizer:
+    """A copy of a fitted booleanizer, for a model that was trained elsewhere on `n_bits` bits."""
+    check_is_fitted(booleanizer)
+    if booleanizer._encoding.n_bits != n_bits:
+        raise InputError(f"the booleanizer gives {booleanizer._encoding.n_bits} bits, but the model takes {n_bits}")
+    return copy.deepcopy(booleanizer)
+
+
+def booleanizer_to_json(booleanizer: Booleanizer) -> JsonObject:
+    settings = {name: plain(value) for name, value in booleanizer.get_params().items()}
+    if isinstance(booleanizer.thresholds, Mapping):  # its keys may be numbers, which JSON's may not
+        settings["thresholds"] = {"by_column": [plain(pair) for pair in booleanizer.thresholds.items()]}
+    return {"settings": settings, "encoding": booleanizer._encoding.to_json()}
+
+
+def booleanizer_from_json(stored: JsonObject) -> Booleanizer:
+    settings = dict(stored["settings"])
+    if isinstance(settings.get("thresholds"), dict):
+        settings["thresholds"] = dict(settings["thresholds"]["by_column"])
+    return Booleanizer(**settings)._adopt(Encoding.from_json(stored["encoding"]))
+
+
+def describe_input(estimator: BaseEstimator, encoding: Encoding) -> None:
     """Set the attributes by which scikit-learn knows an estimator's input."""
     estimator.n_features_in_ = len(encoding.columns)
     vars(estimator).pop("feature_names_in_", None)
     if encoding.named:
         estimator.feature_names_in_ = np.array(encoding.names, object)
-
-
-def _name_mismatch(fitted: list[str], given: list[str]) -> str:
-    # scikit-learn's own wording, which programs and its checks match on.
-    message = "The feature names should match those that were passed during fit.\n"
-    extra, absent = sorted(set(given) - set(fitted)), sorted(set(fitted) - set(given))
-    for title, names in [("unseen at fit time", extra), ("seen at fit time, yet now missing", absent)]:
-        if names:
-            message += f"Feature names {title}:\n" + "".join(f"- {name}\n" for name in names[:5])
-    return message if extra or absent else message + "Feature names must be in the same order as they were in fit.\n"
 
 
 def _is_bits(table: Columns) -> bool:
@@ -176,7 +179,7 @@ def _is_bits(table: Columns) -> bool:
     return all(holds_numbers(v) and all_bits(as_numbers(v, table.name(i))) for i, v in enumerate(table.values))
 
 
-def _position(table: Columns, key: Any) -> int:
+def _position(table: Columns, key: object) -> int:
     if not isinstance(key, str):
         return whole("a column's position", key, 0, table.shape[1] - 1)
     if key not in (table.names or ()):
@@ -184,7 +187,7 @@ def _position(table: Columns, key: Any) -> int:
     return (table.names or []).index(key)
 
 
-def _ascending(thresholds: Any) -> tuple[float, ...]:
+def _ascending(thresholds: ArrayLike) -> tuple[float, ...]:
     values = np.asarray(thresholds)
     if values.dtype.kind not in "iuf" or values.ndim > 1 or not 0 < values.size <= MAX_BITS_PER_COLUMN:
         raise InputError(f"thresholds must be 1 to {MAX_BITS_PER_COLUMN} numbers a column; got {thresholds!r}")

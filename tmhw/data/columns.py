@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from tmhw.errors import InputError
 
@@ -21,14 +21,14 @@ class Columns:
     categorical: frozenset[int] = field(default_factory=frozenset)  #: columns known to be categories
 
     @classmethod
-    def of(cls, X: Any) -> Columns:
+    def of(cls, X: TableLike) -> Columns:
         """The columns of whatever a user passes as X."""
         if isinstance(X, Columns):
             return X
         if hasattr(X, "iloc") and hasattr(X, "columns"):
             return cls._of_pandas(X)
         if is_whole_array(X, 2):
-            return cls(X.T)
+            return cls(np.asarray(X).T)
         from sklearn.utils import check_array  # slow to import, and files do not need it
 
         names = _text_names(getattr(X, "columns", None))
@@ -69,7 +69,11 @@ class Columns:
         return Columns(values, self.names, self.categorical)
 
 
-def is_whole_array(values: Any, dimensions: int) -> bool:
+#: What a user may pass as X: an array, nested lists or a data frame. The commands pass `Columns`.
+TableLike: TypeAlias = ArrayLike | Columns
+
+
+def is_whole_array(values: object, dimensions: int) -> bool:
     """Whether this is a plain array of whole numbers, in which scikit-learn's slow checks can find no fault."""
     return type(values) is np.ndarray and values.ndim == dimensions and values.dtype.kind in "biu" and values.size > 0
 

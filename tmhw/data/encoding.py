@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tmhw.data.columns import Columns, as_numbers, category_text
+from tmhw._util.json_values import JsonObject
+from tmhw.data.columns import Columns, TableLike, as_numbers, category_text
 from tmhw.errors import InputError
 
 _UNSEEN_HINT = 'To give such a value no bit, pass unseen="ignore" to the Booleanizer, or --unseen ignore to the command'
@@ -76,7 +77,7 @@ class Encoding:
         return cls(columns, named=names is not None, passthrough=True)
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Encoding:
+    def from_json(cls, stored: JsonObject) -> Encoding:
         columns = tuple(
             Column(**column | {key: tuple(value) for key, value in column.items() if isinstance(value, list)})
             for column in stored["columns"]
@@ -85,7 +86,7 @@ class Encoding:
             raise InputError("its encoding passes bits through but also holds thresholds")
         return cls(columns, bool(stored["named"]), bool(stored["passthrough"]))
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         return dataclasses.asdict(self)
 
     @functools.cached_property
@@ -114,8 +115,15 @@ class Encoding:
             for column, test, value in self.bits()
         ]
 
+    def transform(self, X: TableLike, ignore_unseen: bool = False) -> NDArray[np.uint8]:
+        """The bits of a user's table. If both it and this encoding have column names, they must agree."""
+        table = Columns.of(X)
+        if self.named and table.names is not None and table.names != self.names:
+            raise InputError(_name_mismatch(self.names, table.names))
+        return self.encode(table, ignore_unseen)
+
     def encode(self, table: Columns, ignore_unseen: bool = False) -> NDArray[np.uint8]:
-        """(rows, bits) in C order."""
+        """The bits of these columns, taken by position, as (rows, bits) in C order."""
         rows, width = table.shape
         if width != len(self.columns):
             raise InputError(f"X has {width} features, but tmhw is expecting {len(self.columns)} features as input")
@@ -147,6 +155,16 @@ class Encoding:
             name = names[index] if names else f"x{index}"
             raise InputError(f"the model takes only 0 and 1, but column {name!r} holds {value} in row {row}")
         return np.ascontiguousarray(matrix, np.uint8)
+
+
+def _name_mismatch(fitted: list[str], given: list[str]) -> str:
+    # scikit-learn's own wording, which programs and its checks match on.
+    message = "The feature names should match those that were passed during fit.\n"
+    extra, absent = sorted(set(given) - set(fitted)), sorted(set(fitted) - set(given))
+    for title, names in [("unseen at fit time", extra), ("seen at fit time, yet now missing", absent)]:
+        if names:
+            message += f"Feature names {title}:\n" + "".join(f"- {name}\n" for name in names[:5])
+    return message if extra or absent else message + "Feature names must be in the same order as they were in fit.\n"
 
 
 def all_bits(matrix: NDArray[Any]) -> bool:

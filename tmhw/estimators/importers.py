@@ -7,22 +7,40 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import clone
 
-from tmhw.data.booleanizer import Booleanizer
+from tmhw.data.booleanizer import Booleanizer, booleanizer_of, fitted_copy
 from tmhw.data.encoding import Encoding
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
-from tmhw.model.config import MAX_S, MAX_T, Config
+from tmhw.model.config import MAX_S, MAX_T, Config, alternating_polarity
 from tmhw.model.machine import Machine
-from tmhw.model.voter import Voter, polarity
+from tmhw.model.voter import Voter
+
+#: Another library's model. None of those libraries is imported, so their classes cannot be named here.
+ForeignModel = Any
+
+
+def classifier_of(
+    machine: Machine, classes: ArrayLike | None = None, booleanizer: Booleanizer | None = None
+) -> TsetlinClassifier:
+    """A classifier that trains `machine` in place, and has that machine's rule as its parameters."""
+    return _wrap(TsetlinClassifier()._take_rule_of(machine.config), machine, classes, booleanizer)
+
+
+def frozen_like(model: TsetlinClassifier, voter: Voter) -> TsetlinClassifier:
+    """A classifier with the parameters, input and classes of `model`, but with other clauses and no automata."""
+    result = _wrap(clone(model), voter, model.classes_, model.booleanizer_)
+    result._origin = model._origin
+    return result
 
 
 def from_arrays(
-    include: Any,
-    weights: Any,
+    include: ArrayLike,
+    weights: ArrayLike,
     *,
-    classes: Any = None,
+    classes: ArrayLike | None = None,
     booleanizer: Booleanizer | None = None,
     sum_clamp: int | None = None,
 ) -> TsetlinClassifier:
@@ -37,7 +55,9 @@ def from_arrays(
     return _wrap(TsetlinClassifier(voter.weights.shape[1], weighted=True), voter, classes, booleanizer)
 
 
-def from_tmu(model: Any, *, classes: Any = None, booleanizer: Booleanizer | None = None) -> TsetlinClassifier:
+def from_tmu(
+    model: ForeignModel, *, classes: ArrayLike | None = None, booleanizer: Booleanizer | None = None
+) -> TsetlinClassifier:
     """From a trained tmu `TMClassifier` or `TMCoalescedClassifier`. A coalesced one cannot be trained on."""
     with _reading(model, "tmu", ("TMClassifier", "TMCoalescedClassifier")):
         keys = list(model.weight_banks.classes())
@@ -57,7 +77,7 @@ def from_tmu(model: Any, *, classes: Any = None, booleanizer: Booleanizer | None
 
 
 def from_pytsetlinmachine(
-    model: Any, *, classes: Any = None, booleanizer: Booleanizer | None = None
+    model: ForeignModel, *, classes: ArrayLike | None = None, booleanizer: Booleanizer | None = None
 ) -> TsetlinClassifier:
     """From a trained `MultiClassTsetlinMachine`. As there, sums are clamped to T before the argmax."""
     with _reading(model, "pyTsetlinMachine", ("MultiClassTsetlinMachine",)):
@@ -70,12 +90,14 @@ def from_pytsetlinmachine(
         states = np.array([_states(planes, *shape) for _, planes in stored])
         if not model.append_negated:
             states = np.concatenate([states, np.zeros_like(states)], axis=-1)
-        weights = np.array([magnitudes for magnitudes, _ in stored], np.int64) * polarity(shape[0])
+        weights = np.array([magnitudes for magnitudes, _ in stored], np.int64) * alternating_polarity(shape[0])
         boost, budget = model.boost_true_positive_feedback, model.max_included_literals
         return _trainable(model, states, shape[2], weights, boost, budget, model.T, classes, booleanizer)
 
 
-def from_green_tsetlin(model: Any, *, classes: Any = None, booleanizer: Booleanizer | None = None) -> TsetlinClassifier:
+def from_green_tsetlin(
+    model: ForeignModel, *, classes: ArrayLike | None = None, booleanizer: Booleanizer | None = None
+) -> TsetlinClassifier:
     """From a trained green-tsetlin `TsetlinMachine`. It is coalesced, so it cannot be trained on."""
     with _reading(model, "green-tsetlin", ("TsetlinMachine",)):
         if model._state is None:
@@ -83,12 +105,12 @@ def from_green_tsetlin(model: Any, *, classes: Any = None, booleanizer: Booleani
         return from_arrays(model._state.c >= 0, model._state.w.T, classes=classes, booleanizer=booleanizer)
 
 
-def _kinds(model: Any) -> list[str]:
+def _kinds(model: ForeignModel) -> list[str]:
     return [kind.__name__ for kind in type(model).__mro__]
 
 
 @contextmanager
-def _reading(model: Any, library: str, kinds: tuple[str, ...]) -> Iterator[None]:
+def _reading(model: ForeignModel, library: str, kinds: tuple[str, ...]) -> Iterator[None]:
     name = type(model).__name__
     if "Convolutional" in name:
         raise InputError(f"{name} is convolutional, a kind that tmhw does not have")
@@ -114,21 +136,21 @@ def _states(planes: NDArray[Any], clauses: int, literals: int, state_bits: int) 
 
 
 def _trainable(
-    source: Any,
+    source: ForeignModel,
     states: NDArray[Any],
     state_bits: int,
     weights: NDArray[Any],
     boost: int,
     budget: int | None,
     sum_clamp: int | None,
-    classes: Any,
+    classes: ArrayLike | None,
     booleanizer: Booleanizer | None,
 ) -> TsetlinClassifier:
     """A whole machine if the source is within tmhw's ranges; otherwise its clauses and weights alone."""
     banks, clauses = weights.shape
     if banks < 2:
         raise InputError("this model has only one class")
-    magnitudes = weights * polarity(clauses)
+    magnitudes = weights * alternating_polarity(clauses)
     fits = (
         len(states) == banks and clauses % 2 == 0 and state_bits <= 16 and source.T <= MAX_T and 1 <= source.s <= MAX_S
     )
@@ -153,12 +175,12 @@ def _trainable(
 
 
 def _wrap(
-    model: TsetlinClassifier, state: Machine | Voter, classes: Any, booleanizer: Booleanizer | None
+    model: TsetlinClassifier, state: Machine | Voter, classes: ArrayLike | None, booleanizer: Booleanizer | None
 ) -> TsetlinClassifier:
     voter = state.voter()
     labels = np.arange(voter.n_classes) if classes is None else np.asarray(classes)
     if labels.shape != (voter.n_classes,) or len(set(labels.tolist())) != len(labels):
         raise InputError(f"classes must be {voter.n_classes} different labels; got {classes!r}")
     if booleanizer is None:
-        booleanizer = Booleanizer()._adopt(Encoding.of_bits(voter.n_features))
-    return model._adopt(state, booleanizer._copy_for(voter.n_features), labels)
+        booleanizer = booleanizer_of(Encoding.of_bits(voter.n_features))
+    return model._adopt(state, fitted_copy(booleanizer, voter.n_features), labels)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import clone
 from tqdm import tqdm
 
 from tmhw._util.checks import flag, whole
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.estimators.importers import frozen_like
 from tmhw.logic.weight_fit import WeightFit
 from tmhw.model.conjunctions import PackedSamples, Simplifier, Term, count
 from tmhw.model.voter import Voter
@@ -91,8 +91,7 @@ def shrink(
         weights = np.array(list(clauses.values()))[fit.kept]
     clamp = voter.sum_clamp if not (tune or bits or powers_of_two) else None
     small = _voter({keys[i]: int(w) for i, w in zip(fit.kept, weights, strict=True) if w}, voter, clamp)
-    result = clone(model)._adopt(small, model.booleanizer_._copy_for(voter.n_features), model.classes_)
-    result._origin = model._origin
+    result = frozen_like(model, small)
     data = validation or (X, y)
     return Shrunk(result, summary(model, *data), summary(result, *data))
 

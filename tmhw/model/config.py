@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tmhw._util.checks import flag, real, whole
 from tmhw.errors import InputError
 from tmhw.model import lfsr
+from tmhw.model.head import Head, classifying_head
 
 MAX_FEATURES = 1 << 20
 MAX_CLASSES = 1024
 MAX_CLAUSES = 65_534
 MAX_AUTOMATA = 1 << 30
+MAX_STATE_BITS = 16
 MAX_T = 32_767
 MAX_S = 1000.0
 FULL_REWARD = 1 << 15  #: A reward of 1, in a history and on a bus.
@@ -22,6 +27,11 @@ def draw_bits_for(s: float) -> int:
     """The narrowest comparison, of 8 bits or more, that gives 1/s within 1%."""
     widths = range(8, lfsr.MAX_DRAW_BITS + 1)
     return next(k for k in widths if abs(round((1 << k) / s) * s / (1 << k) - 1) <= 0.01)
+
+
+def alternating_polarity(n_clauses: int) -> NDArray[np.int32]:
+    """+1, -1, +1 and so on: every second clause votes against."""
+    return 1 - 2 * (np.arange(n_clauses, dtype=np.int32) % 2)
 
 
 @dataclass(frozen=True)
@@ -52,7 +62,7 @@ class Config:
             "n_clauses": whole("n_clauses", self.n_clauses, 2, MAX_CLAUSES),
             "T": whole("T", self.T, 1, MAX_T),
             "s": s,
-            "state_bits": whole("state_bits", self.state_bits, 1, 16),
+            "state_bits": whole("state_bits", self.state_bits, 1, MAX_STATE_BITS),
             "weighted": flag("weighted", self.weighted),
             "boost_true_positive": flag("boost_true_positive", self.boost_true_positive),
             "weight_bits": whole("weight_bits", self.weight_bits, 1, 16),
@@ -70,15 +80,41 @@ class Config:
             raise InputError(f"n_clauses must be even, since half vote for and half against; got {self.n_clauses}")
         if self.threshold == 0:
             raise InputError(f"s={s:g} is too large for draws of {self.draw_bits} bits: 1/s rounds to 0")
-        check_size(self.n_banks, self.n_clauses, self.n_features)
+        check_size(self.n_pools, self.n_clauses, self.clause_bits)
+
+    @property
+    def head(self) -> Head:
+        """What is decided from the sums, and what each of them is taught."""
+        return classifying_head(self.n_banks, self.sum_clamp)
 
     @property
     def n_banks(self) -> int:
+        """A bank is one output's row of weights and its random streams. There is one for each sum."""
         return self.n_classes if self.bank_per_class else 1
 
     @property
+    def n_pools(self) -> int:
+        """A pool is a set of `n_clauses` clauses. Every bank has a pool of its own."""
+        return self.n_banks
+
+    def pool_of(self, bank: int) -> int:
+        """The pool whose clauses a bank weighs."""
+        return bank
+
+    @property
+    def polarity(self) -> NDArray[np.int32]:
+        """For each clause of a pool, +1 if it votes for its output and -1 if it votes against."""
+        return alternating_polarity(self.n_clauses)
+
+    @property
+    def clause_bits(self) -> int:
+        """The bits that one clause looks at. A clause sees the whole input."""
+        return self.n_features
+
+    @property
     def n_literals(self) -> int:
-        return 2 * self.n_features
+        """The automata of one clause: one for each of its bits, then one for the negation of each."""
+        return 2 * self.clause_bits
 
     @property
     def depth(self) -> int:

@@ -12,7 +12,7 @@ from tmhw._util.checks import one_of, whole
 from tmhw.model import lfsr
 from tmhw.model.config import MAX_SEED, Config
 from tmhw.model.packing import aligned_zeros, pack, row_bytes, unpack
-from tmhw.model.voter import Voter, polarity
+from tmhw.model.voter import Voter
 
 
 class Machine:
@@ -51,7 +51,7 @@ class Machine:
         """Put every weight at 1 and every automaton in the last excluding state, which has every lower bit set."""
         self.include[:] = 0
         self.planes[:] = pack(np.ones(self.config.n_literals, np.uint8))
-        self.weights[:] = polarity(self.config.n_clauses)
+        self.weights[:] = self.config.polarity
 
     def states(self) -> NDArray[np.unsignedinteger[Any]]:
         """Every automaton's state from 0 to depth - 1: (banks, clauses, literals)."""

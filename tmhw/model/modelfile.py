@@ -20,10 +20,11 @@ from numpy.typing import NDArray
 
 from tmhw._util.checks import whole
 from tmhw._util.files import StrPath, replacing
+from tmhw._util.json_values import JsonObject
 from tmhw.errors import InputError
 from tmhw.model.config import Config, check_size
 from tmhw.model.machine import Machine
-from tmhw.model.voter import Voter, polarity
+from tmhw.model.voter import Voter
 
 FORMAT_VERSION = 1
 MAX_METADATA_BYTES = 1 << 28
@@ -32,7 +33,7 @@ MAX_ARRAY_BYTES = 1 << 32
 Arrays = dict[str, NDArray[Any]]
 
 
-def write(path: StrPath, kind: str, metadata: Mapping[str, Any], arrays: Arrays) -> None:
+def write(path: StrPath, kind: str, metadata: Mapping[str, object], arrays: Arrays) -> None:
     """Write a model file atomically. The same model always gives the same bytes."""
     text = json.dumps({"format": "tmhw", "version": FORMAT_VERSION, "kind": kind, **metadata}, allow_nan=False)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -50,7 +51,7 @@ class Reader:
         self._archive = archive
         if "metadata.npy" not in archive.namelist():
             raise InputError("it holds no tmhw metadata")
-        self.metadata: dict[str, Any] = json.loads(self.array("metadata", "u1", (None,), MAX_METADATA_BYTES).tobytes())
+        self.metadata: JsonObject = json.loads(self.array("metadata", "u1", (None,), MAX_METADATA_BYTES).tobytes())
         if self.metadata["format"] != "tmhw":
             raise InputError("it holds no tmhw metadata")
         if whole("the format version", self.metadata["version"], 1, 1 << 30) > FORMAT_VERSION:
@@ -91,7 +92,7 @@ def reading(path: StrPath) -> Iterator[Reader]:
             raise InputError(f"cannot load {path}: its contents are not a valid model ({error!r})") from None
 
 
-def store_model(model: Machine | Voter) -> tuple[dict[str, Any], Arrays]:
+def store_model(model: Machine | Voter) -> tuple[JsonObject, Arrays]:
     """The metadata and arrays that hold a machine, or a voter alone."""
     if isinstance(model, Voter):
         shape = {"n_features": model.n_features, "sum_clamp": model.sum_clamp, "shape": model.weights.shape}
@@ -124,7 +125,7 @@ def read_machine(reader: Reader) -> Machine:
     streams = np.append(machine.streams, machine.shared_stream)
     for what, values, low, high in [
         ("automaton states", states, 0, config.depth - 1),
-        ("weight magnitudes", machine.weights * polarity(clauses), 0 if config.weighted else 1, config.max_weight),
+        ("weight magnitudes", machine.weights * config.polarity, 0 if config.weighted else 1, config.max_weight),
         ("LFSR states", streams, 1, (1 << config.lfsr_degree) - 1),
     ]:
         if values.min() < low or values.max() > high:

@@ -10,20 +10,15 @@ from numpy.typing import NDArray
 
 from tmhw._util.checks import whole
 from tmhw.errors import InputError
-from tmhw.model.config import MAX_CLASSES, MAX_FEATURES, check_size
+from tmhw.model.config import MAX_CLASSES, MAX_FEATURES, alternating_polarity, check_size
+from tmhw.model.head import Head, classifying_head
 from tmhw.model.packing import pack, unpack
 
-
-def polarity(n_clauses: int) -> NDArray[np.int32]:
-    """+1, -1, +1, ...: which way each clause votes."""
-    return 1 - 2 * (np.arange(n_clauses, dtype=np.int32) & 1)
+polarity = alternating_polarity
 
 
 def decide(sums: NDArray[Any], sum_clamp: int | None = None) -> NDArray[np.intp]:
-    """Class numbers from class sums. One bank: class 1 at a vote of 0 or more. Else the argmax, ties going low."""
-    if sums.shape[-1] == 1:
-        return (sums[..., 0] >= 0).astype(np.intp)
-    return (sums if sum_clamp is None else sums.clip(-sum_clamp, sum_clamp)).argmax(axis=-1)
+    return classifying_head(sums.shape[-1], sum_clamp).decide(sums)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,17 +57,41 @@ class Voter:
         return cls(n_features, pack(include != 0), np.array(weights, np.int32, order="C"), sum_clamp)
 
     @property
+    def head(self) -> Head:
+        """What is decided from the sums."""
+        return classifying_head(self.n_banks, self.sum_clamp)
+
+    @property
     def n_banks(self) -> int:
+        """The rows of weights, each of which gives one sum."""
         return len(self.weights)
 
     @property
+    def n_pools(self) -> int:
+        """The sets of clauses: one for each bank, or a single one that all banks share."""
+        return len(self.include)
+
+    def pool_of(self, bank: int) -> int:
+        """The pool whose clauses a bank weighs."""
+        return bank if self.n_pools == self.n_banks else 0
+
+    @property
     def n_classes(self) -> int:
-        return max(2, self.n_banks)
+        return self.head.n_classes
+
+    @property
+    def clause_bits(self) -> int:
+        """The bits that one clause looks at. A clause sees the whole input."""
+        return self.n_features
+
+    @property
+    def n_literals(self) -> int:
+        return 2 * self.clause_bits
 
     def voter(self) -> Voter:
         return self
 
     def include_bits(self) -> NDArray[np.uint8]:
         """Include bits, unpacked: (banks, clauses, literals)."""
-        bits = unpack(self.include, 2 * self.n_features)
+        bits = unpack(self.include, self.n_literals)
         return bits if len(bits) == self.n_banks else np.broadcast_to(bits, (self.n_banks, *bits.shape[1:]))

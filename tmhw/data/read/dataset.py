@@ -13,14 +13,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tmhw._util.checks import real, whole
+from tmhw._util.checks import real
 from tmhw.data.columns import Columns, category_text
 from tmhw.data.encoding import Encoding
+from tmhw.data.origin import Origin
 from tmhw.data.read import idx
 from tmhw.data.read.source import read_bytes
 from tmhw.data.read.table import Table, name_key, parse_table
 from tmhw.data.read.values import (
-    Options,
+    ReadOptions,
     is_numeric,
     labelled_rows,
     read_labels,
@@ -31,24 +32,6 @@ from tmhw.data.read.values import (
 from tmhw.errors import InputError
 
 IRIS = Path(__file__).parents[1] / "iris.csv"
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Where the label and the features stood in the training file, so that a file like it reads the same way."""
-
-    label_name: str | None
-    width: int
-    label: int
-    features: list[int]
-
-    @classmethod
-    def checked(cls, stored: dict[str, Any], n_columns: int) -> Origin:
-        self = cls(**stored)
-        places = {whole("a column's position", i, 0, self.width - 1) for i in [self.label, *self.features]}
-        if len(places) != n_columns + 1 or not isinstance(self.label_name, str | None):
-            raise InputError("the layout of its training file does not fit its columns")
-        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +47,7 @@ class Dataset:
     def accuracy(self, model: Any) -> float:
         """A category that the model never saw sets no bit: held-out rows may well have one."""
         bits = model.booleanizer_._encoding.encode(self.X, ignore_unseen=True)
-        return float(np.mean(model._predict_bits(bits) == self.y))
+        return float(np.mean(model._labels_of(model._sums_of_bits(bits)) == self.y))
 
 
 def split(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
@@ -81,7 +64,7 @@ def split(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
     return data.take(~held), data.take(held)
 
 
-def for_training(path: Path, options: Options) -> Dataset:
+def for_training(path: Path, options: ReadOptions) -> Dataset:
     """A table, an IDX image file or a folder of them. The label is the last column unless one is named."""
     source = _open(path, options, test=False)
     if isinstance(source, Dataset):
@@ -111,7 +94,11 @@ def for_training(path: Path, options: Options) -> Dataset:
 
 
 def for_model(
-    path: Path, options: Options, encoding: Encoding, classes: NDArray[Any] | None = None, origin: Origin | None = None
+    path: Path,
+    options: ReadOptions,
+    encoding: Encoding,
+    classes: NDArray[Any] | None = None,
+    origin: Origin | None = None,
 ) -> Dataset:
     """The columns that `encoding` wants, in its order. Given `classes`, also the labels if the file has them."""
     source = _open(path, options, test=True)
@@ -140,7 +127,7 @@ def for_model(
         return Dataset(X, np.array([by_text.get(text, text) for text in texts], object))
 
 
-def log_columns(path: Path, options: Options, words: list[str], number: str) -> list[NDArray[Any]]:
+def log_columns(path: Path, options: ReadOptions, words: list[str], number: str) -> list[NDArray[Any]]:
     """Some columns of names, then one of numbers, from a log in which no cell of them may be empty."""
     with _about(path):
         table = parse_table(read_bytes(path), options.layout)
@@ -158,7 +145,7 @@ def _about(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from None
 
 
-def _open(path: Path, options: Options, test: bool) -> Table | Dataset:
+def _open(path: Path, options: ReadOptions, test: bool) -> Table | Dataset:
     if path.is_dir():
         images = idx.find_images(path, test)
         if images is None:
@@ -196,7 +183,9 @@ def _header_is_data(table: Table, encoding: Encoding) -> bool:
     return bool(found & categories) and not found & {name_key(name) for name in encoding.names}
 
 
-def _line_up(table: Table, options: Options, encoding: Encoding, origin: Origin | None) -> tuple[list[int], int | None]:
+def _line_up(
+    table: Table, options: ReadOptions, encoding: Encoding, origin: Origin | None
+) -> tuple[list[int], int | None]:
     """Where the model's columns are in the table, and the label if it is there."""
     label = None if options.label is None else _find(table, options.label, "--label")
     ignored = {_find(table, key, "--ignore") for key in options.ignore}

@@ -20,7 +20,7 @@ _IDENTIFIER_NAME = re.compile(r"(.*[ .])?(id|index|uuid|unnamed\d+|unnamed: \d+)
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
     """How to read a data file. Columns are given by name, or by position counting from 0."""
 
     layout: Layout = field(default_factory=Layout)
@@ -34,11 +34,11 @@ class Options:
     drop_unlabelled: bool = False
 
 
-def _is_blank(cell: str, options: Options) -> bool:
+def _is_blank(cell: str, options: ReadOptions) -> bool:
     return cell in cells.BLANK or cell in options.missing
 
 
-def labelled_rows(table: Table, label: int, options: Options) -> Table:
+def labelled_rows(table: Table, label: int, options: ReadOptions) -> Table:
     numeric = all(cells.is_number(cell) or cells.is_missing_number(cell) for cell in set(table.columns[label]))
     blank = [_is_blank(cell, options) or (numeric and cells.is_missing_number(cell)) for cell in table.columns[label]]
     if not any(blank):
@@ -53,7 +53,7 @@ def labelled_rows(table: Table, label: int, options: Options) -> Table:
     return Table(table.names, columns, [table.lines[row] for row in rows], table.separator)
 
 
-def is_numeric(table: Table, index: int, options: Options) -> bool:
+def is_numeric(table: Table, index: int, options: ReadOptions) -> bool:
     counts = Counter(table.columns[index])
     present = [cell for cell in counts if not cells.is_missing_number(cell) and cell not in options.missing]
     dressed = [cell for cell in present if cells.is_dressed_number(cell)]
@@ -67,7 +67,7 @@ def is_numeric(table: Table, index: int, options: Options) -> bool:
     return by_rows or 2 * len(numbers) > len(present)
 
 
-def read_numbers(table: Table, indices: list[int], options: Options) -> dict[int, NDArray[Any]]:
+def read_numbers(table: Table, indices: list[int], options: ReadOptions) -> dict[int, NDArray[Any]]:
     distinct = list(dict.fromkeys(cell for i in indices for cell in dict.fromkeys(table.columns[i])))
     decimal = options.decimal or cells.decimal_mark(distinct, table.separator)
     meaning = {
@@ -85,7 +85,9 @@ def read_numbers(table: Table, indices: list[int], options: Options) -> dict[int
     return {i: np.array([meaning[cell] for cell in table.columns[i]], np.float64) for i in indices}
 
 
-def read_words(table: Table, index: int, options: Options, known: Sequence[str] | None = None) -> NDArray[np.object_]:
+def read_words(
+    table: Table, index: int, options: ReadOptions, known: Sequence[str] | None = None
+) -> NDArray[np.object_]:
     """A column as text, None where blank. Spellings that differ only in case, or as 1 and 1.0 do, become one."""
 
     def key(word: str) -> object:
@@ -110,7 +112,7 @@ def read_words(table: Table, index: int, options: Options, known: Sequence[str] 
     return np.array([meaning.get(cell) for cell in table.columns[index]], object)
 
 
-def read_labels(table: Table, index: int, options: Options) -> NDArray[Any]:
+def read_labels(table: Table, index: int, options: ReadOptions) -> NDArray[Any]:
     words = read_words(table, index, options)
     distinct = set(words)
     if len(distinct) > max(20, len(words) // 2) or (len(distinct) > 10 and all(map(cells.is_number, distinct)) and any(

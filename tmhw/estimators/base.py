@@ -1,0 +1,243 @@
+"""What every Tsetlin Machine estimator shares, whatever it predicts: its machine, its input and its passes."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import dataclasses
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import joblib
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+from tqdm import tqdm
+
+from tmhw._util.checks import real, whole
+from tmhw.data.booleanizer import Booleanizer, describe_input, encoding_of
+from tmhw.data.columns import Columns, TableLike
+from tmhw.data.origin import Origin
+from tmhw.engine import native
+from tmhw.errors import FrozenModelError, InputError
+from tmhw.model.config import MAX_SEED, Config
+from tmhw.model.machine import Machine
+from tmhw.model.voter import Voter
+
+
+class TsetlinEstimator(BaseEstimator):
+    """The base of the estimators. A subclass declares the parameters, and says what targets and predictions are."""
+
+    #: The parameters that go into the machine's `Config`: those that may change between passes, and those that fix
+    #: the machine's shape. Together they are called the rule.
+    _ADJUSTABLE: tuple[str, ...] = ("T", "s", "boost_true_positive", "max_literals", "min_weight")
+    _STRUCTURAL: tuple[str, ...] = ("n_clauses", "state_bits", "weighted", "weight_bits")
+
+    # The other parameters that this class reads.
+    epochs: int
+    clause_drop: float
+    init: str
+    booleanizer: Booleanizer | None
+    n_jobs: int | None
+    random_state: int | np.random.RandomState | None
+    verbose: bool
+
+    # Taking on a machine
+
+    def _hold(self, state: Machine | Voter, booleanizer: Booleanizer) -> None:
+        """Become a fitted estimator that has this state and has made no pass yet."""
+        self._model = state
+        self._attach_kernels()
+        self._rule_in_force = self._rule()
+        self._passes = 0
+        self._origin: Origin | None = None
+        self.booleanizer_ = booleanizer
+        self._takes_bits = encoding_of(booleanizer).passthrough
+        self.validation_scores_: list[float] = []
+        describe_input(self, encoding_of(booleanizer))
+
+    def _new_machine(self, config: Config) -> Machine:
+        seed = self.random_state
+        if seed is None or isinstance(seed, np.random.RandomState):
+            seed = int(check_random_state(seed).randint(MAX_SEED, dtype=np.uint32))
+        return Machine(config, seed, self.init)
+
+    def _attach_kernels(self) -> None:
+        self._scorer = native.Scorer(self._model.voter())
+        self._trainer = native.Trainer(self._model) if isinstance(self._model, Machine) else None
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in super().__getstate__().items() if name not in ("_scorer", "_trainer")}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        super().__setstate__(state)
+        if "_model" in state:
+            self._attach_kernels()
+
+    @contextlib.contextmanager
+    def _unchanged_if_refused(self) -> Iterator[None]:
+        before = dict(vars(self))
+        try:
+            yield
+        except Exception:
+            self.__dict__ = before
+            raise
+
+    @property
+    def _state(self) -> Machine | Voter:
+        if "_model" not in vars(self):  # check_is_fitted takes as long as a training step
+            check_is_fitted(self)
+        return self._model
+
+    @property
+    def _machine(self) -> Machine:
+        state = self._state
+        if not isinstance(state, Machine):
+            raise FrozenModelError
+        return state
+
+    # Parameters
+
+    def _rule(self) -> dict[str, Any]:
+        """The parameters that go into the machine's `Config`, by name."""
+        names = self._ADJUSTABLE + self._STRUCTURAL
+        return dict(zip(names, operator.attrgetter(*names)(self), strict=True))
+
+    def _take_rule_of(self, config: Config) -> Self:
+        """Set the parameters to those of a machine that was made elsewhere."""
+        return self.set_params(**{name: getattr(config, name) for name in self._rule()})
+
+    def _follow_parameters(self) -> None:
+        """Take up what `set_params` changed since the last pass."""
+        machine, rule = self._machine, self._rule()
+        if rule == self._rule_in_force:
+            return
+        for name in self._STRUCTURAL:
+            if rule[name] != self._rule_in_force[name]:
+                raise InputError(f"{name} cannot change between passes; call fit to start afresh")
+        config = dataclasses.replace(machine.config, **{name: rule[name] for name in self._ADJUSTABLE})
+        if abs(config.s / config.effective_s - 1) > 0.01:
+            raise InputError(
+                f"this machine's {config.draw_bits}-bit draws cannot give s={config.s:g} within 1%; the nearest is "
+                f"{config.effective_s:g}. Use that, or call fit to start afresh"
+            )
+        machine.config = config
+        self._trainer, self._rule_in_force = native.Trainer(machine), rule
+
+    def _checked_clause_drop(self) -> float:
+        return real("clause_drop", self.clause_drop, 0, 0.99)
+
+    def _threads(self) -> int:
+        if self.n_jobs in (1, None):
+            return 1
+        return int(joblib.effective_n_jobs(whole("n_jobs", self.n_jobs, -1024, 1024)))
+
+    # Input
+
+    def _given_booleanizer(self) -> Booleanizer:
+        if not isinstance(self.booleanizer, Booleanizer | None):
+            raise InputError(f"booleanizer must be a Booleanizer or None; got {self.booleanizer!r}")
+        return self.booleanizer or Booleanizer()
+
+    def _first_booleanizer(self, table: Columns) -> Booleanizer:
+        """The booleanizer for a first `partial_fit`: the one given if it is fitted, or else one fitted to `table`."""
+        given = self._given_booleanizer()
+        if hasattr(given, "n_features_in_"):
+            return copy.deepcopy(given)
+        fitted = clone(given).fit(table)
+        if table.shape[0] == 1 and not encoding_of(fitted).passthrough and given.thresholds is None:
+            raise InputError(
+                "one row cannot set the thresholds; start with a larger batch, or pass booleanizer=Booleanizer().fit(X)"
+            )
+        return fitted
+
+    def _on_bits(self, X: TableLike, kernel: Callable[[native.Bits], NDArray[Any]]) -> NDArray[Any]:
+        """Call `kernel` on the bits of X.
+
+        An array of bytes that should already be bits goes straight in, since the kernels check values as they read.
+        """
+        if "_model" not in vars(self):
+            check_is_fitted(self)
+        encoding = encoding_of(self.booleanizer_)
+        if (
+            encoding.passthrough
+            and type(X) is np.ndarray
+            and X.dtype.char in "B?"
+            and X.flags.c_contiguous
+            and X.shape[1:] == (encoding.n_bits,)
+            and len(X)
+        ):
+            try:
+                return kernel(X.view(np.uint8))
+            except native.NotBitsError:
+                pass  # the booleanizer finds the column and names it
+        return kernel(self.booleanizer_.transform(X))
+
+    def _packed(self, X: TableLike) -> native.Bits:
+        return self._on_bits(X, native.pack_samples)
+
+    def _sums_of_bits(self, bits: native.Bits) -> NDArray[np.int32]:
+        return native.class_sums(self._model.voter(), bits, self._threads())
+
+    # Passes
+
+    def clause_mask(self) -> NDArray[np.bool_]:
+        """Which clauses take part in the next pass, as (banks, clauses). A learner core takes the same mask."""
+        machine, drop = self._machine, self._checked_clause_drop()
+        return np.random.RandomState([machine.seed, self._passes]).random_sample(machine.weights.shape) >= drop
+
+    def _one_pass(
+        self,
+        samples: native.Bits,
+        targets: NDArray[np.int32],
+        order: NDArray[np.int64] | None = None,
+        progress: Callable[[int], object] | None = None,
+    ) -> None:
+        assert self._trainer is not None
+        active = self.clause_mask() if self.clause_drop else None
+        self._passes += 1
+        self._trainer.train(samples, targets, order, active, self._threads(), progress)
+        self._scorer.changed()
+
+    def _shuffled_passes(
+        self, epochs: int, samples: native.Bits, targets: NDArray[np.int32], score: Callable[[], float] | None
+    ) -> None:
+        """Make `epochs` passes. If there is a `score`, its value after each goes into `validation_scores_`."""
+        shuffler = np.random.RandomState(self._machine.seed)  # its stream, unlike Generator's, never changes
+        quiet = None if self.verbose else True
+        with tqdm(total=epochs * len(targets), desc="train", unit=" samples", disable=quiet, delay=1) as bar:
+            for _ in range(epochs):
+                self._one_pass(samples, targets, shuffler.permutation(len(targets)), bar.update)
+                if score:
+                    self.validation_scores_.append(score())
+                    bar.set_postfix(validation=f"{self.validation_scores_[-1]:.4f}", refresh=False)
+
+    # What was learnt
+
+    @property
+    def states_(self) -> NDArray[np.unsignedinteger]:
+        """Automaton states from 0 to ``2**state_bits - 1``, as (banks, clauses, 2 * bits)."""
+        return self._machine.states()
+
+    @property
+    def include_(self) -> NDArray[np.bool_]:
+        """Which literals each clause includes, as (banks, clauses, 2 * bits): the bits, then their negations."""
+        return self._state.voter().include_bits().view(bool)
+
+    @property
+    def weights_(self) -> NDArray[np.int32]:
+        """Signed clause weights, as (banks, clauses)."""
+        return self._state.weights.copy()
+
+    @property
+    def effective_s_(self) -> float:
+        """The s that the sampler really gives."""
+        return self._machine.config.effective_s
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

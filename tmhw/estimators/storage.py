@@ -1,0 +1,72 @@
+"""Estimators in model files. docs/model-format.md describes the fields."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+from tmhw._util.checks import whole
+from tmhw._util.files import StrPath
+from tmhw._util.json_values import JsonObject, plain
+from tmhw.data.booleanizer import booleanizer_from_json, booleanizer_to_json, encoding_of
+from tmhw.data.origin import Origin
+from tmhw.errors import InputError
+from tmhw.estimators.base import TsetlinEstimator
+from tmhw.model import modelfile
+from tmhw.model.config import MAX_SEED
+
+Stored = TypeVar("Stored", bound=TsetlinEstimator)
+
+
+def write(estimator: TsetlinEstimator, path: StrPath, kind: str, targets: JsonObject) -> None:
+    """Write a fitted estimator. `targets` holds the fields that say what it predicts, such as its classes."""
+    metadata, arrays = modelfile.store_model(estimator._state)
+    parameters = estimator.get_params(deep=False) | {"booleanizer": estimator.booleanizer is not None}
+    if isinstance(estimator.random_state, np.random.RandomState):
+        parameters["random_state"] = None
+    metadata |= {
+        "parameters": {name: plain(value) for name, value in parameters.items()},
+        "booleanizer": booleanizer_to_json(estimator.booleanizer_),
+        **targets,
+        "origin": estimator._origin and dataclasses.asdict(estimator._origin),
+        "rule_in_force": {name: plain(value) for name, value in estimator._rule_in_force.items()},
+        "passes": estimator._passes,
+        "validation_scores": estimator.validation_scores_,
+    }
+    modelfile.write(path, kind, metadata, arrays)
+
+
+def read(kind: type[Stored], reader: modelfile.Reader) -> Stored:
+    """Read back all that `write` wrote except the `targets`, which are left to the caller."""
+    stored = reader.metadata
+    state = modelfile.read_voter(reader) if stored["kind"] == "frozen" else modelfile.read_machine(reader)
+    booleanizer = booleanizer_from_json(stored["booleanizer"])
+    encoding = encoding_of(booleanizer)
+    if encoding.n_bits != state.voter().n_features:
+        raise InputError("its encoding or its classes do not fit its clauses")
+    given = clone(booleanizer) if stored["parameters"]["booleanizer"] else None
+    estimator = kind(**stored["parameters"] | {"booleanizer": given})
+    estimator._hold(state, booleanizer)
+    estimator._rule_in_force = {name: stored["rule_in_force"][name] for name in estimator._rule_in_force}
+    estimator._passes = whole("passes", stored["passes"], 0, MAX_SEED)
+    estimator._origin = stored["origin"] and Origin.checked(stored["origin"], len(encoding.columns))
+    estimator.validation_scores_ = [float(score) for score in stored["validation_scores"]]
+    return estimator
+
+
+def classes_to_json(classes: NDArray[Any]) -> JsonObject:
+    return {"values": plain(classes), "dtype": "U" if classes.dtype.kind == "U" else classes.dtype.str}
+
+
+def classes_from_json(stored: JsonObject, count: int) -> NDArray[Any]:
+    dtype = np.dtype(stored["dtype"])
+    if dtype.kind not in "biufUO" or dtype.itemsize > 8:
+        raise InputError(f"its classes have the type {dtype}")
+    classes = np.array(stored["values"], dtype)
+    if classes.shape != (count,):
+        raise InputError("its encoding or its classes do not fit its clauses")
+    return classes

@@ -1,0 +1,103 @@
+"""A trained model as one plain value.
+
+Rules, hardware and the commands work on a `TrainedModel` instead of reaching into an estimator. Each kind of
+estimator registers itself with the three functions below, so this module needs to know none of them.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tmhw.data.columns import TableLike
+from tmhw.data.encoding import Encoding
+from tmhw.data.labels import ClassLabels
+from tmhw.data.origin import Origin
+from tmhw.errors import FrozenModelError, InputError
+from tmhw.model.machine import Machine
+from tmhw.model.voter import Voter
+
+Estimator = TypeVar("Estimator")
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedModel:
+    """Everything that a model has learnt, from raw columns to labels."""
+
+    #: A whole machine, or only clauses and weights if the model cannot learn any more.
+    state: Machine | Voter
+    #: How raw columns become bits.
+    encoding: Encoding
+    #: The user's label for each class number.
+    labels: NDArray[Any]
+    #: Where the columns stood in the training file, if the model came from one.
+    origin: Origin | None = None
+    #: Whether a category or a gap that training never saw sets no bit. Otherwise it is an error.
+    ignore_unseen: bool = False
+
+    @property
+    def voter(self) -> Voter:
+        """The clauses and weights. If the state is a machine, they follow its further training."""
+        return self.state.voter()
+
+    @property
+    def can_learn(self) -> bool:
+        return isinstance(self.state, Machine)
+
+    @property
+    def machine(self) -> Machine:
+        """The automata, weights and random streams. A model that has no automata raises `FrozenModelError`."""
+        if not isinstance(self.state, Machine):
+            raise FrozenModelError
+        return self.state
+
+    def bits(self, X: TableLike) -> NDArray[np.uint8]:
+        """The bits of raw rows, as (rows, bits), exactly as the estimator's booleanizer makes them."""
+        return self.encoding.transform(X, self.ignore_unseen)
+
+    def class_numbers(self, y: ArrayLike, count: int) -> NDArray[np.int32]:
+        """The class number of each label in `y`, which must hold `count` of them."""
+        return ClassLabels(self.labels).numbers(y, count)
+
+    def labels_of(self, sums: NDArray[np.integer]) -> NDArray[Any]:
+        """The label that the head decides on for each row of `sums`."""
+        return self.labels[self.voter.head.decide(sums)]
+
+    def copy(self) -> Self:
+        """The same model with a state of its own, so that training one leaves the other alone."""
+        return dataclasses.replace(self, state=self.machine.copy()) if self.can_learn else self
+
+    def blank(self) -> Self:
+        """The same model before it has learnt anything, which is what a core holds after a reset."""
+        return dataclasses.replace(self, state=Machine(self.machine.config, self.machine.seed))
+
+
+@functools.singledispatch
+def trained_model(estimator: object) -> TrainedModel:
+    """What `estimator` has learnt. This is a view: it changes nothing, and its arrays are the estimator's own."""
+    raise _not_a_model(estimator)
+
+
+@functools.singledispatch
+def with_trained(estimator: Estimator, trained: TrainedModel) -> Estimator:
+    """A copy of `estimator` that holds `trained`.
+
+    The copy trains the state that it was given in place, unless that is the state of `estimator` itself. That one
+    is copied, so nothing that is done to the result ever changes `estimator`.
+    """
+    raise _not_a_model(estimator)
+
+
+@functools.singledispatch
+def training_copy(estimator: Estimator) -> Estimator:
+    """An independent copy of `estimator`, whose machine has taken up what `set_params` changed since the last pass."""
+    raise _not_a_model(estimator)
+
+
+def _not_a_model(thing: object) -> InputError:
+    return InputError(f"expected a tmhw model, such as a TsetlinClassifier; got a {type(thing).__name__}")
