@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from tmhw.bandit import tasks
-from tmhw.data.read.dataset import Options
+from tmhw.data.read.dataset import ReadOptions
 
 TABLES = {"iris": "iris", "cancer": "breast_cancer", "adult": "adult", "covertype": "covertype_sample"}
 NAMES = [*TABLES, "shuttle", "mnist", "clean_xor", "noisy_xor"]
@@ -15,6 +15,6 @@ def load(name: str, folder: Path) -> tasks.Task:
     if name.endswith("xor"):
         return tasks.noisy_xor(0.4 if name == "noisy_xor" else 0)
     if name == "mnist":
-        return tasks.table(folder, Options(), name)
+        return tasks.table(folder, ReadOptions(), name)
     path = folder / f"{TABLES.get(name, name)}.csv.gz"
-    return tasks.complete_rows(tasks.table(path, Options(drop_unlabelled=True), name))
+    return tasks.complete_rows(tasks.table(path, ReadOptions(drop_unlabelled=True), name))

@@ -8,12 +8,12 @@ import tmhw
 from tmhw.bandit import baselines, experiment, tasks
 from tmhw.bandit.experiment import Entrant
 from tmhw.data.columns import Columns
-from tmhw.data.read.dataset import IRIS, Options
+from tmhw.data.read.dataset import IRIS, ReadOptions
 
 
 @pytest.mark.parametrize("policy", baselines.BASELINES)
 def test_each_baseline_learns_iris(policy):
-    regret = experiment.compare(tasks.table(IRIS, Options()), [Entrant(policy, policy)], 400, range(1))[0].regret[0]
+    regret = experiment.compare(tasks.table(IRIS, ReadOptions()), [Entrant(policy, policy)], 400, range(1))[0].regret[0]
     assert regret[-1] - regret[199] < 40  # guessing gets 133
 
 
@@ -45,13 +45,13 @@ def test_a_ratings_log_in_movielens_form(tmp_path):
     ratings = rng.randint(1, 6, (60, 30)) * (rng.rand(60, 30) < np.where(np.arange(30) < 10, 0.95, 0.3))
     lines = [f"{user + 1}\t{item + 1}\t{ratings[user, item]}\t88125{user:04}\n" for user, item in np.argwhere(ratings)]
     (tmp_path / "u.data").write_text("".join(rng.permutation(lines)))
-    task = tasks.ratings_log(tmp_path / "u.data", Options())
+    task = tasks.ratings_log(tmp_path / "u.data", ReadOptions())
     assert sorted(map(int, task.arms)) == list(range(1, 11)) and task.X.shape == (60, 10)
     users, arms = np.argsort([str(user + 1) for user in range(60)]), [int(arm) - 1 for arm in task.arms]
     top = ratings[users][:, arms]
     assert (task.best == top.argmax(axis=1)).all()
     np.testing.assert_allclose(task.X.values.T @ task.X.values, top @ top.T, atol=1e-5)
-    assert tasks.ratings_log(tmp_path / "u.data", Options(), "others").X.shape == (60, 10)
+    assert tasks.ratings_log(tmp_path / "u.data", ReadOptions(), "others").X.shape == (60, 10)
 
 
 def test_a_click_log_in_the_simulated_article_form(cli, tmp_path):
