@@ -17,6 +17,8 @@ class Automata(Block):
     A clause that fired includes no false literal, so Type II need not look at the states. They saturate at both ends.
     """
 
+    keeps_its_ports = True
+
     def __init__(self, lanes: int, state_bits: int, boost: bool) -> None:
         self.lanes, self.boost = lanes, boost
         super().__init__(

@@ -19,6 +19,8 @@ from tmhw.hw.lib.logic import chunks, index_bits, is_last, stage, wire
 class Classify(Block):
     """The steps in a row. `result` is the class, then each sum, `design.pipeline` cycles after `sample`."""
 
+    keeps_its_ports = True
+
     def __init__(self, design: FrozenDesign) -> None:
         self.steps = steps_of(design)
         super().__init__({"sample": In(design.sample_bits), "result": Out(sum(map(len, self.steps[-1].outputs)))})

@@ -26,6 +26,8 @@ Build = Callable[[Module, list[Value]], list[Value]]
 class Step(Block):
     """Vectors `in_0`, `in_1`, ... to `out_0`, `out_1`, ..., after `delay` cycles. `build` makes the logic."""
 
+    keeps_its_ports = True
+
     def __init__(self, name: str, inputs: list[int], outputs: list[int], delay: int, build: Build) -> None:
         self.name, self.delay, self.build = name, delay, build
         ports = {f"in_{i}": In(w) for i, w in enumerate(inputs)} | {f"out_{i}": Out(w) for i, w in enumerate(outputs)}
