@@ -41,6 +41,9 @@ setup(
             "initializedcheck": CHECKED,
             "wraparound": False,
             "cdivision": True,
+            # Nothing inspects or pickles a kernel, and the code for that would be compiled once for each path.
+            "binding": False,
+            "auto_pickle": False,
         },
     ),
 )

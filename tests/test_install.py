@@ -65,7 +65,7 @@ def test_the_kernels_are_clean_with_bounds_checks_and_address_sanitizer(checkout
     sanitizer = {"LD_PRELOAD": run("cc", "-print-file-name=libasan.so").strip(), "ASAN_OPTIONS": "detect_leaks=0"}
     where = run(sys.executable, "-c", "import tmhw; print(tmhw.__file__)", cwd=checkout)
     assert where.startswith(str(checkout))
-    tests = ["tests/engine", "tests/bandit/test_policy.py", "tests/test_classifier.py"]
+    tests = ["tests/engine", "tests/bandit/test_policy.py", "tests/estimators/test_classifier.py"]
     assert " passed" in run(
         sys.executable, "-m", "pytest", "-q", *tests, cwd=checkout, env=CLEAN | sanitizer | {"PYTHONMALLOC": "malloc"}
     )

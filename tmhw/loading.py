@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from tmhw._util.files import StrPath
-from tmhw.bandit.policy import TsetlinBandit, read_bandit
+from tmhw.bandit.policy import read_bandit
 from tmhw.errors import InputError
-from tmhw.estimators.classifier import TsetlinClassifier, read_classifier
+from tmhw.estimators.classifier import read_classifier
 from tmhw.model import modelfile
 
 
-def load(path: StrPath) -> TsetlinClassifier | TsetlinBandit:
+def load(path: StrPath) -> Any:  # not a union, which would make every typed caller narrow it
     """The `TsetlinClassifier` or `TsetlinBandit` that `save` wrote. Loading runs no code from the file."""
     with modelfile.reading(path) as reader:
         kind = reader.metadata["kind"]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,7 +16,11 @@ MAX_HISTORY_BYTES = 1 << 32
 
 
 class History:
-    """Entry i of an arm sits at i % capacity. Contexts are packed as the kernels take them."""
+    """The last `capacity` contexts and rewards of each arm.
+
+    `seen` counts the entries that each arm has ever been given, and its entry number i sits at i % capacity. Contexts
+    are packed as the kernels take them, and a reward of 1 is stored as `FULL_REWARD`.
+    """
 
     def __init__(self, arms: int, capacity: int, n_features: int) -> None:
         width = row_bytes(2 * n_features)
@@ -37,8 +39,8 @@ class History:
         places = np.arange(self.seen[arm] - self.counts()[arm], self.seen[arm]) % self.capacity
         return 1 - unpack(self.contexts[arm, places], self.n_features), self.rewards[arm, places]
 
-    def replace(self, arm: int, contexts: native.Bits, rewards: NDArray[Any]) -> None:
-        """The inverse of `entries`."""
+    def replace(self, arm: int, contexts: native.Bits, rewards: NDArray[np.integer]) -> None:
+        """Make these unpacked contexts and rewards, oldest first, the whole history of an arm."""
         self.seen[arm] = len(rewards)
         self.contexts[arm, : len(rewards)], self.rewards[arm, : len(rewards)] = native.pack_samples(contexts), rewards
 

@@ -60,9 +60,12 @@ class TsetlinBandit:
     epsilon : float or None
         The chance of a uniform pick instead. None is 0.1 for "epsilon" and 0 for the others.
     replays, history : int or None
-        Replayed steps a reward (12), and the entries that an arm remembers (2,048; 65,536 for "thompson").
+        How many entries are replayed after each reward, and how many an arm remembers. None is 12 and 2,048 for
+        "replay". "thompson" remembers 65,536.
     refit : "warm" or "fresh"
-        Whether "thompson" trains on from where it was, or from a blank machine; `epochs` passes either way.
+        Whether "thompson" trains on from where it was, or from a blank machine.
+    epochs : int
+        The passes that "thompson" makes over each bootstrap.
     n_clauses, T, s, state_bits, boost_true_positive
         Each arm's weighted machine, as in `TsetlinClassifier`.
     n_features : int or None
@@ -108,7 +111,7 @@ class TsetlinBandit:
         )
         self._exploration = round(self._settings.epsilon * (1 << 16))
         self._clamp = shape.T if policy == "thompson" else _NO_CLAMP
-        self._player: Any = None
+        self._started = False  # whether the width of a context is known, so that the machine exists
         self._booleanizer = None
         if booleanizer is not None:
             if not isinstance(booleanizer, Booleanizer):
@@ -133,7 +136,7 @@ class TsetlinBandit:
         if self._settings.policy == "thompson":
             self._check(context)
             self._bootstrap()
-        arm: int = self._player.choose(context, self._exploration, self._clamp)
+        arm = self._kernel.choose(context, self._exploration, self._clamp)
         if arm < 0:
             self._check(context)
         return arm
@@ -146,10 +149,10 @@ class TsetlinBandit:
         if type(reward) is not float or not 0 <= reward <= 1:
             reward = real("reward", reward.item() if isinstance(reward, np.bool_) else reward, 0, 1)
         context = self._context(bits)
-        if not self._player.record(context, arm, round(reward * FULL_REWARD)):
+        if not self._kernel.record(context, arm, round(reward * FULL_REWARD)):
             self._check(context)
         if settings.policy != "thompson":
-            self._player.learn(arm, True, settings.replays)
+            self._kernel.learn(arm, True, settings.replays)
 
     def votes(self, bits: ArrayLike) -> NDArray[np.int32]:
         """Each arm's vote, with empty clauses firing. It leaves the random state alone."""
@@ -170,18 +173,18 @@ class TsetlinBandit:
         metadata: JsonObject = {"settings": dataclasses.asdict(self._settings)}
         metadata["booleanizer"] = self._booleanizer and booleanizer_to_json(self._booleanizer)
         arrays: modelfile.Arrays = {}
-        if self._player is not None:
+        if self._started:
             machine, arrays = modelfile.store_model(self._machine)
             metadata, arrays = metadata | machine, arrays | self._history.store()
         modelfile.write(path, "bandit", metadata, arrays)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_player": None}
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_kernel"}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
-        if "_machine" in state:
-            self._history = copy.deepcopy(state["_history"])  # it may be a read-only memory map
+        if self._started:
+            self._history = copy.deepcopy(self._history)  # it may be a read-only memory map
             self._attach()
 
     def _start(self, n_features: int) -> None:
@@ -195,12 +198,13 @@ class TsetlinBandit:
 
     def _attach(self) -> None:
         history = self._history
-        self._player = native.Trainer(self._machine).player(history.contexts, history.rewards, history.seen)
+        self._kernel = native.Trainer(self._machine).bandit_kernel(history.contexts, history.rewards, history.seen)
+        self._started = True
 
     def _context(self, bits: ArrayLike) -> native.Bits:
         """A vector of bytes. The kernels check its length and values as they read it."""
         usual = type(bits) is np.ndarray and bits.dtype.char == "B" and bits.strides == (1,)
-        if usual and self._player is not None:
+        if usual and self._started:
             return bits
         values = np.asarray(bits)
         if values.ndim == 2 and len(values) == 1:
@@ -210,7 +214,7 @@ class TsetlinBandit:
                 f"a context must be one row of bits, as a Booleanizer makes them; got {values.dtype} {np.shape(bits)}"
             )
         context = Encoding.check_bits(values[None])[0]
-        if self._player is None:
+        if not self._started:
             self._start(len(context))
         return context
 
@@ -227,7 +231,7 @@ class TsetlinBandit:
             self._machine.forget()
         for arm, size in enumerate(self._history.counts().tolist()):
             for _ in range(self._settings.epochs if size else 0):
-                self._player.learn(arm, False, size)
+                self._kernel.learn(arm, False, size)
 
     def _logic(self) -> Any:
         return _view(self).voter, _view(self).encoding, list(range(self.n_arms))
@@ -242,7 +246,7 @@ def read_bandit(reader: modelfile.Reader) -> TsetlinBandit:
     booleanizer = stored["booleanizer"] and booleanizer_from_json(stored["booleanizer"])
     n_features = stored.get("config", {}).get("n_features")
     bandit = TsetlinBandit(**stored["settings"], booleanizer=booleanizer, n_features=n_features)
-    if bandit._player is not None:
+    if bandit._started:
         machine = modelfile.read_machine(reader)
         if machine.config != bandit._machine.config:
             raise InputError("its settings do not fit its machine")
@@ -254,7 +258,7 @@ def read_bandit(reader: modelfile.Reader) -> TsetlinBandit:
 
 @trained_model.register
 def _view(bandit: TsetlinBandit) -> TrainedBandit:
-    if bandit._player is None:
+    if not bandit._started:
         raise InputError("this bandit has seen no context yet, so its size is unknown; give it n_features")
     machine, booleanizer = bandit._machine, bandit.booleanizer
     return TrainedBandit(

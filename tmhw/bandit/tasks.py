@@ -14,7 +14,7 @@ from scipy.sparse.linalg import svds
 from sklearn.preprocessing import scale
 
 from tmhw._util.checks import one_of, real
-from tmhw.data.booleanizer import PIXEL_THRESHOLD, Booleanizer
+from tmhw.data.booleanizer import PIXEL_THRESHOLD, Booleanizer, encoding_of
 from tmhw.data.columns import Columns, as_numbers
 from tmhw.data.read import dataset
 from tmhw.errors import InputError
@@ -43,7 +43,7 @@ class Task:
             return np.asarray(table.values).T / 255
         booleanizer = self.booleanizer(n_bits=1)
         bits, parts, at = booleanizer.transform(table), [], 0
-        for column, values in zip(booleanizer._encoding.columns, table.values, strict=True):
+        for column, values in zip(encoding_of(booleanizer).columns, table.values, strict=True):
             at += column.n_bits
             if column.categories is not None:
                 parts.append(bits[:, at - column.n_bits : at])

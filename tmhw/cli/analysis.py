@@ -13,7 +13,7 @@ from tmhw._util.checks import whole
 from tmhw._util.files import replacing
 from tmhw.cli import inputs
 from tmhw.cli.output import Outcome, fields, table
-from tmhw.data.booleanizer import Booleanizer
+from tmhw.data.booleanizer import Booleanizer, encoding_of
 from tmhw.data.read import dataset
 from tmhw.errors import InputError, require
 from tmhw.markov import Chain, advise, audit, generators, literal, pictures, scenarios
@@ -57,7 +57,7 @@ def _solve(args: Namespace) -> Outcome:
         case = scenarios.scenario(args.scenario)
     elif args.data:
         data = dataset.for_training(args.data, inputs.reading(args))
-        if not Booleanizer().fit(data.X)._encoding.passthrough or not set(data.y.tolist()) <= {0, 1}:
+        if not encoding_of(Booleanizer().fit(data.X)).passthrough or not set(data.y.tolist()) <= {0, 1}:
             raise InputError(f"{args.data} must hold only 0 and 1: a column for each literal, then y")
         rows = np.column_stack([*data.X.values, data.y]).tolist()
         case = {"observations": {(row[:-1], row[-1]): n / len(rows) for row, n in Counter(map(tuple, rows)).items()}}

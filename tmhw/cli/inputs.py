@@ -6,14 +6,16 @@ import codecs
 import dataclasses
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
+from tmhw.bandit import TsetlinBandit
 from tmhw.data.booleanizer import PIXEL_THRESHOLD, Booleanizer
 from tmhw.data.read import dataset, idx
 from tmhw.data.read.table import Layout
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
 from tmhw.loading import load
+from tmhw.model.trained import trained_model
 
 MACHINE = ("n_clauses", "T", "s", "state_bits", "boost_true_positive", "epochs")
 _CLASSIFIER = ("weighted", "weight_bits", "min_weight", "max_literals", "clause_drop", "init", "bank_per_class")
@@ -40,14 +42,21 @@ def classifier(args: Namespace, images: bool) -> TsetlinClassifier:
     return TsetlinClassifier(**machine, booleanizer=Booleanizer(**settings), random_state=args.seed)
 
 
-def model(path: Path, args: Namespace, bandit: bool = False) -> Any:
+@overload
+def model(path: Path, args: Namespace) -> TsetlinClassifier: ...
+@overload
+def model(path: Path, args: Namespace, bandit: bool) -> TsetlinClassifier | TsetlinBandit: ...
+def model(path: Path, args: Namespace, bandit: bool = False) -> TsetlinClassifier | TsetlinBandit:
+    """The model in a file. It must be a classifier, unless `bandit` says that the command takes bandits too."""
     loaded = load(path)
     if not bandit and not isinstance(loaded, TsetlinClassifier):
         raise InputError(f"{path} holds a bandit, and `tmhw {args.command}` needs a classifier")
     return loaded
 
 
-def rows_for(model: Any, path: Path, args: Namespace, labels: bool = False, training: bool = False) -> dataset.Dataset:
+def rows_for(
+    model: TsetlinClassifier | TsetlinBandit, path: Path, args: Namespace, labels: bool = False, training: bool = False
+) -> dataset.Dataset:
     """A file's rows in the model's columns. With `labels`, those too if the file has them."""
     booleanizer = getattr(model, "booleanizer_", model.booleanizer)
     if args.unseen and booleanizer:
@@ -55,10 +64,13 @@ def rows_for(model: Any, path: Path, args: Namespace, labels: bool = False, trai
     if training and path.is_dir():
         path = idx.find_images(path, test=False) or path
     classes = getattr(model, "classes_", None) if labels else None
-    return dataset.for_model(path, reading(args), model._logic()[1], classes, getattr(model, "_origin", None))
+    trained = trained_model(model)
+    return dataset.for_model(path, reading(args), trained.encoding, classes, trained.origin)
 
 
-def labelled(model: Any, path: Path, args: Namespace, training: bool = False) -> dataset.Dataset:
+def labelled(
+    model: TsetlinClassifier | TsetlinBandit, path: Path, args: Namespace, training: bool = False
+) -> dataset.Dataset:
     data = rows_for(model, path, args, True, training)
     if data.y is None:
         raise InputError(f"{path} has no column of labels; name it with --label")

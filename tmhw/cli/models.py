@@ -13,13 +13,14 @@ from tmhw.cli import inputs
 from tmhw.cli.output import Outcome, cell, fields, table
 from tmhw.data.read import dataset
 from tmhw.errors import InputError
+from tmhw.estimators.classifier import TsetlinClassifier, check_rule
 from tmhw.logic import rules as logic
 from tmhw.logic import shrinking
-from tmhw.model.config import Config
+from tmhw.model.trained import trained_model, with_trained
 
 
 def train(args: Namespace) -> Outcome:
-    Config(1, 2, **inputs.classifier(args, False)._rule())  # a bad flag is refused before the data is read
+    check_rule(inputs.classifier(args, False))  # a bad flag is refused before the data is read
     inputs.check_output(args.output, args.data, args.test)
     data, held_out = dataset.for_training(args.data, inputs.reading(args)), None
     if args.holdout:
@@ -27,20 +28,20 @@ def train(args: Namespace) -> Outcome:
     model = inputs.classifier(args, data.images).set_params(n_jobs=args.jobs, verbose=True)
     epochs, test = model.epochs, None if held_out else inputs.test_file(args)
     if test:  # and so is a bad test file, before training
-        model.set_params(epochs=0).fit(data.X, data.y)._origin = data.origin
-        held_out = inputs.labelled(model, test, args)
+        held_out = inputs.labelled(_with_origin(model.set_params(epochs=0).fit(data.X, data.y), data), test, args)
     start = time.perf_counter()
     model.set_params(epochs=epochs).fit(data.X, data.y)
     seconds = time.perf_counter() - start
-    model._origin = data.origin
+    model = _with_origin(model, data)
+    encoding = trained_model(model).encoding
     model.set_params(n_jobs=1, verbose=False).save(args.output)
-    report = {"rows": data.X.shape[0], "columns": data.X.shape[1], "bits": model._machine.config.n_features}
+    report = {"rows": data.X.shape[0], "columns": data.X.shape[1], "bits": encoding.n_bits}
     report |= {
         "label": data.origin and data.origin.label_name,
         "classes": model.classes_.tolist(),
         "effective_s": round(model.effective_s_, 4),
     }
-    words = [column.name for column in model._logic()[1].columns if column.categories is not None]
+    words = [column.name for column in encoding.columns if column.categories is not None]
     report |= {"category_columns": words, "clauses": model.n_clauses, "T": model.T, "epochs": epochs}
     report |= {"seconds": round(seconds, 2), "training_accuracy": round(data.accuracy(model), 4)}
     if held_out:
@@ -49,16 +50,22 @@ def train(args: Namespace) -> Outcome:
     return Outcome(report, fields(report).replace("held out", "held-out"))
 
 
+def _with_origin(model: TsetlinClassifier, data: dataset.Dataset) -> TsetlinClassifier:
+    """The model, knowing where its columns stood in the training file, so that a file like it reads the same way."""
+    return with_trained(model, dataclasses.replace(trained_model(model), origin=data.origin))
+
+
 def predict(args: Namespace) -> Outcome:
     model = inputs.model(args.model, args)
+    trained = trained_model(model)
     sums = model.class_sums(inputs.rows_for(model, args.data, args).X)
-    labels = model._labels_of(sums).tolist()
+    labels = trained.labels_of(sums).tolist()
     if not args.output:
         return Outcome({"predictions": labels}, "\n".join(cell(str(label)) for label in labels))
     inputs.check_output(args.output, args.data, args.model)
     names = [
-        (model._origin and model._origin.label_name) or "label",
-        *(f"sum for {label}" for label in model.classes_[-sums.shape[1] :]),
+        (trained.origin and trained.origin.label_name) or "label",
+        *(f"sum for {label}" for label in trained.voter.head.output_labels(trained.labels.tolist())),
     ]
     write_text(
         args.output, csv_text([names, *([label, *row] for label, row in zip(labels, sums.tolist(), strict=True))])
@@ -78,6 +85,7 @@ def rules(args: Namespace) -> Outcome:
     elif not data or args.explain >= data.X.shape[0]:
         raise InputError(f"--explain {args.explain} needs --data with at least {args.explain + 1} rows")
     else:
+        assert isinstance(model, TsetlinClassifier)
         why = logic.explain(model, data.X.take([args.explain]))
         found = [dataclasses.replace(rule, support=None) for rule in why.rules]
         report = {"prediction": why.prediction, "sums": why.sums}
@@ -90,12 +98,13 @@ def rules(args: Namespace) -> Outcome:
             ]
             lines.append(f"  {rule}" + (f"  # {', '.join(shares)}" if shares else ""))
             shown.append(vars(rule) | {"conditions": [part._asdict() for part in rule.conditions], "text": str(rule)})
-    if model._logic()[0].n_banks == 1:
-        lines.append(f"# A sum below 0 means the class {cell(model.classes_[0])}.")
+    trained = trained_model(model)
+    if (default := trained.voter.head.default_class) is not None:
+        lines.append(f"# A sum below 0 means the class {cell(trained.labels[default])}.")
     return Outcome(report | {"rules": shown}, "\n".join(lines) or "no clause can fire")
 
 
-def dnf_outcome(expressions: dict[Any, Any]) -> Outcome:
+def dnf_outcome(expressions: dict[Any, list[tuple[logic.Condition, ...]]]) -> Outcome:
     texts = {str(label): logic.dnf_text(terms) for label, terms in expressions.items()}
     return Outcome({"dnf": texts}, "\n".join(f"{cell(label)}: {text}" for label, text in texts.items()))
 

@@ -25,13 +25,14 @@ PIXEL_THRESHOLD = 75  #: What the commands use on images unless told otherwise.
 class Booleanizer(TransformerMixin, BaseEstimator):
     """Turns columns of numbers and categories into bits.
 
-    A number gives one bit a threshold, a category one bit a value, and a column with missing values one bit
-    more. Input that is all 0 and 1 passes through, and other values are then an error.
+    A column of numbers gives one bit for each threshold, and a column of categories one bit for each value. A column
+    that has missing values gives one more bit, which marks them. If the input that is fitted holds only 0 and 1, it
+    passes through unchanged, and any other value is an error from then on.
 
     Parameters
     ----------
     n_bits : int
-        Thresholds a numeric column gets, at most.
+        The most thresholds that a column of numbers gets.
     strategy : "quantile" or "distinct"
         "quantile" cuts a column into bins of equal counts and tests ``x > threshold``. "distinct" spreads the
         thresholds evenly over the distinct values but the smallest, and tests ``x >= threshold``.

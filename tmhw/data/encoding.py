@@ -21,7 +21,10 @@ _UNSEEN_HINT = 'To give such a value no bit, pass unseen="ignore" to the Boolean
 
 @dataclass(frozen=True)
 class Column:
-    """One column's bits, in order: one a threshold or category, then one for a missing value if `missing`."""
+    """How one column becomes bits.
+
+    There is one bit for each threshold or category, in order. If `missing` is true, one more marks a missing value.
+    """
 
     name: str
     thresholds: tuple[float, ...] = ()
@@ -51,7 +54,7 @@ class Bit(NamedTuple):
 
     column: int
     test: str
-    value: Any = None
+    value: Any = None  #: A threshold, a category, or None for "is missing".
 
     @property
     def is_threshold(self) -> bool:
@@ -65,7 +68,11 @@ def number_text(value: float) -> str:
 
 @dataclass(frozen=True)
 class Encoding:
-    """`named` says that the names came with the data. With `passthrough` the input must be bits already."""
+    """How a whole table becomes bits: those of each column in turn.
+
+    `named` says that the columns' names came with the data, and were not made up. With `passthrough`, the input must
+    be bits already.
+    """
 
     columns: tuple[Column, ...]
     named: bool = False

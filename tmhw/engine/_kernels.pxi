@@ -1,7 +1,21 @@
-include "_vec.pxi"
-include "_streams.pxi"
-include "_fire.pxi"
-include "_learn.pxi"
-include "_classify.pxi"
-include "_slice.pxi"
-include "_bandit.pxi"
+# The kernels, from the bottom up. Each file uses only those before it. tmhw/model/machine.py describes the arrays.
+#
+# The kernels run without bounds checks. Every function that Python can call therefore checks the shapes and the
+# indices that it is given, and raises ValueError before it changes anything.
+
+include "_vec.pxi"  # vectors of 256 bits
+include "_checks.pxi"  # the sizes of the fixed buffers, and the checks of arguments
+include "_samples.pxi"  # samples, packed as their false literals
+include "_lfsr.pxi"  # the random streams
+
+# The stages of a machine. The specification and the circuits use the same names.
+include "_pool.pxi"  # which clauses fire
+include "_vote.pxi"  # from the clauses that fire to sums
+include "_head.pxi"  # from sums to a decision or a voting error
+include "_feedback.pxi"  # how a chosen clause's automata and weight move
+
+# What Python calls.
+include "_training.pxi"  # training steps
+include "_single.pxi"  # classifying a sample at a time
+include "_batch.pxi"  # classifying 256 samples at a time
+include "_bandit.pxi"  # a bandit's rounds

@@ -48,7 +48,7 @@ static inline int v_none(vec v) { return !(v[0] | v[1] | v[2] | v[3]); }
 static inline uint32_t v_low_bits(vec v) {
     uint32_t bits = 0;
     for (int i = 0; i < 4; i++) /* the product gathers one bit of each byte in its top byte */
-        bits |= (uint32_t)((v[i] & 0x0101010101010101u) * 0x0102040810204080u >> 56) << 8 * i;
+        bits |= (uint32_t)(((v[i] & 0x0101010101010101u) * 0x0102040810204080u) >> 56) << (8 * i);
     return bits;
 }
 

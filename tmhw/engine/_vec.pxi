@@ -1,8 +1,9 @@
-# Declarations that all kernels share. Array layouts are described once, in tmhw/model.py.
+# Vectors and words of bits. _vec.h has the operations that depend on the CPU.
 
 import numpy as np
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+cimport cython
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 cdef extern from "_vec.h" nogil:
@@ -14,7 +15,6 @@ cdef extern from "_vec.h" nogil:
     vec v_fill(uint64_t lane)
     uint64_t v_lane(vec v, int lane)
     bint satisfied(const vec* included, const vec* falses, Py_ssize_t vectors)
-    int32_t weigh(uint64_t fires, const int32_t* weights)
     bint v_none(vec v)
     uint32_t v_low_bits(vec v)
     uint32_t v_at_most(vec v, uint16_t limit)
@@ -49,41 +49,23 @@ cdef inline vec load_within(const uint8_t* data, Py_ssize_t offset, Py_ssize_t s
     return (<vec*>tail)[0]
 
 
-cdef inline Py_ssize_t count_included(const vec* included, Py_ssize_t vectors) noexcept nogil:
-    cdef Py_ssize_t i, total = 0
-    for i in range(4 * vectors):
-        total += count_bits((<const uint64_t*>included)[i])
-    return total
+cdef inline uint64_t low_bits(Py_ssize_t count) noexcept nogil:
+    """A word with its lowest `count` bits set, for a count from 1 to 64."""
+    return (~(<uint64_t>0)) >> (64 - count)
 
 
-cdef vec pack_row(const uint8_t* bits, Py_ssize_t features, Py_ssize_t readable, uint32_t* words) noexcept nogil:
-    """Mark one sample's false literals in zeroed `words`. The result is the OR of the bytes read."""
-    cdef Py_ssize_t f, at
-    cdef uint64_t ones, valid, moved
-    cdef vec chunk, seen = v_fill(0)
-    for f in range(0, features, 32):
-        chunk = load_within(bits, f, readable)
-        seen |= chunk
-        valid = (<uint64_t>1 << min(32, features - f)) - 1
-        ones = v_low_bits(chunk) & valid
-        words[f >> 5] |= <uint32_t>(ones ^ valid)
-        at = features + f
-        moved = ones << (at & 31)
-        words[at >> 5] |= <uint32_t>moved
-        if (at >> 5) + 1 <= (2 * features - 1) >> 5:
-            words[(at >> 5) + 1] |= <uint32_t>(moved >> 32)
-    return seen
+cdef inline uint64_t all_or_none(uint64_t bit) noexcept nogil:
+    """A word of all ones for 1, and of all zeros for 0. Masking with it takes the place of a branch."""
+    return -bit
 
 
-cdef inline bint only_bits(vec seen) noexcept nogil:
-    return v_none(seen & ~v_fill(0x0101010101010101ULL))
+cdef inline uint8_t* aligned(uint8_t* address) noexcept nogil:
+    """The first slot boundary from `address` on. The memory must have SLOT_BYTES to spare."""
+    return address + (-(<size_t>address)) % SLOT_BYTES
 
 
-def pack_false(const uint8_t[:, ::1] bits, uint8_t[:, ::1] out):
-    """Mark each sample's false literals in the zeroed rows of `out`. Returns whether all values were 0 or 1."""
-    cdef Py_ssize_t features = bits.shape[1], rows = bits.shape[0], row
-    cdef vec seen = v_fill(0)
-    with nogil:
-        for row in range(rows):
-            seen |= pack_row(&bits[row, 0], features, (rows - row) * features, <uint32_t*>&out[row, 0])
-    return only_bits(seen)
+cdef inline void fetch_ahead(const vec* start, Py_ssize_t vectors) noexcept nogil:
+    """Ask for these vectors to be brought into the cache, whose lines hold two each."""
+    cdef Py_ssize_t v
+    for v in range(0, vectors, 2):
+        prefetch(start + v)

@@ -7,38 +7,54 @@ import importlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import TYPE_CHECKING, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tmhw._util.checks import one_of
+from tmhw.engine import _portable
 from tmhw.errors import InputError
 from tmhw.model import lfsr
+from tmhw.model.head import Head
 from tmhw.model.machine import Machine
 from tmhw.model.packing import VECTOR_BYTES, aligned_zeros, pack, row_bytes
 from tmhw.model.voter import Voter
+
+if TYPE_CHECKING:
+    from tmhw.engine._portable import BanditKernel, BatchKernel, SingleKernel, TrainingKernel
 
 Bits = NDArray[np.uint8]
 
 #: Clause-vectors handled in one native call, at most. It bounds the wait after Ctrl-C to a fraction of a second.
 _WORK_PER_CALL = 40_000_000
 #: From this many samples on, listing the included literals pays for itself.
-_SLICED_FROM = 48
+_BATCH_FROM = 48
 
 
 class NotBitsError(InputError):
     """A value other than 0 or 1 reached a kernel. The caller knows the column's name."""
 
 
+class _Kernels(Protocol):
+    """One build of the kernels. `_portable.pyi` declares its contents."""
+
+    TrainingKernel: type[TrainingKernel]
+    SingleKernel: type[SingleKernel]
+    BatchKernel: type[BatchKernel]
+    BanditKernel: type[BanditKernel]
+
+    def pack_false(self, bits: Bits, out: Bits) -> bool: ...
+
+
 def vector_paths() -> list[str]:
     """The kernel builds that this CPU can run, fastest first."""
-    return _load("portable").vector_paths()
+    return _portable.vector_paths()
 
 
 @functools.cache
-def _load(path: str) -> Any:
-    return importlib.import_module(f"{__package__}._{path}")
+def _load(path: str) -> _Kernels:
+    return cast(_Kernels, importlib.import_module(f"{__package__}._{path}"))
 
 
 def _chosen_path() -> str:
@@ -48,7 +64,7 @@ def _chosen_path() -> str:
 vector_path = _chosen_path()
 
 
-def _kernels() -> Any:
+def _kernels() -> _Kernels:
     return _load(vector_path)
 
 
@@ -66,15 +82,12 @@ def pack_samples(bits: Bits) -> Bits:
 
 
 class Scorer:
-    """Classifies a sample at a time. `winner(bits)` is the class of one row, or -1 if that is not what `bits` is.
-
-    `winner` may keep a copy of the clauses: call `changed()` after training them.
-    """
+    """Classifies a sample at a time, and follows any further training of the voter's machine."""
 
     def __init__(self, voter: Voter) -> None:
-        self.kernel = _kernels().Scorer(voter)
-        self.winner: Callable[[Bits], int] = self.kernel.winner
-        self.changed: Callable[[], None] = self.kernel.changed
+        self.kernel = _kernels().SingleKernel(voter)
+        #: Gives the class of an array of one row of bits, or -1 if the array is anything else.
+        self.winner = self.kernel.winner
         self._banks = voter.n_banks
 
     def sums(self, bits: Bits, empty_fires: bool = False) -> NDArray[np.int32]:
@@ -86,76 +99,74 @@ class Scorer:
 
 def class_sums(voter: Voter, bits: Bits, threads: int = 1) -> NDArray[np.int32]:
     """Class sums, (samples, banks), of C-ordered unpacked samples."""
-    if len(bits) < _SLICED_FROM:
+    if len(bits) < _BATCH_FROM:
         return Scorer(voter).sums(bits)
     out = np.empty((len(bits), voter.n_banks), np.int32)
-    slicer = _kernels().Slicer(voter.include, voter.weights, voter.n_features)
+    batch = _kernels().BatchKernel(voter.include, voter.weights, voter.n_features)
     size = 256 * max(1, min(_WORK_PER_CALL // voter.include.size, -(-len(bits) // (256 * threads))))
     parts = [slice(first, first + size) for first in range(0, len(bits), size)]
     with ThreadPoolExecutor(threads) as pool:
-        valid = (map if threads == 1 else pool.map)(lambda part: slicer.sums(bits[part], out[part]), parts)
+        valid = (map if threads == 1 else pool.map)(lambda part: batch.sums(bits[part], out[part]), parts)
         if not all(valid):
             raise NotBitsError
     return out
 
 
 class Trainer:
-    """Trains one `Machine` in place, under the configuration it has now.
+    """Trains one `Machine` in place, under the configuration it has now, with that one's head unless given another."""
 
-    `vote_bias` is added to every vote. Only the audit sets it, to mimic a bank with no negative clauses.
-    """
-
-    def __init__(self, machine: Machine, vote_bias: int = 0) -> None:
+    def __init__(self, machine: Machine, head: Head | None = None) -> None:
         config = machine.config
         self.machine = machine
         polynomials = _table([*config.bank_polynomials, lfsr.shared_polynomial(config.lfsr_degree)])
-        self._learner = _kernels().Learner(machine, polynomials, vote_bias)
+        in_use, positive = pack(np.ones(config.n_literals, np.uint8)), pack(config.polarity > 0)
+        self._kernel = _kernels().TrainingKernel(machine, head or config.head, polynomials, in_use, positive)
         self._all_active = pack(np.ones((config.n_banks, config.n_clauses), np.uint8))
         self._steps_per_call = max(1, _WORK_PER_CALL // (2 * machine.include[0].size // VECTOR_BYTES + 64))
 
-    def player(self, contexts: Bits, rewards: NDArray[np.uint16], seen: NDArray[np.int64]) -> Any:
+    def bandit_kernel(self, contexts: Bits, rewards: NDArray[np.uint16], seen: NDArray[np.int64]) -> BanditKernel:
         """The kernel that plays a bandit's rounds on this machine and these rings."""
         scorer = Scorer(self.machine.voter()).kernel
-        return _kernels().Player(self._learner, scorer, self._all_active, contexts, rewards, seen)
+        return _kernels().BanditKernel(self._kernel, scorer, self._all_active, contexts, rewards, seen)
 
     def in_parts(
-        self, samples: Bits, labels: NDArray[Any], parts: NDArray[Any], active: NDArray[Any]
+        self, samples: Bits, labels: NDArray[np.integer], parts: NDArray[np.int64], active: NDArray[np.bool_]
     ) -> Iterator[None]:
         """Train on each row of `parts`, which holds sample numbers, and pause after it."""
-        mask, labels = pack(active), labels.astype(np.int32)
+        mask, numbers = pack(active), labels.astype(np.int32)
         for part in parts:
-            self._run(samples, self._learner.plan(part, labels), mask, 1)
+            self._run(samples, self._kernel.plan(part, numbers), mask, 1)
             yield
 
     def train(
         self,
         samples: Bits,
-        labels: NDArray[Any],
-        order: NDArray[Any] | None = None,
-        active: NDArray[Any] | None = None,
+        labels: NDArray[np.integer],
+        order: NDArray[np.int64] | None = None,
+        active: NDArray[np.bool_] | None = None,
         threads: int = 1,
         progress: Callable[[int], object] | None = None,
     ) -> None:
         """One pass over packed samples. Ctrl-C stops it between two steps, with every bank at the same one."""
         rows = np.arange(len(labels)) if order is None else order
-        labels = np.ascontiguousarray(labels, np.int32)
+        numbers = np.ascontiguousarray(labels, np.int32)
         mask = self._all_active if active is None else pack(active)
         for first in range(0, len(rows), self._steps_per_call):
             part = rows[first : first + self._steps_per_call]
-            self._run(samples, self._learner.plan(part, labels), mask, threads)
+            self._run(samples, self._kernel.plan(part, numbers), mask, threads)
             if progress:
                 progress(len(part))
 
     def _run(self, samples: Bits, steps: NDArray[np.int32], mask: Bits, threads: int) -> None:
         banks = len(mask)
         if threads == 1 or banks == 1 or len(steps) < 32:
-            self._learner.train(0, banks, samples, steps, mask)
+            self._kernel.train(0, banks, samples, steps, mask)
             return
         waiting = iter(range(banks))  # shared: each bank goes to the thread that asks first
 
         def work() -> None:
             for bank in waiting:
-                self._learner.train(bank, bank + 1, samples, steps, mask)
+                self._kernel.train(bank, bank + 1, samples, steps, mask)
 
         # After Ctrl-C in this thread the others finish the remaining banks, and leaving the block waits for them.
         with ThreadPoolExecutor(threads - 1) as pool:

@@ -1,5 +1,13 @@
 """The specification: what one step does, in plain NumPy. The kernels and the Verilog must equal it bit for bit.
 
+A step has four stages, which have the same names in the kernels and in the circuits:
+
+- The **pool** says which clauses fire.
+- The **vote** adds up the weights of those clauses to one sum for each bank.
+- The **head** decides from the sums. In training it says which banks learn, and how far off each is. It is in
+  `tmhw.model.head`, since a model needs it to give an answer at all.
+- **Feedback** moves the automata and the weights of the clauses that were chosen.
+
 Equation, table and algorithm numbers are those of Seraj, Sharma and Granmo, "Tsetlin Machine for Solving
 Contextual Bandit Problems". States count from 0 here, where the paper counts from 1.
 """
@@ -11,10 +19,15 @@ from typing import Any
 import numpy as np
 
 from tmhw.model import lfsr
+from tmhw.model.config import Config
 from tmhw.model.machine import Machine
-from tmhw.model.voter import Voter, polarity
+from tmhw.model.voter import Voter
 
-Array = Any  # an array or, where it broadcasts, a NumPy scalar
+#: An array or, where it broadcasts, a NumPy scalar. The Markov analysis applies these same functions to both.
+Array = Any
+
+
+# The pool
 
 
 def literals(x: Array) -> Array:
@@ -24,7 +37,7 @@ def literals(x: Array) -> Array:
 
 
 def includes(states: Array, depth: int) -> Array:
-    """The action g(a): the upper half of the states include."""
+    """The action g(a): an automaton in the upper half of its states includes its literal."""
     return states >= depth // 2
 
 
@@ -33,25 +46,30 @@ def clause_outputs(include: Array, literal: Array, learning: bool) -> Array:
     return (~include | literal).all(axis=-1) & (learning | include.any(axis=-1))
 
 
+# The vote
+
+
+def vote(weights: Array, outputs: Array) -> Array:
+    """Equation 4: the sum of the signed weights of the clauses that fire. It is not clamped."""
+    return (weights * outputs).sum(axis=-1)
+
+
 def class_sums(voter: Voter, X: Array) -> Array:
-    """The weighted vote of Equation 4 for each sample and bank, not clamped."""
+    """The vote of each bank on each sample when classifying, as (samples, banks)."""
     include = voter.include_bits().astype(bool)
-    sums = [(voter.weights * clause_outputs(include, literal, learning=False)).sum(axis=1) for literal in literals(X)]
+    sums = [vote(voter.weights, clause_outputs(include, literal, learning=False)) for literal in literals(X)]
     return np.array(sums).reshape(len(X), voter.n_banks)
 
 
-def voting_error(vote: Any, y: int, T: float) -> Any:
-    """Equation 5. A clause gets feedback with probability error / 2T."""
-    vote = np.clip(vote, -T, T)
-    return T - vote if y else T + vote
+# Feedback
 
 
-def gets_type_i(sign: Array, y: int) -> Array:
-    """Clauses that vote the way of the target get Type I feedback, the others Type II."""
-    return (sign > 0) == bool(y)
+def gets_type_i(polarity: Array, target: int) -> Array:
+    """Clauses that vote the way of the target get Type I feedback, and the others Type II."""
+    return (polarity > 0) == bool(target)
 
 
-def type_i(states: Array, literal: Array, output: Any, rare: Any, depth: int, boost: bool) -> Array:
+def type_i(states: Array, literal: Array, output: Array, rare: Array, depth: int, boost: bool) -> Array:
     """Table 1. `rare` is true, for each automaton, with probability 1/s."""
     recognized = output & literal
     type_ia = recognized & (boost | np.logical_not(rare))
@@ -59,19 +77,29 @@ def type_i(states: Array, literal: Array, output: Any, rare: Any, depth: int, bo
     return np.clip(states + type_ia - type_ib, 0, depth - 1)  # Equations 6 and 7
 
 
-def type_ii(states: Array, literal: Array, output: Any, depth: int) -> Array:
+def type_ii(states: Array, literal: Array, output: Array, depth: int) -> Array:
     """Table 2."""
     return states + (output & ~literal & ~includes(states, depth))
+
+
+def moved_magnitude(config: Config, magnitude: int, is_type_i: bool) -> int:
+    """The magnitude of a firing clause's weight after feedback: Type I raises it and Type II lowers it."""
+    if is_type_i:
+        return magnitude + (magnitude < config.max_weight)
+    return magnitude - (magnitude > config.min_weight)
+
+
+# The random streams
 
 
 def uniform(polynomial: lfsr.Polynomial, streams: Array, index: int, count: int, bound: int) -> Array:
     """`count` draws from 0 to `bound` - 1, each scaled from 16 bits of `streams[index]`, which advances."""
     words, streams[index] = polynomial.words(int(streams[index]), count)
-    return words * bound >> lfsr.WORD_BITS
+    return (words * bound) >> lfsr.WORD_BITS
 
 
 def rare_events(machine: Machine, bank: int) -> Array:
-    """One clause's 1/s draws. Bit j of every draw comes from the bank's stream j."""
+    """One clause's 1/s events. Bit j of every draw comes from the bank's stream j."""
     config = machine.config
     draws = np.zeros(config.draws_per_clause, np.int64)
     for j, polynomial in enumerate(config.bank_polynomials[:-1]):
@@ -80,43 +108,47 @@ def rare_events(machine: Machine, bank: int) -> Array:
     return draws[: config.n_literals] < config.threshold
 
 
-def train_bank(machine: Machine, bank: int, x: Array, y: int, active: Array | None = None) -> None:
-    """Algorithm 1 for one bank and one sample. Clauses that are not `active` neither vote nor learn."""
+def chosen_clauses(machine: Machine, bank: int, error: int) -> Array:
+    """Which clauses get feedback. Each takes a draw, so the stream moves the same way whatever the error is."""
     config = machine.config
-    states = machine.states()[bank].astype(np.int64)
-    sign = polarity(config.n_clauses)
-    weights = np.abs(machine.weights[bank])
-    awake = np.ones(config.n_clauses, bool) if active is None else active[bank].astype(bool)
-    literal = literals(x)
-    include = includes(states, config.depth)
-    outputs = clause_outputs(include, literal, learning=True) & awake
-    error = voting_error((sign * weights * outputs).sum(), y, config.T)
+    low, high = config.head.vote_range(config.T)
+    return uniform(config.bank_polynomials[-1], machine.streams[bank], -1, config.n_clauses, high - low) < error
 
-    # Every clause takes a draw, chosen or not, so that the stream moves the same way whatever the vote.
-    draws = uniform(config.bank_polynomials[-1], machine.streams[bank], -1, config.n_clauses, 2 * config.T)
-    for j in np.flatnonzero((draws < error) & awake):
-        if gets_type_i(sign[j], y):
+
+# A training step
+
+
+def train_bank(machine: Machine, bank: int, x: Array, target: int, active: Array | None = None) -> None:
+    """Algorithm 1 for one bank and one sample. Clauses that are not `active` neither vote nor learn."""
+    config, weights = machine.config, machine.weights[bank]
+    pool, polarity = config.pool_of(bank), config.polarity
+    states = machine.states()[pool].astype(np.int64)
+    awake = np.ones(config.n_clauses, bool) if active is None else active[bank].astype(bool)
+    literal, include = literals(x), includes(states, config.depth)
+
+    outputs = clause_outputs(include, literal, learning=True) & awake
+    error = int(config.head.voting_error(vote(weights, outputs), target, config.T))  # Equation 5
+
+    for j in np.flatnonzero(chosen_clauses(machine, bank, error) & awake):
+        is_type_i = gets_type_i(polarity[j], target)
+        if is_type_i:
             # A clause over its literal budget forgets as if it had not fired.
             grows = outputs[j] and include[j].sum() <= (config.max_literals or config.n_literals)
             rare = rare_events(machine, bank)
             states[j] = type_i(states[j], literal, grows, rare, config.depth, config.boost_true_positive)
-            if config.weighted and outputs[j] and weights[j] < config.max_weight:
-                weights[j] += 1
         else:
             states[j] = type_ii(states[j], literal, outputs[j], config.depth)
-            if config.weighted and outputs[j] and weights[j] > config.min_weight:
-                weights[j] -= 1
-    machine.set_bank_states(bank, states)
-    machine.weights[bank] = sign * weights
+        if config.weighted and outputs[j]:
+            weights[j] = polarity[j] * moved_magnitude(config, abs(int(weights[j])), is_type_i)
+    machine.set_pool_states(pool, states)
 
 
 def train_step(machine: Machine, x: Array, label: int, active: Array | None = None) -> None:
-    """One bank learns the label itself. Of several, the labelled bank learns 1 and one other learns 0."""
-    config = machine.config
-    if config.n_banks == 1:
-        train_bank(machine, 0, x, label, active)
-        return
-    shared = lfsr.shared_polynomial(config.lfsr_degree)
-    other = int(uniform(shared, machine.shared_stream, 0, 1, config.n_banks - 1)[0])
-    train_bank(machine, label, x, 1, active)
-    train_bank(machine, other + (other >= label), x, 0, active)
+    """Learn from one labelled sample. The head says which banks learn, and towards what."""
+    shared = lfsr.shared_polynomial(machine.config.lfsr_degree)
+
+    def draw(bound: int) -> int:
+        return int(uniform(shared, machine.shared_stream, 0, 1, bound)[0])
+
+    for bank, target in machine.config.head.lessons(label, draw):
+        train_bank(machine, bank, x, target, active)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import copy
 import dataclasses
-import operator
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
@@ -103,8 +102,7 @@ class TsetlinEstimator(BaseEstimator):
 
     def _rule(self) -> dict[str, Any]:
         """The parameters that go into the machine's `Config`, by name."""
-        names = self._ADJUSTABLE + self._STRUCTURAL
-        return dict(zip(names, operator.attrgetter(*names)(self), strict=True))
+        return {name: getattr(self, name) for name in self._ADJUSTABLE + self._STRUCTURAL}
 
     def _take_rule_of(self, config: Config) -> Self:
         """Set the parameters to those of a machine that was made elsewhere."""
@@ -200,7 +198,6 @@ class TsetlinEstimator(BaseEstimator):
         active = self.clause_mask() if self.clause_drop else None
         self._passes += 1
         self._trainer.train(samples, targets, order, active, self._threads(), progress)
-        self._scorer.changed()
 
     def _shuffled_passes(
         self, epochs: int, samples: native.Bits, targets: NDArray[np.int32], score: Callable[[], float] | None

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from tqdm import tqdm
 
 from tmhw._util.checks import flag, whole
+from tmhw.data.columns import TableLike
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
 from tmhw.estimators.importers import frozen_like
 from tmhw.logic.weight_fit import WeightFit
 from tmhw.model.conjunctions import PackedSamples, Simplifier, Term, count
+from tmhw.model.trained import trained_model
 from tmhw.model.voter import Voter
 
 #: The share of clauses that one round of pruning keeps. The weights are fitted again before the next.
@@ -41,31 +42,35 @@ class Shrunk:
 
 def shrink(
     model: TsetlinClassifier,
-    X: Any,
-    y: Any,
+    X: TableLike,
+    y: ArrayLike,
     *,
     max_literals: int | None = None,
     keep: int | None = None,
     weight_bits: int | None = None,
     powers_of_two: bool = False,
     fine_tune: bool = True,
-    validation: tuple[Any, Any] | None = None,
+    validation: tuple[TableLike, ArrayLike] | None = None,
     verbose: bool = False,
 ) -> Shrunk:
     """A smaller model that classifies but cannot be trained on, and what that cost. `model` is left as it is.
 
-    Clauses are cut to the `max_literals` that best keep their behaviour on X; the `keep` most useful ones, over all
-    classes, stay; and weight magnitudes get `weight_bits` bits, or with `powers_of_two` one bit among those.
-    `fine_tune` fits the weights to X and y after each change. Accuracy is on `validation` if given, else on X.
+    There are three steps. First each clause is cut to the `max_literals` literals that best keep its behaviour on X.
+    Then only the `keep` most useful clauses stay, counted over all classes. Last, the magnitudes of the weights are
+    rounded to `weight_bits` bits, of which only one is set if `powers_of_two` is true.
+
+    With `fine_tune`, the weights are fitted to X and y after each change. Accuracy is measured on `validation` if it
+    is given, and otherwise on X.
     """
-    voter, encoding, _ = model._logic()
-    samples = PackedSamples(model._bits(X))
-    labels = model._class_numbers(y, samples.rows)
+    trained = trained_model(model)
+    voter, encoding = trained.voter, trained.encoding
+    samples = PackedSamples(trained.bits(X))
+    labels = trained.class_numbers(y, samples.rows)
     budget = None if max_literals is None else whole("max_literals", max_literals, 1, 1 << 30)
     target = 1 << 30 if keep is None else whole("keep", keep, 1, 1 << 30)
     bits = None if weight_bits is None else whole("weight_bits", weight_bits, 1, 16)
     clauses: dict[tuple[int, Term], int] = {}
-    for bank, merged in enumerate(Simplifier(voter.n_features, encoding).merge(voter)[1]):
+    for bank, merged in enumerate(Simplifier(voter.clause_bits, encoding).merge(voter)[1]):
         for term, weight in merged.items():
             key = bank, _cut(term, budget, samples) if budget else term
             clauses[key] = clauses.get(key, 0) + weight
@@ -73,7 +78,7 @@ def shrink(
         raise InputError("this model has no clause that can fire, so there is nothing to shrink")
 
     keys = list(clauses)
-    fit = WeightFit(_outputs(keys, samples, voter.n_banks), labels, np.array(list(clauses.values()), float))
+    fit = WeightFit(_outputs(keys, samples, voter.n_banks), labels, np.array(list(clauses.values()), float), voter.head)
     tune = flag("fine_tune", fine_tune)
     with tqdm(desc="shrink", unit=" rounds", disable=None if verbose else True, delay=1) as bar:
         while True:
@@ -96,9 +101,10 @@ def shrink(
     return Shrunk(result, summary(model, *data), summary(result, *data))
 
 
-def summary(model: TsetlinClassifier, X: Any, y: Any) -> Summary:
-    voter, encoding, _ = model._logic()
-    clauses = [pair for bank in Simplifier(voter.n_features, encoding).merge(voter)[1] for pair in bank.items()]
+def summary(model: TsetlinClassifier, X: TableLike, y: ArrayLike) -> Summary:
+    trained = trained_model(model)
+    voter, encoding = trained.voter, trained.encoding
+    clauses = [pair for bank in Simplifier(voter.clause_bits, encoding).merge(voter)[1] for pair in bank.items()]
     largest = max((abs(weight) for _, weight in clauses), default=0)
     accuracy = float(np.mean(model.predict(X) == np.asarray(y).ravel()))
     return Summary(len(clauses), sum(len(term) for term, _ in clauses), largest, accuracy)
@@ -117,8 +123,8 @@ def _cut(term: Term, budget: int, samples: PackedSamples) -> Term:
 
 
 def _outputs(keys: list[tuple[int, Term]], samples: PackedSamples, banks: int) -> sparse.csc_matrix:
-    """A column a clause, with a 1 in row bank * samples + sample where it fires."""
-    rows: list[NDArray[Any]] = [
+    """A matrix with a column for each clause, which has a 1 in row `bank * samples + sample` where it fires."""
+    rows: list[NDArray[np.int32]] = [
         (np.flatnonzero(np.unpackbits(samples.where(term)).view(bool)) + bank * samples.rows).astype(np.int32)
         for bank, term in keys
     ]
@@ -130,7 +136,7 @@ def _outputs(keys: list[tuple[int, Term]], samples: PackedSamples, banks: int) -
 def _voter(clauses: dict[tuple[int, Term], int], like: Voter, clamp: int | None) -> Voter:
     banks = [[(term, w) for (at, term), w in clauses.items() if at == bank] for bank in range(like.n_banks)]
     weights = np.zeros((like.n_banks, max(1, *map(len, banks))), np.int32)
-    include = np.zeros((*weights.shape, 2 * like.n_features), bool)
+    include = np.zeros((*weights.shape, like.n_literals), bool)
     for bank, members in enumerate(banks):
         for j, (term, weight) in enumerate(members):
             include[bank, j, list(term)], weights[bank, j] = True, weight

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, sparse, special
+
+from tmhw.model.head import Head
 
 Floats = NDArray[np.float64]
 
@@ -15,10 +15,14 @@ _ITERATIONS = 25
 
 
 class WeightFit:
-    """`outputs` has a column a clause and a row for each bank and sample. `kept` numbers the clauses still there."""
+    """Weights that are being fitted to `labels`.
 
-    def __init__(self, outputs: sparse.csc_matrix, labels: NDArray[Any], weights: Floats) -> None:
-        self.outputs, self.labels = outputs, labels
+    `outputs` has a column for each clause, and a row for each bank and sample. `kept` holds the original numbers of
+    the clauses that have not been pruned.
+    """
+
+    def __init__(self, outputs: sparse.csc_matrix, labels: NDArray[np.int32], weights: Floats, head: Head) -> None:
+        self.outputs, self.labels, self.head = outputs, labels, head
         self.kept = np.arange(len(weights))
         # Votes become log-odds under the one scale that fits best.
         sums = self._sums(weights)
@@ -30,8 +34,8 @@ class WeightFit:
 
     def _loss(self, sums: Floats) -> tuple[float, Floats, Floats]:
         """The cross-entropy, and its slope and curvature in each sum."""
-        banks, samples = len(sums), np.arange(len(self.labels))
-        logs = special.log_softmax(sums if banks > 1 else np.vstack([np.zeros_like(sums), sums]), axis=0)
+        banks, samples, default = len(sums), np.arange(len(self.labels)), self.head.default_class
+        logs = special.log_softmax(sums if default is None else np.insert(sums, default, 0, axis=0), axis=0)
         slope = np.exp(logs)
         curvature = slope * (1 - slope)
         slope[self.labels, samples] -= 1
@@ -43,7 +47,7 @@ class WeightFit:
     def _curvature(self) -> Floats:
         return self._per_clause(self._loss(self._sums(self.weights))[2]) + _RIDGE
 
-    def tune(self, free: Any = 1.0) -> None:
+    def tune(self, free: float | NDArray[np.bool_] = 1.0) -> None:
         """Improve the weights where `free` is 1."""
         start, unit = self.weights, free / np.sqrt(self._curvature())  # equal curvature makes L-BFGS converge
 
@@ -60,7 +64,7 @@ class WeightFit:
         best = np.sort(np.argsort(-(self.weights**2) * self._curvature(), kind="stable")[:count])
         self.outputs, self.weights, self.kept = self.outputs[:, best], self.weights[best], self.kept[best]
 
-    def quantize(self, levels: NDArray[Any], tune: bool) -> NDArray[np.int64]:
+    def quantize(self, levels: NDArray[np.int64], tune: bool) -> NDArray[np.int64]:
         """Whole weights whose magnitudes are among `levels`. With `tune`, the unrounded ones make up for the rest."""
 
         def nearest(values: Floats) -> Floats:

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from tmhw.engine import native, spec
+from tmhw.engine import native
 from tmhw.markov.chain import Chain
 from tmhw.markov.scenarios import scenario
 from tmhw.model.config import MAX_T, Config
+from tmhw.model.head import Margin, SignHead
 from tmhw.model.machine import Machine
 from tmhw.model.packing import pack, unpack
-from tmhw.model.voter import polarity
 
 MAX_DISTANCE = 0.02
 #: Standard errors. Among the few thousand statistics of a sound sampler, the largest is about 4.
@@ -43,7 +43,17 @@ class Experiment:
 
     @property
     def active(self) -> NDArray[np.bool_]:
-        return polarity(self.machine.config.n_clauses)[None] > 0
+        return self.machine.config.polarity[None] > 0
+
+
+@dataclass(frozen=True)
+class _BiasedHead(SignHead):
+    """Learns as if `bias` were added to every vote, which is the same as moving the vote's range the other way."""
+
+    bias: int
+
+    def vote_range(self, T: Margin) -> tuple[Margin, Margin]:
+        return -T - self.bias, T - self.bias
 
 
 #: Carries out an experiment, and gives the states as (looks, positive clauses, literals).
@@ -53,11 +63,13 @@ Subject = Callable[[Experiment], NDArray[Any]]
 def engine(experiment: Experiment) -> NDArray[Any]:
     machine, bits = experiment.machine.copy(), experiment.bits
     falses = pack(np.hstack([1 - bits, 0 * bits if experiment.true_negations else bits]))
-    trainer, config = native.Trainer(machine, experiment.vote_bias), machine.config
+    trainer, config = native.Trainer(machine, _BiasedHead(experiment.vote_bias)), machine.config
     width, rows = -(-config.n_literals // 8), np.arange(len(bits)).reshape(-1, experiment.stride)
-    planes = np.empty((len(rows), config.n_clauses // 2, config.state_bits, width), np.uint8)
+    positive = np.flatnonzero(experiment.active[0])
+    planes = np.empty((len(rows), len(positive), config.state_bits, width), np.uint8)
+    include = machine.include[0, :, :width]  # a view, which follows the training
     for look, _ in zip(planes, trainer.in_parts(falses, experiment.targets, rows, experiment.active), strict=True):
-        look[:, :-1], look[:, -1] = machine.planes[0, ::2, :, :width], machine.include[0, ::2, :width]
+        look[:, :-1], look[:, -1] = machine.planes[0, positive, :, :width], include[positive]
     return np.einsum("ncbl,b->ncl", unpack(planes, config.n_literals), 1 << np.arange(config.state_bits))
 
 
@@ -71,7 +83,7 @@ def dwell(name: str, subject: Subject, steps: int, seed: int = 0, **config: Any)
     rules, margin, n_literals = case["rules"], case["margin"], len(next(iter(case["observations"]))[0])
     T, copies = (margin // 2, 1) if margin else (MAX_T, _COPIES)
     steps *= 4 if margin else 1  # copies of the rules would share one vote, so there are none to average over
-    exact = Chain(**case, _chance=None if margin else lambda votes, y: spec.voting_error(votes, y, T) / (2 * T))
+    exact = Chain(**case, _chance=None if margin else lambda votes, y: SignHead().voting_error(votes, y, T) / (2 * T))
     shape = Config(n_literals, 2, 2 * rules * copies, T, case["s"], case["depth"].bit_length() - 1, **config)
     rows = np.array([(*literals, y) for literals, y in case["observations"]], np.uint8)
     drawn = np.random.RandomState(seed).choice(

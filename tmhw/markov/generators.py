@@ -14,7 +14,6 @@ from tmhw.engine import native, spec
 from tmhw.markov import audit
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine
-from tmhw.model.voter import polarity
 
 _MACHINE: dict[str, Any] = {"n_features": 64, "n_classes": 10, "n_clauses": 40, "T": 10, "s": 5.0}
 _EPOCHS = 8
@@ -50,12 +49,12 @@ def table(steps: int, seeds: range) -> Iterator[dict[str, Any]]:
 
 def _train_ideally(machine: Machine, X: NDArray[Any], y: NDArray[Any], rng: np.random.Generator) -> None:
     """The specification's rules on an unweighted machine, with every draw from NumPy's PCG64."""
-    config, sign = machine.config, polarity(machine.config.n_clauses)
+    config, sign = machine.config, machine.config.polarity
     states = machine.states().astype(np.int16)
     for literal, label in zip(spec.literals(X), y, strict=True):
         for bank, target in [(label, 1), ((label + rng.integers(1, config.n_banks)) % config.n_banks, 0)]:
             outputs = spec.clause_outputs(spec.includes(states[bank], config.depth), literal, learning=True)
-            chosen = rng.random(len(sign)) * 2 * config.T < spec.voting_error(sign @ outputs, target, config.T)
+            chosen = rng.random(len(sign)) * 2 * config.T < config.head.voting_error(sign @ outputs, target, config.T)
             one, two = chosen & spec.gets_type_i(sign, target), chosen & ~spec.gets_type_i(sign, target)
             rare = rng.random((one.sum(), len(literal))) < 1 / config.s
             states[bank, one] = spec.type_i(states[bank, one], literal, outputs[one, None], rare, config.depth, True)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from tmhw.engine import spec
+from tmhw.model.head import SignHead
 
 Observations = Mapping[tuple[tuple[int, ...], int], float]
 #: The chance that a rule gets feedback, from the number of rules that fire and the class.
@@ -30,7 +31,7 @@ def book_margin(margin: float | None) -> Chance:
     """The book's rules all vote for, so its margin M is the paper's T = M / 2 with the vote counted from M / 2."""
     if margin is None:
         return lambda votes, y: np.ones(len(votes))
-    return lambda votes, y: spec.voting_error(votes - margin / 2, y, margin / 2) / margin
+    return lambda votes, y: SignHead().voting_error(votes - margin / 2, y, margin / 2) / margin
 
 
 def _kron(matrices: list[Any]) -> Any:

@@ -36,7 +36,11 @@ def alternating_polarity(n_clauses: int) -> NDArray[np.int32]:
 
 @dataclass(frozen=True)
 class Config:
-    """A Tsetlin Machine's shape and learning rule. `n_features` counts input bits."""
+    """A Tsetlin Machine's shape and learning rule.
+
+    `n_features` counts the bits of one sample, and `n_clauses` the clauses of one pool. `TsetlinClassifier` explains
+    the fields that it has as parameters.
+    """
 
     n_features: int
     n_classes: int
@@ -50,8 +54,8 @@ class Config:
     min_weight: int = 1
     max_literals: int | None = None
     bank_per_class: bool = False
-    draw_bits: int = 0  #: 0 stands for `draw_bits_for(s)`.
-    lfsr_degree: int = lfsr.DEGREE
+    draw_bits: int = 0  #: The width of a 1/s draw. 0 stands for `draw_bits_for(s)`.
+    lfsr_degree: int = lfsr.DEGREE  #: Only the audit lowers this, to show what a poor generator does.
     sum_clamp: int | None = None  #: Sums are clamped to this before the argmax, as pyTsetlinMachine does.
 
     def __post_init__(self) -> None:
@@ -136,7 +140,7 @@ class Config:
 
     @property
     def draws_per_clause(self) -> int:
-        """1/s draws that one Type I feedback consumes: one a literal, rounded up to whole bytes."""
+        """The 1/s draws that one Type I feedback consumes: one for each literal, rounded up to a multiple of 8."""
         return -(-self.n_literals // 8) * 8
 
     @property
@@ -147,7 +151,7 @@ class Config:
 
 
 def check_size(n_banks: int, n_clauses: int, n_features: int) -> None:
-    """Refuse a machine past the limit, before any memory is taken. A clause counts as 256 automata at least."""
+    """Refuse a machine past the limit, before any memory is taken. A clause counts as at least 256 automata."""
     automata = n_banks * n_clauses * max(2 * n_features, 256)
     if automata > MAX_AUTOMATA:
         raise InputError(

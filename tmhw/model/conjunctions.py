@@ -54,7 +54,7 @@ class Simplifier:
         shortest = [
             [self.shortest(np.flatnonzero(unpack(row, 2 * self.n_bits)).tolist()) for row in bank]
             for bank in voter.include
-        ] * (voter.n_banks // len(voter.include))
+        ] * (voter.n_banks // voter.n_pools)
         merged = []
         for clauses, weights in zip(shortest, voter.weights.tolist(), strict=True):
             totals: dict[Term, int] = defaultdict(int)

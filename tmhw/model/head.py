@@ -16,6 +16,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Label = TypeVar("Label")
+#: A machine's T is a whole number. The Markov analysis also uses halves.
+Margin = TypeVar("Margin", int, float)
 
 
 class Lesson(NamedTuple):
@@ -62,11 +64,11 @@ class Head(ABC):
         """The class that has no output and wins when the others are voted against, if there is such a class."""
         return None
 
-    def vote_range(self, T: int) -> tuple[int, int]:
+    def vote_range(self, T: Margin) -> tuple[Margin, Margin]:
         """The sum at which an output has finished learning the target 0, and the one at which it has learnt 1."""
         return -T, T
 
-    def voting_error(self, vote: ArrayLike, target: int, T: int) -> NDArray[np.integer]:
+    def voting_error(self, vote: ArrayLike, target: int, T: float) -> NDArray[np.number]:
         """How far a vote is from its end of `vote_range`.
 
         A clause gets feedback with a probability of this error divided by the width of the range.

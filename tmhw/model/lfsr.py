@@ -21,6 +21,13 @@ DEGREE = 31
 WORD_BITS = 16  #: Consecutive bits that make one uniform draw for choosing a clause, a class or an arm.
 MAX_DRAW_BITS = 16
 
+# Each kind of stream has a fixed place in the table of polynomials, and stored models depend on those places. The
+# bits of a 1/s draw come first. A new kind of stream takes the next place: raise `_COUNT`, and append to `_TAPS` what
+# `search(DEGREE)` then adds. The kernels run any polynomial, and a little faster if _lfsr.h lists it too.
+_SHARED = 16
+_SELECTION = 17
+_COUNT = 18
+
 #: What `search(DEGREE)` finds. Searching would take as long as a small fit.
 _TAPS = (
     (1, 2, 3), (2, 3, 5), (2, 4, 5), (1, 2, 6), (2, 4, 6), (1, 3, 7), (3, 5, 7), (2, 6, 8), (5, 6, 8),
@@ -42,9 +49,9 @@ class Polynomial:
         while done < steps:
             count = min(self.degree - r, steps - done)  # so many new bits depend on the state alone
             mask = (1 << count) - 1
-            new = (state ^ state >> p ^ state >> q ^ state >> r) & mask
+            new = (state ^ (state >> p) ^ (state >> q) ^ (state >> r)) & mask
             out |= (state & mask) << done
-            state = state >> count | new << (self.degree - count)
+            state = (state >> count) | (new << (self.degree - count))
             done += count
         return out, state
 
@@ -65,7 +72,7 @@ class Polynomial:
         return self._power_of_x(period) == 1 and all(self._power_of_x(period // f) != 1 for f in _primes_of(period))
 
     def _power_of_x(self, exponent: int) -> int:
-        modulus = 1 << self.degree | sum(1 << tap for tap in self.taps) | 1
+        modulus = (1 << self.degree) | sum(1 << tap for tap in self.taps) | 1
         value = 1
         for digit in f"{exponent:b}":
             value = int("0".join(f"{value:b}"), 2) << int(digit)  # squaring over GF(2) spreads the bits
@@ -89,13 +96,13 @@ def polynomials(degree: int = DEGREE) -> tuple[Polynomial, ...]:
 
 
 def search(degree: int) -> tuple[Polynomial, ...]:
-    """Eighteen primitive pentanomials: the first by highest tap, then the next highest, then the lowest.
+    """The first primitive pentanomials, ordered by their highest tap, then the next highest, then the lowest.
 
     Stored models depend on this order. A low degree, which only the audit uses, has too few and repeats them.
     """
     ordered = ((p, q, r) for r in range(3, degree) for q in range(2, r) for p in range(1, q))
     primitive = filter(Polynomial.is_primitive, (Polynomial(degree, taps) for taps in ordered))
-    return tuple(itertools.islice(itertools.cycle(primitive), MAX_DRAW_BITS + 2))
+    return tuple(itertools.islice(itertools.cycle(primitive), _COUNT))
 
 
 def draw_polynomial(bit: int, degree: int = DEGREE) -> Polynomial:
@@ -105,12 +112,12 @@ def draw_polynomial(bit: int, degree: int = DEGREE) -> Polynomial:
 
 def selection_polynomial(degree: int = DEGREE) -> Polynomial:
     """The polynomial of a bank's stream that chooses clauses for feedback."""
-    return polynomials(degree)[MAX_DRAW_BITS + 1]
+    return polynomials(degree)[_SELECTION]
 
 
 def shared_polynomial(degree: int = DEGREE) -> Polynomial:
     """The polynomial of the one stream that belongs to no bank."""
-    return polynomials(degree)[MAX_DRAW_BITS]
+    return polynomials(degree)[_SHARED]
 
 
 def first_state(seed: int, degree: int = DEGREE) -> int:
@@ -130,9 +137,9 @@ def next_seed_state(state: int, degree: int = DEGREE) -> int:
     It is a bijection that fixes zero, so no stream starts locked.
     """
     mask, (left, right, last) = (1 << degree) - 1, seed_shifts(degree)
-    state ^= state << left & mask
+    state ^= (state << left) & mask
     state ^= state >> right
-    return state ^ state << last & mask
+    return state ^ ((state << last) & mask)
 
 
 def seed_states(seed: int, count: int, degree: int = DEGREE) -> list[int]:

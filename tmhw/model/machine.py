@@ -11,17 +11,20 @@ from numpy.typing import NDArray
 from tmhw._util.checks import one_of, whole
 from tmhw.model import lfsr
 from tmhw.model.config import MAX_SEED, Config
-from tmhw.model.packing import aligned_zeros, pack, row_bytes, unpack
+from tmhw.model.packing import aligned_zeros, pack, read_only, row_bytes, unpack
 from tmhw.model.voter import Voter
 
 
 class Machine:
     """Automata, weights and random streams. Training changes these arrays in place and never replaces them.
 
-    include : (banks, clauses, bytes)
-        The top bit of every automaton. It is kept apart because evaluation reads nothing else.
-    planes : (banks, clauses, state_bits - 1, bytes)
+    include : (pools, clauses, bytes)
+        The top bit of every automaton. It is kept apart because evaluation reads nothing else. It is read-only from
+        outside, so that no change can go uncounted.
+    planes : (pools, clauses, state_bits - 1, bytes)
         The lower bits, least significant first.
+    version : (1,)
+        Counts the changes to `include`. Whoever keeps a copy of the clauses compares this before using the copy.
     weights : (banks, clauses)
         Signed by polarity. Unweighted machines keep magnitude 1.
     streams : (banks, draw_bits + 1)
@@ -34,8 +37,9 @@ class Machine:
         self.config = config
         self.seed = whole("random_state", seed, 0, MAX_SEED)
         banks, clauses, width = config.n_banks, config.n_clauses, row_bytes(config.n_literals)
-        self.include = aligned_zeros(banks, clauses, width)
-        self.planes = aligned_zeros(banks, clauses, config.state_bits - 1, width)
+        self._include = aligned_zeros(config.n_pools, clauses, width)
+        self.planes = aligned_zeros(config.n_pools, clauses, config.state_bits - 1, width)
+        self.version = np.zeros(1, np.uint64)
         self.weights = np.empty((banks, clauses), np.int32)
         states = lfsr.seed_states(self.seed, banks * (config.draw_bits + 1) + 1, config.lfsr_degree)
         self.shared_stream = np.array(states[:1], np.uint32)
@@ -43,18 +47,27 @@ class Machine:
         self.forget()
         if one_of("init", init, ("boundary", "random")) == "random":
             generator = np.random.RandomState(self.seed)
-            for bank in range(banks):
+            for pool in range(config.n_pools):
                 coins = generator.randint(2, size=(clauses, config.n_literals), dtype=np.uint8)
-                self.set_bank_states(bank, coins.astype(np.uint16) + (config.depth // 2 - 1))
+                self.set_pool_states(pool, coins.astype(np.uint16) + (config.depth // 2 - 1))
+
+    @property
+    def include(self) -> NDArray[np.uint8]:
+        return read_only(self._include)
+
+    def writable_include(self) -> NDArray[np.uint8]:
+        """`include`, for the kernels. They add to `version` whenever they have written to it."""
+        return self._include
 
     def forget(self) -> None:
         """Put every weight at 1 and every automaton in the last excluding state, which has every lower bit set."""
-        self.include[:] = 0
+        self._include[:] = 0
+        self.version += 1
         self.planes[:] = pack(np.ones(self.config.n_literals, np.uint8))
         self.weights[:] = self.config.polarity
 
-    def states(self) -> NDArray[np.unsignedinteger[Any]]:
-        """Every automaton's state from 0 to depth - 1: (banks, clauses, literals)."""
+    def states(self) -> NDArray[np.unsignedinteger]:
+        """Every automaton's state from 0 to depth - 1: (pools, clauses, literals)."""
         config = self.config
         out: Any = unpack(self.include, config.n_literals).astype(np.uint8 if config.state_bits <= 8 else np.uint16)
         for bit in reversed(range(config.state_bits - 1)):
@@ -62,26 +75,27 @@ class Machine:
             out |= unpack(self.planes[:, :, bit], config.n_literals)
         return out
 
-    def set_states(self, states: NDArray[Any]) -> None:
+    def set_states(self, states: NDArray[np.integer]) -> None:
         """Replace every automaton's state."""
-        for bank, values in enumerate(states):
-            self.set_bank_states(bank, values)
+        for pool, values in enumerate(states):
+            self.set_pool_states(pool, values)
 
-    def set_bank_states(self, bank: int, states: NDArray[Any]) -> None:
-        """Replace the states of one bank, given as (clauses, literals)."""
+    def set_pool_states(self, pool: int, states: NDArray[np.integer]) -> None:
+        """Replace the states of one pool, given as (clauses, literals)."""
         top = self.config.state_bits - 1
-        self.include[bank] = pack(states >> top & 1)
+        self._include[pool] = pack((states >> top) & 1)
+        self.version += 1
         for bit in range(top):
-            self.planes[bank, :, bit] = pack(states >> bit & 1)
+            self.planes[pool, :, bit] = pack((states >> bit) & 1)
 
     def voter(self) -> Voter:
         """A view for classifying, which follows further training."""
-        return Voter(self.config.n_features, self.include, self.weights, self.config.sum_clamp)
+        return Voter(self.config.n_features, self.include, self.weights, self.config.sum_clamp, self.version)
 
     def copy(self) -> Machine:
         return copy.copy(self)  # __setstate__ copies the arrays
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         # An unpickled array may be unaligned, or a read-only memory map.
         for name, value in state.items():
             if isinstance(value, np.ndarray):

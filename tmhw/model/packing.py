@@ -34,3 +34,10 @@ def pack(bits: NDArray[Any]) -> NDArray[np.uint8]:
 def unpack(packed: NDArray[np.uint8], count: int) -> NDArray[np.uint8]:
     """The first `count` bits of each packed row."""
     return np.unpackbits(packed, axis=-1, count=count, bitorder="little")
+
+
+def read_only(array: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """A view of `array` that refuses to be written to."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -9,11 +9,12 @@ from __future__ import annotations
 import dataclasses
 import functools
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tmhw._util.files import StrPath
 from tmhw.data.columns import TableLike
 from tmhw.data.encoding import Encoding
 from tmhw.data.labels import ClassLabels
@@ -23,6 +24,12 @@ from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
 
 Estimator = TypeVar("Estimator")
+
+
+class Model(Protocol):
+    """A classifier or a bandit: whatever `tmhw.load` returns, and the functions below take."""
+
+    def save(self, path: StrPath) -> None: ...
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from tmhw._util.checks import whole
 from tmhw.errors import InputError
 from tmhw.model.config import MAX_CLASSES, MAX_FEATURES, alternating_polarity, check_size
 from tmhw.model.head import Head, classifying_head
-from tmhw.model.packing import pack, unpack
+from tmhw.model.packing import pack, read_only, unpack
 
 polarity = alternating_polarity
 
@@ -23,16 +23,18 @@ def decide(sums: NDArray[Any], sum_clamp: int | None = None) -> NDArray[np.intp]
 
 @dataclass(frozen=True, eq=False)
 class Voter:
-    """Which clauses fire, and how they vote.
+    """Which clauses fire, and how they vote."""
 
-    `include` is packed, (banks, clauses, bytes), or (1, clauses, bytes) when all banks share their clauses.
-    `weights` is signed, (banks, clauses).
-    """
-
+    #: The bits of one sample.
     n_features: int
+    #: Packed and read-only, as (pools, clauses, bytes). Each bank has a pool of its own, or all share one.
     include: NDArray[np.uint8]
+    #: Signed, as (banks, clauses).
     weights: NDArray[np.int32]
+    #: See `ArgmaxHead`.
     sum_clamp: int | None = None
+    #: The `Machine.version` of the machine that this is a view of. Clauses that belong to no machine never change.
+    version: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(1, np.uint64))
 
     @classmethod
     def from_arrays(cls, include: NDArray[Any], weights: NDArray[Any], sum_clamp: int | None = None) -> Voter:
@@ -54,7 +56,7 @@ class Voter:
             raise InputError("the weights of one bank must add up to less than 2^31 in magnitude")
         if sum_clamp is not None:
             sum_clamp = whole("sum_clamp", sum_clamp, 1, 1 << 30)
-        return cls(n_features, pack(include != 0), np.array(weights, np.int32, order="C"), sum_clamp)
+        return cls(n_features, read_only(pack(include != 0)), np.array(weights, np.int32, order="C"), sum_clamp)
 
     @property
     def head(self) -> Head:
@@ -94,4 +96,4 @@ class Voter:
     def include_bits(self) -> NDArray[np.uint8]:
         """Include bits, unpacked: (banks, clauses, literals)."""
         bits = unpack(self.include, self.n_literals)
-        return bits if len(bits) == self.n_banks else np.broadcast_to(bits, (self.n_banks, *bits.shape[1:]))
+        return bits if self.n_pools == self.n_banks else np.broadcast_to(bits, (self.n_banks, *bits.shape[1:]))

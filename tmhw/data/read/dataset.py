@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from tmhw._util.checks import real
 from tmhw.data.columns import Columns, category_text
@@ -31,23 +32,40 @@ from tmhw.data.read.values import (
 )
 from tmhw.errors import InputError
 
+if TYPE_CHECKING:  # scikit-learn is slow to import, and reading a file does not need it
+    from tmhw.data.booleanizer import Booleanizer
+
 IRIS = Path(__file__).parents[1] / "iris.csv"
+
+
+class Predictor(Protocol):
+    """A fitted estimator."""
+
+    booleanizer_: Booleanizer
+
+    def predict(self, X: Columns) -> NDArray[Any]: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """The rows of a file: their features, their labels, and where both stood."""
+
     X: Columns
     y: Any  #: an array of labels, or None if the file has none
     origin: Origin | None = None
     images: bool = False
 
-    def take(self, rows: Any) -> Dataset:
-        return dataclasses.replace(self, X=self.X.take(rows), y=None if self.y is None else self.y[rows])
+    def take(self, rows: ArrayLike) -> Dataset:
+        return dataclasses.replace(self, X=self.X.take(rows), y=None if self.y is None else self.y[np.asarray(rows)])
 
-    def accuracy(self, model: Any) -> float:
-        """A category that the model never saw sets no bit: held-out rows may well have one."""
-        bits = model.booleanizer_._encoding.encode(self.X, ignore_unseen=True)
-        return float(np.mean(model._labels_of(model._sums_of_bits(bits)) == self.y))
+    def accuracy(self, model: Predictor) -> float:
+        """The share of these rows that `model` gets right.
+
+        A category that the model never saw sets no bit here, since held-out rows may well have one.
+        """
+        lenient = copy.copy(model)
+        lenient.booleanizer_ = copy.copy(model.booleanizer_).set_params(unseen="ignore")
+        return float(np.mean(lenient.predict(dataclasses.replace(self.X, names=None)) == self.y))
 
 
 def split(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:

@@ -4,18 +4,24 @@
 # between bytes, and between whole slots. A block is `degree` slots, and the next one overwrites it in place.
 # A buffer holds the last slot of the block before, then the block. Positions count bytes from its start.
 
-cdef extern from "_blocks.h" nogil:
+cdef extern from "_lfsr.h" nogil:
     ctypedef void (*advance_fn)(slot* buffer, int degree, int p, int q, int r) noexcept nogil
     advance_fn advance_for(int degree, int p, int q, int r)
 
 cdef enum:
-    MAX_STREAMS = 17
-    BUFFER_SLOTS = 33  # one spare, for stores that run over
+    BLOCK_SLOTS = MAX_DEGREE + 1  # a block, and the slot before it; `compare_block` needs a multiple of 8
+    BUFFER_SLOTS = BLOCK_SLOTS + 1  # one spare, for stores that run over
 
 cdef struct Stream:
-    slot buffer[BUFFER_SLOTS]
-    advance_fn advance
-    Py_ssize_t degree, p, q, r
+    # An open stream. Whoever reads it keeps the position.
+    slot buffer[BUFFER_SLOTS]  # the last slot of the block before, then `degree` slots of the stream's bits
+    advance_fn advance  # replaces the block with the next one
+    Py_ssize_t degree, p, q, r  # the polynomial: 0 < p < q < r < degree <= MAX_DEGREE
+
+cdef struct SharedStream:
+    # The stream that belongs to no bank. It gives so few draws that it is never opened.
+    uint32_t* state  # in the machine's array, so it is always up to date
+    const int32_t* polynomial  # the degree, then the three taps
 
 
 cdef inline uint64_t next_bits(uint64_t* state, const int32_t* polynomial, Py_ssize_t count) noexcept nogil:
@@ -24,13 +30,26 @@ cdef inline uint64_t next_bits(uint64_t* state, const int32_t* polynomial, Py_ss
     cdef uint64_t new, mask, bits = 0, now = state[0]
     while done < count:
         step = min(degree - polynomial[3], count - done)
-        mask = (<uint64_t>1 << step) - 1
+        mask = ((<uint64_t>1) << step) - 1
         bits |= (now & mask) << done
-        new = (now ^ now >> polynomial[1] ^ now >> polynomial[2] ^ now >> polynomial[3]) & mask
-        now = now >> step | new << (degree - step)
+        new = (now ^ (now >> polynomial[1]) ^ (now >> polynomial[2]) ^ (now >> polynomial[3])) & mask
+        now = (now >> step) | (new << (degree - step))
         done += step
     state[0] = now
     return bits
+
+
+cdef inline Py_ssize_t draw_shared(SharedStream* stream) noexcept nogil:
+    """The shared stream's next 16 bits."""
+    cdef uint64_t state = stream.state[0]
+    cdef Py_ssize_t draw = next_bits(&state, stream.polynomial, 16)
+    stream.state[0] = <uint32_t>state
+    return draw
+
+
+cdef inline Py_ssize_t scaled(Py_ssize_t draw, Py_ssize_t count) noexcept nogil:
+    """A 16-bit draw as a number from 0 to `count` - 1."""
+    return (draw * count) >> 16
 
 
 cdef void open_stream(Stream* stream, uint64_t state, const int32_t* polynomial) noexcept nogil:
@@ -47,7 +66,13 @@ cdef void open_stream(Stream* stream, uint64_t state, const int32_t* polynomial)
     # Each round doubles the known bytes. A store may run past its round's end; the next round rewrites that.
     stride = 1
     while stride < SLOT_BYTES:
-        step = 32 if (degree - r) * stride >= 32 and stride > 4 else 8 if (degree - r) * stride >= 8 else 1
+        # So many new bytes depend only on bytes that are known already.
+        if (degree - r) * stride >= 32 and stride > 4:
+            step = 32
+        elif (degree - r) * stride >= 8:
+            step = 8
+        else:
+            step = 1
         at = 0
         while at < degree * stride:
             old = block + at
@@ -67,7 +92,7 @@ cdef inline void next_block(Stream* stream) noexcept nogil:
 
 
 cdef inline uint32_t state_at(Stream* stream, Py_ssize_t position) noexcept nogil:
-    return load64(<uint8_t*>stream.buffer + position) & ((<uint64_t>1 << stream.degree) - 1)
+    return load64(<uint8_t*>stream.buffer + position) & low_bits(stream.degree)
 
 
 cdef inline vec take_words(Stream* stream, Py_ssize_t* position, Py_ssize_t count) noexcept nogil:
@@ -85,25 +110,27 @@ cdef inline uint32_t close_words(Stream* stream, Py_ssize_t* position) noexcept 
 
 
 cdef struct Sampler:
-    # The 1/s events. `rare` is laid out like the streams' buffers, and all share one position.
+    # The 1/s events of one bank. Stream j gives bit j of every draw.
     Stream streams[MAX_STREAMS]
-    slot rare[32]
-    Py_ssize_t bits, block_bytes, position
-    uint32_t threshold
+    slot rare[BLOCK_SLOTS]  # laid out like a stream's buffer: a bit for each draw, set if it is below `threshold`
+    Py_ssize_t bits  # of a draw, and so the number of streams in use
+    Py_ssize_t block_bytes  # of one block, in every stream
+    Py_ssize_t position  # of the next event in `rare` and in every stream; at most block_bytes + SLOT_BYTES
+    uint32_t threshold  # from 1 to 2^bits
 
 
 cdef void compare_block(Sampler* sampler) noexcept nogil:
-    """draw < threshold, bit-sliced from the lowest bit up, eight slots at a time in registers."""
+    """Fill `rare`. The comparison is bit-sliced from the lowest bit up, with eight slots at a time in registers."""
     cdef Py_ssize_t i, j, bit
     cdef slot at_least[8]
     cdef const slot* draws
-    cdef slot always = s_fill(-<uint64_t>(sampler.threshold >> sampler.bits))
-    for i in range(0, 32, 8):
+    cdef slot always = s_fill(all_or_none(sampler.threshold >> sampler.bits))  # at s = 1 every draw is an event
+    for i in range(0, BLOCK_SLOTS, 8):
         for j in range(8):
             at_least[j] = ~always
         for bit in range(lowest_bit(sampler.threshold), sampler.bits):
             draws = &sampler.streams[bit].buffer[i]
-            if sampler.threshold >> bit & 1:
+            if (sampler.threshold >> bit) & 1:
                 for j in range(8):
                     at_least[j] &= draws[j]
             else:

@@ -14,7 +14,7 @@ def train_peer(kind, folder):
     return run(
         ROOT / ".peers/bin/python",
         "-P",
-        ROOT / "tests/peer_models.py",
+        ROOT / "tests/estimators/peer_models.py",
         kind,
         folder,
         env=os.environ | {"PYTHONPATH": str(ROOT)},

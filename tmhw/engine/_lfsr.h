@@ -1,6 +1,6 @@
-/* The step from one block of a stream to the next; _streams.pxi describes the buffer. */
-#ifndef TMHW_BLOCKS_H
-#define TMHW_BLOCKS_H
+/* The step from one block of a stream to the next; _lfsr.pxi describes the buffer. */
+#ifndef TMHW_LFSR_H
+#define TMHW_LFSR_H
 
 #include "_vec.h"
 
@@ -14,7 +14,7 @@ static void advance_any(slot *buffer, int degree, int p, int q, int r) {
 }
 
 /* With constant taps the loop unrolls and its window stays in registers: one load a vector instead of four.
- * These are the polynomials of degree 31 in lfsr.py. Any other is only slower. */
+ * These are the polynomials of degree 31 in lfsr.py. Any other works too, only more slowly. */
 #define USUAL_TAPS(X) \
     X(1, 2, 3) X(2, 3, 5) X(2, 4, 5) X(1, 2, 6) X(2, 4, 6) X(1, 3, 7) \
     X(3, 5, 7) X(2, 6, 8) X(5, 6, 8) X(5, 7, 8) X(1, 3, 9) X(1, 5, 9) \

@@ -1,0 +1,129 @@
+# Feedback: how the automata and the weight of a chosen clause move. docs/semantics.md has the table.
+
+cdef extern from "_feedback.h" nogil:
+    enum:
+        FORGET  # Type I, for a clause that does not fire
+        RECOGNIZE  # Type I, for a clause that fires
+        RECOGNIZE_BOOSTED  # the same, but true literals move up without a draw
+        REJECT  # Type II, for a clause that fires
+    void update_vec(int, vec*, vec*, Py_ssize_t, Py_ssize_t, const vec*, const void*, const void*)
+    void update_wide(int, vec*, vec*, Py_ssize_t, Py_ssize_t, const vec*, const void*, const void*)
+
+cdef struct Automata:
+    # A pool's automata, as bit planes. The padding after the last literal stays at state 0 for good.
+    Pool pool  # the top bit of each automaton, which is its action
+    vec* planes  # (clauses, lower_bits, vectors): the other bits, least significant first
+    const vec* in_use  # (vectors,): a bit for each literal, and zeros for the padding
+    Py_ssize_t lower_bits  # from 0 to MAX_LOWER_BITS
+    Py_ssize_t draw_bytes  # bytes of 1/s events that one Type I feedback consumes
+    bint far  # whether the planes are too large for the nearer caches, so that prefetching pays
+
+cdef struct Rule:
+    Py_ssize_t max_literals  # a clause that includes more only forgets under Type I; 0 for no limit
+    int32_t min_weight, max_weight  # the bounds of a weight's magnitude
+    bint weighted  # whether weights move at all
+    bint boost  # whether Type I uses RECOGNIZE_BOOSTED
+
+cdef struct Chosen:
+    # The clauses that get feedback among 64 in a row, with a bit for each.
+    Py_ssize_t first  # the number of the clause in bit 0
+    uint64_t type_i  # they vote the way of the target
+    uint64_t type_ii  # they vote the other way, and they fire
+    uint64_t fires  # the outputs of all 64
+    int32_t direction  # +1 if the target is 1, and -1 if it is 0
+
+
+# The functions below take `lower_bits` apart from `automata`, so that a caller can make it a constant.
+
+cdef inline void update(
+    int kind, const Automata* automata, Sampler* sampler, Py_ssize_t clause, const vec* falses, Py_ssize_t lower_bits
+) noexcept nogil:
+    """Give one kind of feedback to all the automata of a clause, a slot at a time."""
+    cdef Py_ssize_t at, v, vectors = automata.pool.vectors, size = automata.draw_bytes
+    cdef vec* included = automata.pool.included + clause * vectors
+    cdef vec* planes = automata.planes + clause * vectors * lower_bits
+    cdef const vec* in_use = automata.in_use
+    cdef const uint8_t* rare = NULL
+    for at in range((size + SLOT_BYTES - 1) // SLOT_BYTES):
+        if kind != REJECT:
+            rare = take_rare(sampler, min(SLOT_BYTES, size - at * SLOT_BYTES))
+        v = at * (SLOT_BYTES // 32)
+        if vectors == 1:
+            update_vec(kind, included, planes, 1, lower_bits, falses, rare, in_use)
+        else:
+            update_wide(kind, included + v, planes + v, vectors, lower_bits, falses + v, rare, in_use + v)
+
+
+cdef inline void forget_row(
+    const Automata* automata, Py_ssize_t clause, const uint8_t* rare, Py_ssize_t lower_bits, Py_ssize_t vectors
+) noexcept nogil:
+    cdef vec* included = automata.pool.included + clause * vectors
+    cdef vec* planes = automata.planes + clause * vectors * lower_bits
+    cdef Py_ssize_t at, v
+    for at in range((vectors * 32) // SLOT_BYTES):
+        v = at * (SLOT_BYTES // 32)
+        # FORGET uses neither the sample nor `in_use`, so any readable row will do for them.
+        update_wide(FORGET, included + v, planes + v, vectors, lower_bits, included, rare + 32 * v, included)
+
+
+cdef inline void forget(
+    const Automata* automata, Sampler* sampler, Py_ssize_t clause, const vec* falses, Py_ssize_t lower_bits
+) noexcept nogil:
+    """The commonest feedback. While a clause's draws lie within the sampler's block, it runs with no branch."""
+    cdef const uint8_t* rare = <uint8_t*>sampler.rare + sampler.position
+    cdef Py_ssize_t vectors = automata.pool.vectors
+    if vectors == 1 or sampler.position + 32 * vectors - SLOT_BYTES > sampler.block_bytes:
+        update(FORGET, automata, sampler, clause, falses, lower_bits)
+        return
+    sampler.position += automata.draw_bytes
+    if vectors == 4:
+        forget_row(automata, clause, rare, lower_bits, 4)
+    elif vectors == 6:
+        forget_row(automata, clause, rare, lower_bits, 6)
+    elif vectors == 8:
+        forget_row(automata, clause, rare, lower_bits, 8)
+    else:
+        forget_row(automata, clause, rare, lower_bits, vectors)
+
+
+cdef inline void feed_back_with(
+    const Automata* automata, int32_t* weights, const Rule* rule, Sampler* sampler, const vec* falses,
+    Chosen chosen, Py_ssize_t lower_bits,
+) noexcept nogil:
+    cdef Py_ssize_t j, clause, vectors = automata.pool.vectors, size = vectors * lower_bits
+    cdef int32_t direction = chosen.direction
+    cdef bint grows
+    # A weight is signed, so both types move it in the target's direction, as far as its magnitude's bounds allow.
+    while chosen.type_i:
+        j = lowest_bit(chosen.type_i)
+        chosen.type_i &= chosen.type_i - 1
+        clause = chosen.first + j
+        if chosen.type_i and automata.far:
+            fetch_ahead(automata.planes + (chosen.first + lowest_bit(chosen.type_i)) * size, size)
+        grows = (chosen.fires >> j) & 1
+        if grows and rule.weighted:
+            weights[clause] += direction * (direction * weights[clause] < rule.max_weight)
+        if grows and rule.max_literals:
+            grows = count_included(automata.pool.included + clause * vectors, vectors) <= rule.max_literals
+        if not grows:
+            forget(automata, sampler, clause, falses, lower_bits)
+        elif rule.boost:
+            update(RECOGNIZE_BOOSTED, automata, sampler, clause, falses, lower_bits)
+        else:
+            update(RECOGNIZE, automata, sampler, clause, falses, lower_bits)
+    while chosen.type_ii:
+        clause = chosen.first + lowest_bit(chosen.type_ii)
+        chosen.type_ii &= chosen.type_ii - 1
+        if rule.weighted:
+            weights[clause] += direction * (-direction * weights[clause] > rule.min_weight)
+        update(REJECT, automata, sampler, clause, falses, lower_bits)
+
+
+cdef inline void feed_back(
+    const Automata* automata, int32_t* weights, const Rule* rule, Sampler* sampler, const vec* falses, Chosen chosen
+) noexcept nogil:
+    """Update the chosen clauses. Those that get Type I take their 1/s events in the order of their numbers."""
+    if automata.lower_bits == 7:  # the default, for which the loops over the planes are unrolled
+        feed_back_with(automata, weights, rule, sampler, falses, chosen, 7)
+    else:
+        feed_back_with(automata, weights, rule, sampler, falses, chosen, automata.lower_bits)

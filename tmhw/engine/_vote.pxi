@@ -1,0 +1,58 @@
+# The vote: from the clauses that fire to a sum for each bank.
+#
+# The weights of one bank add up to less than 2^31 in magnitude, so a sum always fits 32 bits.
+
+cdef extern from "_vec.h" nogil:
+    int32_t weigh(uint64_t fires, const int32_t* weights)
+
+
+cdef int32_t vote_on_sample(
+    const Pool* pool, const int32_t* weights, const vec* falses, bint empty_fires
+) noexcept nogil:
+    """One bank's sum for one sample."""
+    cdef Py_ssize_t first
+    cdef int32_t total = 0
+    for first in range(0, pool.clauses, 64):
+        total += weigh(fire(pool, first, falses, empty_fires), weights + first)
+    return total
+
+
+cdef void vote_on_batch(
+    const vec* fires, const int32_t* weights, Py_ssize_t clauses, vec* column, int32_t* totals
+) noexcept nogil:
+    """One bank's sums for 256 samples. `fires` has a vector for each clause, with a bit for each sample.
+
+    The weights are added one binary column at a time with bit-sliced full adders. `column` is room for the bits
+    that wait to be added: 2 * clauses + 1 vectors. A clause that votes against adds its magnitude where it does not
+    fire, and the magnitude is taken off every total, so that only positive numbers are ever added.
+    """
+    cdef Py_ssize_t i, j, carries = 0, height
+    cdef uint32_t word, magnitudes = 0
+    cdef int32_t offset = 0
+    cdef int bit = 0
+    cdef vec total, a, b
+    cdef uint32_t words[8]
+    for j in range(clauses):
+        offset += min(weights[j], 0)
+        magnitudes |= magnitude(weights[j])
+    for i in range(256):
+        totals[i] = offset
+    while bit < 32 and ((magnitudes >> bit) or carries):  # the totals fit 32 bits, though partial ones may wrap
+        height = carries
+        if (magnitudes >> bit) & 1:
+            for j in range(clauses):
+                column[height] = fires[j] ^ v_fill(all_or_none(weights[j] < 0))
+                height += (magnitude(weights[j]) >> bit) & 1
+        column[height] = v_fill(0)
+        total = column[0]
+        carries = height >> 1
+        for j in range(carries):
+            a, b = column[2 * j + 1], column[2 * j + 2]
+            column[j] = (a & b) | (total & (a ^ b))
+            total ^= a ^ b
+        memcpy(words, &total, 32)
+        for i in range(8):
+            word = words[i]
+            for j in range(32):
+                (<uint32_t*>totals)[32 * i + j] += ((word >> <uint32_t>j) & 1) << bit
+        bit += 1
