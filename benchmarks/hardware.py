@@ -6,33 +6,40 @@ import argparse
 import functools
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 import tmhw
 from tmhw.bandit import TsetlinBandit
 from tmhw.data.read import dataset
-from tmhw.flow.bundle import bundle
-from tmhw.flow.cores.base import Core, Options
+from tmhw.flow.cores.base import Estimator
+from tmhw.flow.cores.options import CoreOptions
+from tmhw.flow.cores.registry import core_for
 from tmhw.flow.cosim import verify
 from tmhw.flow.synth import synth
 
 XILINX, ECP5, ICE40 = "xc7a200t", "ecp5-85f", "ice40-hx8k"
 
 
-def measure(title: str, model: Any, options: Options, parts: list[str], data: Any = None, samples: int = 200) -> None:
-    core = Core(model, options)
+def measure(
+    title: str,
+    model: Estimator,
+    options: CoreOptions,
+    parts: list[str],
+    data: dataset.Dataset | None = None,
+    samples: int = 200,
+) -> None:
+    core = core_for(model, options)
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder) / "core.v"
-        source.write_text(bundle.verilog_of(core))
-        rows = (core.inputs(data.X), model._class_numbers(data.y, len(data.y))) if data else ()
+        source.write_text(core.verilog())
+        rows = (core.inputs(data.X), core.trained.class_numbers(data.y, len(data.y))) if data else ()
         checked = verify.verify(core, [source], verify.trial_for(core, samples, 0, *rows))
         print(title, checked, flush=True)
         if checked["mismatches"]:
             raise SystemExit(1)
         for part in parts:
-            print("   ", synth.synthesize(core, source, part, timeout=7200), flush=True)
+            print("   ", synth.synthesize(core, source, part, timeout=7200).report(), flush=True)
 
 
 def small(folder: Path) -> None:
@@ -41,7 +48,9 @@ def small(folder: Path) -> None:
     X, y = rng.randint(2, size=(500, 27)), rng.randint(2, size=500)
     for clauses, parts in [(20, [XILINX, ECP5, ICE40]), (200, [XILINX, ECP5])]:
         model = tmhw.TsetlinClassifier(clauses, 10, 3.9, state_bits=4, weighted=False, epochs=5).fit(X, y)
-        measure(f"{clauses} clauses", model, Options(), parts)
+        measure(f"{clauses} clauses", model, CoreOptions(), parts)
+        if ICE40 in parts:
+            measure(f"{clauses} clauses, one a cycle", model, CoreOptions(clauses_per_cycle=1), [ICE40])
 
 
 @functools.cache
@@ -50,7 +59,7 @@ def images(folder: Path) -> list[dataset.Dataset]:
     return [dataset.for_training(path, dataset.ReadOptions()) for path in paths]
 
 
-def mnist_model(folder: Path, clauses: int, margin: int, **more: Any) -> tmhw.TsetlinClassifier:
+def mnist_model(folder: Path, clauses: int, margin: int, **more: int) -> tmhw.TsetlinClassifier:
     train, test = images(folder)
     pixels = tmhw.Booleanizer(thresholds=75)
     model = tmhw.TsetlinClassifier(clauses, margin, 8.0, weighted=True, epochs=20, booleanizer=pixels, **more)
@@ -61,17 +70,17 @@ def mnist_model(folder: Path, clauses: int, margin: int, **more: Any) -> tmhw.Ts
 def mnist(folder: Path) -> None:
     model = mnist_model(folder, 100, 200)
     for lanes in (784, 196, 56):
-        measure(f"{lanes} lanes", model, Options(lanes=lanes), [XILINX], images(folder)[0], 500)
+        measure(f"{lanes} lanes", model, CoreOptions(lanes=lanes), [XILINX], images(folder)[0], 500)
 
 
 def mnist_ecp5(folder: Path) -> None:
     model = mnist_model(folder, 20, 60, state_bits=6)
-    measure("32 lanes", model, Options(lanes=32), [ECP5], images(folder)[0])
+    measure("32 lanes", model, CoreOptions(lanes=32), [ECP5], images(folder)[0])
 
 
 def bandit(folder: Path) -> None:
     booleanizer = tmhw.Booleanizer().fit(dataset.for_training(dataset.IRIS, dataset.ReadOptions()).X)
-    measure("Iris bandit", TsetlinBandit(3, booleanizer=booleanizer), Options(), [XILINX, ECP5])
+    measure("Iris bandit", TsetlinBandit(3, booleanizer=booleanizer), CoreOptions(), [XILINX, ECP5])
 
 
 if __name__ == "__main__":

@@ -7,8 +7,9 @@ import tmhw
 from tmhw._util.files import write_text
 from tmhw.bandit import TsetlinBandit
 from tmhw.data.read import dataset
-from tmhw.flow.bundle import bundle
-from tmhw.flow.cores.base import Core, Options
+from tmhw.flow.bundle.write import write_bundle
+from tmhw.flow.cores.options import CoreOptions
+from tmhw.flow.cores.registry import core_for
 from tmhw.hw.bandit import chooser, history
 from tmhw.hw.bus import axilite, receiver
 from tmhw.hw.datapath import automata, sampler, selector, vote
@@ -48,7 +49,7 @@ def core(kind):
     model = tmhw.TsetlinClassifier(6, 4, epochs=3, weighted=True, booleanizer=tmhw.Booleanizer(3)).fit(data.X, data.y)
     if kind == "bandit":
         model = TsetlinBandit(3, n_clauses=6, T=4, history=9, replays=2, epsilon=0.2, booleanizer=model.booleanizer_)
-    return Core(model, Options(kind, "dut"))
+    return core_for(model, CoreOptions(kind, "dut"))
 
 
 if __name__ == "__main__":
@@ -56,4 +57,4 @@ if __name__ == "__main__":
     if name in BLOCKS:
         write_text(folder / "dut.v", to_verilog(BLOCKS[name](), "dut"))
     else:
-        bundle.write(core(name), folder)
+        write_bundle(core(name), folder)

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 import tmhw
 from tmhw.data.read import dataset
-from tmhw.estimators import importers
-from tmhw.flow.bundle import bundle
-from tmhw.flow.cores.base import Core, Options
+from tmhw.estimators.importers import classifier_of as classifier_of
+from tmhw.flow.bundle.write import write_bundle
+from tmhw.flow.cores.options import CoreOptions
+from tmhw.flow.cores.registry import core_for
 from tmhw.flow.cosim import verify
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine
@@ -80,12 +81,6 @@ def noisy_xor(count, noise, seed):
 seeds = st.integers(0, 2**31)
 
 
-def classifier_of(machine):
-    return importers._wrap(
-        tmhw.TsetlinClassifier(**{name: getattr(machine.config, name) for name in RULE}), machine, None, None
-    )
-
-
 def small_iris(**settings):
     X, y = iris()
     usual = {"n_clauses": 10, "T": 6, "epochs": 10, "weighted": True, "booleanizer": tmhw.Booleanizer(4)}
@@ -106,13 +101,13 @@ def mixed_table(rows=120, seed=0):
 
 
 def cosimulate(model, folder, samples=30, cocotb=False, simulator="icarus", **options):
-    core = Core(model, Options(**options))
-    (folder / "core.v").write_text(bundle.verilog_of(core))
+    core = core_for(model, CoreOptions(**options))
+    (folder / "core.v").write_text(core.verilog())
     return verify.verify(core, [folder / "core.v"], verify.trial_for(core, samples, 0), simulator, cocotb=cocotb)
 
 
 def make_bundle(model, folder, **options):
-    bundle.write(Core(model, Options(**options)), folder)
+    write_bundle(core_for(model, CoreOptions(**options)), folder)
     return folder
 
 

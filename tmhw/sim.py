@@ -2,77 +2,94 @@
 
 Both take the folder of a bundle and have the same methods; the driver's are awaited. Rows are raw columns, as the
 model takes them. A learner or bandit core is blank after reset, until `load`.
+
+The flow needs optional packages, so it is imported only when one of these classes is made.
 """
 
 from __future__ import annotations
 
 from types import TracebackType
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from numpy.typing import NDArray
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from tmhw._util.checks import real, whole
 from tmhw._util.files import StrPath
 from tmhw.errors import InputError, require
+from tmhw.flow.cosim.commands import Command, beats
+from tmhw.model.trained import trained_model, with_trained
+
+if TYPE_CHECKING:
+    from cocotb.handle import HierarchyObject
+
+    from tmhw.data.columns import TableLike
+    from tmhw.flow.cores.base import Estimator
+    from tmhw.flow.host.requests import Request
 
 __all__ = ["CoreDriver", "SimulatedCore"]
 
+Answer = TypeVar("Answer")
+#: Nobody knows how many samples a script will send, so the simulator is chosen for this many.
+_ASSUMED_SAMPLES = 500
+_LONGEST_REPLY = 1 << 21
+#: A bench may begin to wait for a reply well before it sends the packet, so the driver waits at least this many cycles.
+_LEAST_PATIENCE = 100_000
+
 
 class _Host:
-    """Each method's result comes from `_call`, and is a coroutine under cocotb."""
+    """The methods that both classes have. Each returns what `_call` does: an answer, or a coroutine that gives it."""
 
     def __init__(self, bundle: StrPath) -> None:
         require("hw", "amaranth", "jinja2")
-        from tmhw.flow.bundle.bundle import read
-        from tmhw.flow.host.calls import Calls
+        from tmhw.flow.bundle.read import read_bundle
 
-        self._core, self._verilog = read(bundle)
-        self._calls = Calls(self._core)
+        self._core, self._verilog = read_bundle(bundle)
 
-    def _call(self, call: Any) -> Any:
+    def _call(self, request: Request[Answer]) -> Any:
         raise NotImplementedError
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: TableLike) -> Any:
         """The core's label for each row."""
-        return self._call(self._calls.predict(X))
+        return self._call(self._core.predict(X))
 
-    def class_sums(self, X: Any) -> Any:
+    def class_sums(self, X: TableLike) -> Any:
         """The core's class sums, as (samples, banks)."""
-        return self._call(self._calls.class_sums(X))
+        return self._call(self._core.class_sums(X))
 
-    def train(self, X: Any, y: Any) -> Any:
-        """One pass in the order given, as `partial_fit` makes."""
-        return self._call(self._calls.train(X, y))
+    def train(self, X: TableLike, y: ArrayLike) -> Any:
+        """Make one pass in the order given, as `partial_fit` does."""
+        return self._call(self._core.train(X, y))
 
-    def set_mask(self, active: Any) -> Any:
+    def set_mask(self, active: ArrayLike) -> Any:
         """Say which clauses take part in training, as `TsetlinClassifier.clause_mask` gives it."""
-        return self._call(self._calls.mask(active))
+        return self._call(self._core.set_mask(active))
 
-    def load(self, model: Any = None) -> Any:
+    def load(self, model: Estimator | None = None) -> Any:
         """Put in the whole state of a model of the core's shape, by default the bundle's. No register changes."""
-        return self._call(self._calls.load(self._core.model if model is None else model))
+        return self._call(self._core.load(self._core.trained if model is None else trained_model(model)))
 
     def read_back(self) -> Any:
         """A copy of the bundle's model that holds the core's automata, weights, streams and history.
 
         Its T and s are the bundle's, whatever the registers hold.
         """
-        return self._call(self._calls.read_back())
+        return self._call(self._core.read_back().then(lambda trained: with_trained(self._core.estimator, trained)))
 
-    def choose(self, context: Any) -> Any:
-        """A bandit core's arm and tag, for one context: bits, or raw values if it has an input stage."""
-        return self._call(self._calls.choose(context))
+    def choose(self, context: ArrayLike) -> Any:
+        """A bandit core's arm and tag for one context, which is bits, or raw values if the core has an input stage."""
+        return self._call(self._core.choose(context))
 
     def reward(self, tag: int, reward: float) -> Any:
         """Reward the decision that has this tag. If none is waiting, the core only sets TAG in ERRORS."""
-        return self._call(self._calls.reward(tag, reward))
+        return self._call(self._core.reward(tag, reward))
 
-    def example_rows(self, count: int, seed: int = 0) -> NDArray[Any]:
+    def example_rows(self, count: int, seed: int = 0) -> NDArray[np.generic]:
         """Seeded rows that lie on either side of the model's thresholds."""
-        return self._calls.example_rows(whole("count", count, 1, 1 << 24), seed)
+        return self._core.example_rows(whole("count", count, 1, 1 << 24), np.random.RandomState(seed))
 
 
-def _accepted(name: str, value: int, response: int) -> None:
+def _check_accepted(name: str, value: int, response: int) -> None:
     if response:
         raise InputError(f"the core refused to write {value} to {name}: it is read-only, or that is out of range")
 
@@ -80,38 +97,47 @@ def _accepted(name: str, value: int, response: int) -> None:
 class SimulatedCore(_Host):
     """Starts a simulator on the bundle's Verilog, and resets the core. Use it in a `with` block, or `close` it.
 
-    `simulator` is "icarus" or "verilator"; None chooses by the core's size. `timeout` is in seconds without progress.
+    `simulator` is "icarus" or "verilator". None chooses the one that would be done first with a few hundred samples;
+    for many thousands, name Verilator. `timeout` is in seconds without progress.
     """
 
     def __init__(self, bundle: StrPath, simulator: str | None = None, timeout: float = 300) -> None:
         super().__init__(bundle)
-        from tmhw.flow.cosim import actions
-        from tmhw.flow.cosim.simulator import Build
+        from tmhw.flow.cosim.simulator import Simulation
 
-        self._actions, self._replies = actions, 0
-        self._build = Build(self._core, [self._verilog], simulator, timeout)
-        self._link = self._build.start()
-        self.reset()
+        self._replies = 0
+        self._simulation = Simulation(
+            self._core, [self._verilog], _ASSUMED_SAMPLES, simulator, timeout, open_ended=True
+        )
+        self._pipe = self._simulation.start()
+        try:
+            self.reset()
+        except BaseException:
+            self.close()
+            raise
 
     @property
     def cycles(self) -> int:
         """Clock cycles simulated so far."""
-        return self._link.cycle
+        return self._pipe.cycle
 
     def reset(self) -> None:
-        self._control("RESET")
+        self._control(Command.RESET)
 
     def read(self, register: str) -> int:
-        """A register, by its name in the datasheet."""
-        return self._control("READ", self._calls.address(register))[1]
+        """Read a register, by its name in the datasheet."""
+        return self._control(Command.READ, self._core.address_of(register))[1]
 
     def write(self, register: str, value: int) -> None:
-        answer = self._control("WRITE", self._calls.address(register), whole("value", int(value), 0, 0xFFFFFFFF))
-        _accepted(register, value, answer[0])
+        """Write a register, by its name in the datasheet."""
+        answer = self._control(
+            Command.WRITE, self._core.address_of(register), whole("value", int(value), 0, 0xFFFFFFFF)
+        )
+        _check_accepted(register, value, answer[0])
 
     def close(self) -> None:
-        self._link.close()
-        self._build.close()
+        self._pipe.close()
+        self._simulation.close()
 
     def __enter__(self) -> SimulatedCore:
         return self
@@ -119,29 +145,31 @@ class SimulatedCore(_Host):
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         self.close()
 
-    def _control(self, command: str, a: int = 0, b: int = 0) -> list[int]:
-        self._link.send([(self._actions.Command[command], a, b)])
-        return self._link.report("done")
+    def _control(self, command: Command, first: int = 0, second: int = 0) -> list[int]:
+        self._pipe.send([(command, first, second)])
+        return self._pipe.report("done")
 
-    def _call(self, call: Any) -> Any:
-        command, count = self._actions.Command, sum(replied for _, replied in call.requests)
-        self._replies += count
-        self._link.send(line for packet, _ in call.requests for line in self._actions.beats(command.SEND, packet))
-        self._link.send([(command.WAIT, self._replies, 0)])
-        replies = [self._link.packet(1 << 21) for _ in range(count)]
-        self._link.report("done")
-        return call.finish(replies)
+    def _call(self, request: Request[Answer]) -> Answer:
+        self._replies += request.reply_count
+        self._pipe.send(line for message in request.messages for line in beats(Command.SEND, message.packet))
+        self._pipe.send([(Command.WAIT, self._replies, 0)])
+        replies = [self._pipe.packet(_LONGEST_REPLY) for _ in range(request.reply_count)]
+        self._pipe.report("done")
+        return request.finish(replies)
 
 
 class CoreDriver(_Host):
-    """Drives `dut`, which has the core's ports, through cocotbext-axi. It starts the clock; await `reset` first."""
+    """Drives `dut`, which has the core's ports, through cocotbext-axi. It starts the clock; await `reset` first.
 
-    def __init__(self, dut: Any, bundle: StrPath) -> None:
+    A method raises `ToolError` if no packet moves for 100,000 cycles, or for as long as this core can be busy.
+    """
+
+    def __init__(self, dut: HierarchyObject, bundle: StrPath) -> None:
         super().__init__(bundle)
         require("sim", "cocotb", "cocotbext")
         from tmhw.flow.cosim.axi_bench import AxiBench
 
-        self._bench = AxiBench(dut)
+        self._bench, self._patience = AxiBench(dut), max(self._core.patience, _LEAST_PATIENCE)
 
     async def reset(self) -> None:
         await self._bench.reset()
@@ -151,22 +179,26 @@ class CoreDriver(_Host):
         self._bench.stall(round(100 * real("chance", chance, 0, 0.99)), seed)
 
     async def read(self, register: str) -> int:
-        """A register, by its name in the datasheet."""
-        return (await self._bench.read(self._calls.address(register)))[1]
+        """Read a register, by its name in the datasheet."""
+        return (await self._bench.within(self._patience, self._bench.read(self._core.address_of(register))))[1]
 
     async def write(self, register: str, value: int) -> None:
-        _accepted(register, value, await self._bench.write(self._calls.address(register), int(value)))
+        """Write a register, by its name in the datasheet."""
+        address = self._core.address_of(register)
+        _check_accepted(
+            register, value, await self._bench.within(self._patience, self._bench.write(address, int(value)))
+        )
 
     async def send(self, packet: list[int]) -> None:
-        """Any packet, well-formed or not."""
+        """Send any packet, well-formed or not."""
         self._bench.send(packet)
-        await self._bench.source.wait()
+        await self._bench.within(self._patience, self._bench.source.wait())
 
     async def receive(self) -> list[int]:
         """The next reply."""
-        return list((await self._bench.sink.recv()).tdata)
+        return list((await self._bench.within(self._patience, self._bench.sink.recv())).tdata)
 
-    async def _call(self, call: Any) -> Any:
-        for packet, _ in call.requests:
-            self._bench.send(packet)
-        return call.finish([await self.receive() for _, replied in call.requests if replied])
+    async def _call(self, request: Request[Answer]) -> Answer:
+        for message in request.messages:
+            self._bench.send(message.packet)
+        return request.finish([await self.receive() for _ in range(request.reply_count)])

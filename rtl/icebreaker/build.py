@@ -13,26 +13,16 @@ from tmhw.flow.yosys import Toolchain
 
 HERE = Path(__file__).parent
 PART = "ice40-up5k"
+TRAINING = "--clauses 20 --T 5 --bits 8 --state-bits 6"
+FOLDING = "--lanes 16 --clauses-per-cycle 1"
 
 
 def make_core(data: Path, folder: Path) -> None:
+    """Train a model that is small enough for the board, and write its bundle into `folder`."""
     model = str(folder / "model.npz")
     for command in (
-        ["train", str(data), "--clauses", "20", "--T", "5", "--bits", "8", "--state-bits", "6", "-o", model],
-        [
-            "verilog",
-            model,
-            "--name",
-            "board_core",
-            "--part",
-            PART,
-            "--lanes",
-            "16",
-            "--clauses-per-cycle",
-            "1",
-            "-o",
-            str(folder),
-        ],
+        ["train", str(data), "-o", model, *TRAINING.split()],
+        ["verilog", model, "-o", str(folder), "--name", "board_core", "--part", PART, *FOLDING.split()],
     ):
         if cli.main(command):
             raise SystemExit(2)
@@ -45,7 +35,7 @@ def make_bitstream(folder: Path) -> None:
     chain.yosys(
         "read_verilog board_core.v uart.v icebreaker.v", synth_command(part, "icebreaker"), "write_json netlist.json"
     )
-    fmax = place_and_route(chain, part, 1, "--pcf", "icebreaker.pcf", "--asc", "icebreaker.asc")["fmax_mhz"]
+    fmax = place_and_route(chain, part, 1, "--pcf", "icebreaker.pcf", "--asc", "icebreaker.asc").fmax_mhz
     if fmax < 12:
         raise ToolError(f"the design routes at only {fmax} MHz, and the board's clock is 12 MHz")
     chain.run("icepack", "icebreaker.asc", "icebreaker.bin")

@@ -3,27 +3,36 @@
 from __future__ import annotations
 
 import argparse
-import copy
 import struct
 from pathlib import Path
-from typing import Any
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from tmhw import InputError, ToolError
 from tmhw.data.read import dataset
-from tmhw.flow.bundle import bundle
-from tmhw.flow.host.calls import Call, Calls
-from tmhw.model.machine import Machine, first_difference
+from tmhw.flow.bundle.read import read_bundle
+from tmhw.flow.host.requests import Request
+from tmhw.model.machine import first_difference
+from tmhw.model.trained import trained_model, with_trained
 
 BAUD = 1_000_000
 FRAME, MARK = struct.Struct("<BI"), 0xA0
 
+Answer = TypeVar("Answer")
 
-def ask(port: Any, call: Call) -> Any:
-    """`port` has `write` and `read`, as pyserial's has."""
+
+class SerialPort(Protocol):
+    """What this script uses of pyserial's port."""
+
+    def write(self, data: bytes) -> object: ...
+    def read(self, size: int) -> bytes: ...
+
+
+def ask(port: SerialPort, request: Request[Answer]) -> Answer:
+    """Carry out a request. Each word travels in a frame: a mark whose lowest bit is TLAST, and then four bytes."""
     replies = []
-    for packet, replied in call.requests:
+    for packet, replied in request.messages:
         port.write(b"".join(FRAME.pack(MARK | (i == len(packet) - 1), word) for i, word in enumerate(packet)))
         words = []
         while replied:
@@ -35,21 +44,20 @@ def ask(port: Any, call: Call) -> Any:
             if mark & 1:
                 replies.append(words)
                 break
-    return call.finish(replies)
+    return request.finish(replies)
 
 
-def learn(port: Any, folder: Path, train: dataset.Dataset, test: dataset.Dataset, epochs: int) -> str | None:
-    """Prints the accuracy after each epoch. The result is how the board differs from the engine, or None."""
-    core = bundle.read(folder)[0]
-    calls, model = Calls(core), copy.deepcopy(core.model)
-    model._adopt(Machine(model._machine.config, model._machine.seed), model.booleanizer_, model.classes_)
-    ask(port, calls.load(model))
+def learn(port: SerialPort, folder: Path, train: dataset.Dataset, test: dataset.Dataset, epochs: int) -> str | None:
+    """Train and print the accuracy after each epoch. Return how the board then differs from the engine, or None."""
+    core = read_bundle(folder).core
+    model = with_trained(core.estimator, core.trained.blank())
+    ask(port, core.load(trained_model(model)))
     for epoch in range(epochs):
         rows = train.take(np.random.RandomState(epoch).permutation(train.X.shape[0]))
-        ask(port, calls.train(rows.X, rows.y))
+        ask(port, core.train(rows.X, rows.y))
         model.partial_fit(rows.X, rows.y)
-        print(f"epoch {epoch + 1}: held-out accuracy {np.mean(ask(port, calls.predict(test.X)) == test.y):.3f}")
-    return first_difference(model._machine, ask(port, calls.read_back())._machine)
+        print(f"epoch {epoch + 1}: held-out accuracy {np.mean(ask(port, core.predict(test.X)) == test.y):.3f}")
+    return first_difference(trained_model(model).machine, ask(port, core.read_back()).machine)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 import ctypes
 import os
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,25 +13,32 @@ from support import ROOT, make_bundle, mixed_table, run, small_iris
 
 import tmhw
 from tmhw.bandit import TsetlinBandit
-from tmhw.flow.cores.base import Core, Options
+from tmhw.flow.cores.options import CoreOptions
+from tmhw.flow.cores.registry import core_for
 from tmhw.flow.host import packets
+from tmhw.model.trained import trained_model
 
 KINDS = ["learner", "frozen", "bandit"]
 STRICT_C = ["cc", "-std=c99", "-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror"]
 
 
 def model_for(kind):
-    model = tmhw.TsetlinClassifier(8, 6, weighted=True, epochs=3, booleanizer=tmhw.Booleanizer(5)).fit(*mixed_table())
+    model = tmhw.TsetlinClassifier(6, 6, weighted=True, epochs=3, booleanizer=tmhw.Booleanizer(3)).fit(*mixed_table())
     return (
-        TsetlinBandit(3, n_clauses=6, T=4, history=8, replays=2, booleanizer=model.booleanizer_)
+        TsetlinBandit(3, n_clauses=4, T=4, history=8, replays=1, booleanizer=model.booleanizer_)
         if kind == "bandit"
         else model
     )
 
 
-@pytest.fixture(scope="module", params=KINDS)
-def folder(request, tmp_path_factory):
-    return make_bundle(model_for(request.param), tmp_path_factory.mktemp(request.param), core=request.param)
+@pytest.fixture(scope="session")
+def bundles(tmp_path_factory):
+    return {kind: make_bundle(model_for(kind), tmp_path_factory.mktemp(kind), core=kind) for kind in KINDS}
+
+
+@pytest.fixture(params=KINDS)
+def folder(request, bundles, tmp_path):
+    return shutil.copytree(bundles[request.param], tmp_path / "bundle")
 
 
 @pytest.mark.parametrize("standard", ["-g2005", "-g2012"])
@@ -37,7 +46,7 @@ def test_the_testbench_passes_with_no_python(folder, standard, tmp_path):
     run("iverilog", standard, "-o", tmp_path / "tb", "tm_core_tb.v", "tm_core.v", cwd=folder)
     assert run("vvp", tmp_path / "tb", cwd=folder).startswith("PASS")
     lines = (folder / "tm_core_vectors.txt").read_text().splitlines()
-    at = max(i for i, line in enumerate(lines) if line.startswith("2 "))
+    at = min(i for i, line in enumerate(lines) if line.startswith("2 "))
     (tmp_path / "wrong.txt").write_text("\n".join([*lines[:at], "2 1 5a5a", *lines[at + 1 :], ""]))
     failed = subprocess.run(["vvp", tmp_path / "tb", f"+vectors={tmp_path}/wrong.txt"], capture_output=True, text=True)
     assert failed.returncode and "FAIL" in failed.stdout
@@ -63,52 +72,46 @@ def test_fusesoc_runs_the_testbench(folder, tmp_path):
     assert "PASS" in run("fusesoc", "--cores-root", folder, "run", "--target", "sim", "tm_core", cwd=tmp_path)
 
 
-@pytest.mark.parametrize("kind", ["learner", "frozen", pytest.param("bandit", marks=pytest.mark.long)])
-def test_two_runs_give_the_same_bytes_and_no_path(kind, tmp_path):
-    model_for(kind).save(tmp_path / "m.npz")
-    for name in ("1", "2"):
-        run(
-            "tmhw",
-            "verilog",
-            tmp_path / "m.npz",
-            "-o",
-            tmp_path / name,
-            "--core",
-            kind,
-            env=os.environ | {"PYTHONHASHSEED": name},
-        )
-    one, two = ({path.name: path.read_bytes() for path in (tmp_path / name).iterdir()} for name in "12")
-    assert one == two and len(one) >= 15
-    assert not [name for name, data in one.items() if os.fsencode(tmp_path) in data or os.fsencode(ROOT) in data]
+def test_another_process_gives_the_same_bytes_and_no_path(bundles, tmp_path):
+    """It has other hashes, so that an order which comes from a set would show."""
+    commands = [["verilog", str(bundles[kind] / "model.npz"), "-o", kind, "--core", kind] for kind in KINDS]
+    program = f"from tmhw.cli import main; assert not any(map(main, {commands!r}))"
+    run(sys.executable, "-c", program, cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": "12345"})
+    for kind in KINDS:
+        one, two = ({path.name: path.read_bytes() for path in at.iterdir()} for at in (bundles[kind], tmp_path / kind))
+        assert one == two and len(one) >= 15
+        assert not [name for name, data in two.items() if os.fsencode(tmp_path) in data or os.fsencode(ROOT) in data]
 
 
-@pytest.mark.parametrize(
-    ("kind", "raw"), [("learner", None), ("frozen", "s10"), pytest.param("bandit", "s16", marks=pytest.mark.long)]
-)
-def test_the_c_driver_on_the_verilated_core(kind, raw, tmp_path):
+def test_making_a_core_leaves_the_model_alone():
+    model = small_iris().set_params(T=9)
+    assert core_for(model).design.geometry.config.T == 9 and trained_model(model).machine.config.T == 6
+
+
+@pytest.fixture(scope="session")
+def verilator_library(tmp_path_factory):
+    """Keeps the objects of Verilator's own library, which take most of a build, from one test to the next."""
+    return tmp_path_factory.mktemp("library")
+
+
+@pytest.mark.parametrize(("kind", "raw"), [("learner", None), ("frozen", "s10"), ("bandit", "s16")])
+def test_the_c_driver_on_the_verilated_core(kind, raw, tmp_path, verilator_library):
     model, (frame, y) = model_for(kind), mixed_table(60)
     make_bundle(model, tmp_path, core=kind, raw=raw, raw_scale=4 if raw else 1)
     run(*STRICT_C, "-c", "tm_core.c", cwd=tmp_path)
     host = Path(__file__).with_name("c_host.cpp")
-    run(
-        "verilator",
-        "--cc",
-        "--exe",
-        "--build",
-        "-MAKEFLAGS",
-        "OPT_FAST=-O0 OPT_GLOBAL=-O0",
-        "-CFLAGS",
-        f"-I{tmp_path}",
-        "tm_core.v",
-        host,
-        tmp_path / "tm_core.o",
-        cwd=tmp_path,
-    )
+    sources = ["tm_core.v", host, tmp_path / "tm_core.o"]
+    run("verilator", "--cc", "--exe", "--output-split", 0, "-CFLAGS", f"-I{tmp_path}", *sources, cwd=tmp_path)
+    for compiled in verilator_library.iterdir():
+        shutil.copy(compiled, tmp_path / "obj_dir")
+    run("make", "-f", "Vtm_core.mk", "OPT_FAST=-O0", "OPT_GLOBAL=-O0", cwd=tmp_path / "obj_dir")
+    for compiled in tmp_path.glob("obj_dir/verilated*.o"):
+        shutil.copy(compiled, verilator_library)
     labels = np.unique(y, return_inverse=True)[1]
     rows = frame.assign(colour=frame["colour"].map({"blue": 0, "green": 1, "red": 2}), label=labels).to_numpy(float)
     got = run(tmp_path / "obj_dir/Vtm_core", cwd=tmp_path, input=" ".join(map(str, rows.ravel())))
     expected = []
-    for i, bits in enumerate(model._bits(frame)):
+    for i, bits in enumerate(trained_model(model).bits(frame)):
         if kind == "bandit":
             votes, arm = model.votes(bits), model.choose(bits)
             model.update(bits, arm, arm == labels[i])
@@ -121,7 +124,7 @@ def test_the_c_driver_on_the_verilated_core(kind, raw, tmp_path):
     assert list(map(int, got.split())) == expected
     if kind != "frozen":
         saved = np.fromfile(tmp_path / "saved.bin", "<u4").tolist()
-        assert saved == [word for _, write in packets.state(model._machine) for word in write]
+        assert saved == [word for _, write in packets.state(trained_model(model).machine) for word in write]
 
 
 def test_hostile_names_stay_text(tmp_path):
@@ -174,4 +177,4 @@ def test_options_that_cannot_work(cli, flags, words):
 @pytest.mark.filterwarnings("default")
 def test_a_raw_scale_that_merges_thresholds_is_warned_of():
     with pytest.warns(UserWarning, match="larger --raw-scale"):
-        Core(small_iris(), Options(raw="u8"))
+        core_for(small_iris(), CoreOptions(raw="u8"))

@@ -7,29 +7,32 @@ from support import iris, make_bundle, noisy_xor, small_iris
 
 import tmhw
 from tmhw.bandit import TsetlinBandit
+from tmhw.flow.cosim.commands import Command
 from tmhw.model.machine import first_difference
+from tmhw.model.trained import trained_model
 from tmhw.sim import SimulatedCore
 
 
+def difference(one, other):
+    return first_difference(trained_model(one).machine, trained_model(other).machine)
+
+
 def test_train_in_python_then_on_the_core_then_in_python_equals_python_alone(tmp_path):
-    (X, y), alone = iris(), small_iris(epochs=2)
+    (X, y), alone = iris(), small_iris(epochs=2, n_clauses=6)
     order = np.random.RandomState(0).permutation(150)
-    with SimulatedCore(make_bundle(alone, tmp_path, raw="u8", raw_scale=10)) as core:
+    with SimulatedCore(make_bundle(alone, tmp_path, raw="u8", raw_scale=10), "icarus") as core:
         core.load()
         core.train(X[order], y[order])
         back = core.read_back()
         assert core.read("STEPS") == 150 and (core.class_sums(X) == back.class_sums(X)).all()
         with pytest.raises(tmhw.InputError, match="refused"):
             core.write("MARGIN", 0)
-        with pytest.raises(tmhw.InputError, match="n_clauses: 10 and 4"):
+        with pytest.raises(tmhw.InputError, match="n_clauses: 6 and 4"):
             core.load(small_iris(n_clauses=4))
-    assert first_difference(alone._machine, back._machine) is not None
-    assert (
-        first_difference(
-            alone.partial_fit(X[order], y[order]).partial_fit(X, y)._machine, back.partial_fit(X, y)._machine
-        )
-        is None
-    )
+        with pytest.raises(tmhw.InputError, match="learner core, which cannot choose an arm"):
+            core.choose(X[0])
+    assert difference(alone, back) is not None
+    assert difference(alone.partial_fit(X[order], y[order]).partial_fit(X, y), back.partial_fit(X, y)) is None
 
 
 def test_iris_is_learnt_from_blank_inside_the_verilog(tmp_path):
@@ -62,7 +65,7 @@ def test_the_default_bandit_in_closed_loop_on_iris_with_late_rewards_and_stalls(
     bandit = TsetlinBandit(3, booleanizer=tmhw.Booleanizer().fit(X))
     bits, best, waiting, right = bandit.booleanizer.transform(X), np.unique(y, return_inverse=True)[1], [], []
     with SimulatedCore(make_bundle(bandit, tmp_path), "verilator") as core:
-        core._control("STALL", 30, 1)
+        core._control(Command.STALL, 30, 1)
         for row in rng.randint(150, size=1000):
             arm, tag = core.choose(bits[row])
             assert arm == bandit.choose(bits[row])
@@ -74,5 +77,5 @@ def test_the_default_bandit_in_closed_loop_on_iris_with_late_rewards_and_stalls(
                 bandit.update(bits[row], arm, float(arm == best[row]))
         back = core.read_back()
         assert core.read("ERRORS") == 32
-    assert first_difference(bandit._machine, back._machine) is None and np.mean(right) > 0.93
-    np.testing.assert_equal(back._history.store(), bandit._history.store())
+    assert difference(bandit, back) is None and np.mean(right) > 0.93
+    np.testing.assert_equal(trained_model(back).history.store(), trained_model(bandit).history.store())

@@ -6,7 +6,8 @@ from support import break_block, classifier_of, cosimulate, random_config, small
 
 from tmhw.bandit import TsetlinBandit
 from tmhw.engine import spec
-from tmhw.flow.cores.base import Core, Options
+from tmhw.flow.cores.options import CoreOptions
+from tmhw.flow.cores.registry import core_for
 from tmhw.flow.cosim import verify
 from tmhw.model.machine import Machine
 
@@ -74,7 +75,7 @@ def test_a_fault_in_the_bandit_is_caught(monkeypatch, tmp_path):
 def test_a_mismatch_names_the_first_step_bank_clause_and_literal(monkeypatch, tmp_path):
     """Lane 2 never moves down. The blank machine's first steps show that, long before any class sum does."""
     model = small_iris(weighted=False, s=1.0)
-    trial = verify.trial_for(Core(model, Options()), 30, 0)
+    trial = verify.trial_for(core_for(model, CoreOptions()), 30, 0)
     machine = Machine(model._machine.config, model._machine.seed)
     for step in range(4):
         spec.train_step(machine, trial.inputs[step], trial.labels[step])

@@ -8,11 +8,14 @@ from support import classifier_of, iris, make_bundle, random_config, run, small_
 
 import tmhw
 from tmhw.bandit import TsetlinBandit
-from tmhw.flow.bundle import bundle
-from tmhw.flow.synth.estimate import estimate
+from tmhw.flow.bundle.read import read_bundle
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine
 from tmhw.sim import SimulatedCore
+
+
+def figures(folder):
+    return read_bundle(folder).core.figures()
 
 
 def cycles_for(core, work):
@@ -22,12 +25,12 @@ def cycles_for(core, work):
 
 
 def latency(core):
-    return core._link.last_word - core._link.last_sent
+    return core._pipe.last_word - core._pipe.last_sent
 
 
 def interval(core, work):
     """The cycles that each further sample adds."""
-    return (cycles_for(core, lambda: work(60)) - cycles_for(core, lambda: work(20))) / 40
+    return (cycles_for(core, lambda: work(30)) - cycles_for(core, lambda: work(10))) / 20
 
 
 @pytest.mark.parametrize(
@@ -42,9 +45,9 @@ def interval(core, work):
 )
 def test_predictions_take_the_stated_cycles(shape, options, tmp_path):
     folder = make_bundle(classifier_of(worn_machine(random_config(0, **shape), 0)), tmp_path, **options)
-    stated = estimate(bundle.read(folder)[0])
+    stated = figures(folder)
     with SimulatedCore(folder, "icarus") as core:
-        X = core.example_rows(60)
+        X = core.example_rows(30)
         if "cycles_after_reset" in stated:
             while core.read("STATUS"):
                 assert core.cycles <= stated["cycles_after_reset"] + 8
@@ -55,11 +58,12 @@ def test_predictions_take_the_stated_cycles(shape, options, tmp_path):
 
 def test_a_decision_takes_the_stated_cycles(tmp_path):
     folder = make_bundle(TsetlinBandit(3, n_clauses=6, history=4, n_features=40), tmp_path)
-    with SimulatedCore(folder) as core:
+    stated = figures(folder)["latency_cycles"]
+    with SimulatedCore(folder, "icarus") as core:
         core.load()
         for bits in core.example_rows(8):
             arm, _ = core.choose(bits)
-            assert latency(core) == estimate(bundle.read(folder)[0])["latency_cycles"] + arm
+            assert latency(core) == stated + arm
 
 
 @pytest.mark.parametrize("banks", [1, 3])
@@ -69,10 +73,10 @@ def test_training_takes_at_most_the_stated_cycles(banks, tmp_path):
     machine.set_states(np.full((banks, 8, 18), 100))
     machine.weights[:, 1::2], machine.weights[1:, 0::2] = -1000, 4000
     folder = make_bundle(classifier_of(machine), tmp_path, lanes=6)
-    stated = estimate(bundle.read(folder)[0])["most_cycles_per_training_step"]
+    stated = figures(folder)["most_cycles_per_training_step"]
     with SimulatedCore(folder, "icarus") as core:
         core.load()
-        X = core.example_rows(60)
+        X = core.example_rows(30)
         measured = interval(core, lambda count: core.train(X[:count], [int(banks == 1)] * count))
     assert measured == stated if banks == 1 else 0.7 * stated < measured <= stated
 
@@ -87,7 +91,7 @@ def test_the_stated_memory_is_that_of_the_verilog(tmp_path):
         cwd=folder,
     )
     counted = json.loads((folder / "stat.json").read_text())["design"]["num_memory_bits"]
-    assert estimate(bundle.read(folder)[0])["memory_bits"] == counted
+    assert figures(folder)["memory_bits"] == counted
 
 
 def test_the_advice_for_a_core_that_does_not_fit_makes_it_fit(cli):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import break_block
 
-from tmhw.flow.cosim.audit import verilog
+from tmhw.flow.audit import verilog
 from tmhw.markov import audit, generators, scenarios
 
 ICARUS = functools.partial(verilog, simulator="icarus")

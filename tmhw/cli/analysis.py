@@ -129,7 +129,7 @@ def _audit(args: Namespace) -> Outcome:
     subjects: dict[str, audit.Subject] = {} if args.subject == "verilog" else {"engine": audit.engine}
     if args.subject != "engine":
         require("hw", "amaranth", "jinja2")
-        from tmhw.flow.cosim.audit import verilog
+        from tmhw.flow.audit import verilog
 
         subjects["verilog"] = functools.partial(verilog, simulator=args.simulator)
     names, steps = [args.scenario] if args.scenario else list(scenarios.NAMES), _steps(args)

@@ -1,4 +1,4 @@
-"""verilog, verify, synth and sweep."""
+"""The commands verilog, verify, synth and sweep."""
 
 from __future__ import annotations
 
@@ -6,63 +6,68 @@ import dataclasses
 import sys
 import warnings
 from argparse import Namespace
-from typing import Any
 
 from tmhw.cli import inputs
 from tmhw.cli.output import Outcome, fields, table
 from tmhw.data.read import dataset
 from tmhw.errors import InputError
-from tmhw.flow.bundle import bundle
-from tmhw.flow.cores.base import Core, Options
+from tmhw.flow import sweep as search
+from tmhw.flow import yosys
+from tmhw.flow.bundle.read import read_bundle
+from tmhw.flow.bundle.write import write_bundle
+from tmhw.flow.cores.options import CoreOptions
+from tmhw.flow.cores.registry import core_for
 from tmhw.flow.cosim import verify as cosimulation
-from tmhw.flow.formal import formal
-from tmhw.flow.synth import sweep as search
+from tmhw.flow.formal.prove import prove
 from tmhw.flow.synth.synth import synthesize
 
-_USUAL_GRID: dict[str, list[Any]] = {"n_clauses": [10, 30, 100], "T": [4, 15], "s": [3.0], "n_bits": [4, 8]}
+_USUAL_GRID: dict[str, list[float]] = {"n_clauses": [10, 30, 100], "T": [4, 15], "s": [3.0], "n_bits": [4, 8]}
 
 
-def _say_it_takes_time(args: Namespace) -> None:
-    if not getattr(args, "native", False):
-        print("Running Yosys. The very first time, it compiles itself for a few minutes.", file=sys.stderr)
+def _say_if_yosys_is_slow_to_start(native: bool = False) -> None:
+    if not native and yosys.must_compile_itself():
+        print("This is Yosys's first run here, so it compiles itself for a few minutes.", file=sys.stderr)
 
 
 def verilog(args: Namespace) -> Outcome:
-    options = Options(**inputs.given(args, *(field.name for field in dataclasses.fields(Options))))
-    core = Core(inputs.model(args.model, args, bandit=True), options)
-    report = bundle.write(core, args.output) | {"verilog": str(args.output / f"{core.name}.v")}
+    options = CoreOptions(**inputs.given(args, *(field.name for field in dataclasses.fields(CoreOptions))))
+    core = core_for(inputs.model(args.model, args, bandit=True), options)
+    write_bundle(core, args.output)
+    report = core.figures() | {"verilog": str(args.output / f"{core.name}.v")}
     return Outcome(report, fields(report).replace("\nbrams:", "\nbrams (estimated):"))
 
 
 def verify(args: Namespace) -> Outcome:
-    core, source = bundle.read(args.bundle)
+    core, source = read_bundle(args.bundle)
     rows = labels = None
     if args.data:
-        data = inputs.rows_for(core.model, args.data, args, labels=core.kind == "learner")
+        data = inputs.rows_for(core.estimator, args.data, args, labels=core.uses_labels)
         rows = core.inputs(data.X)
-        if core.raw and (moved := int((core.bits(rows) != core.model._bits(data.X)).any(axis=1).sum())):
+        if core.raw and (moved := int((core.bits(rows) != core.trained.bits(data.X)).any(axis=1).sum())):
             warnings.warn(
                 f"rounding to raw codes moves {moved:,} rows across a threshold; raise --raw-scale", stacklevel=1
             )
-        if data.y is not None and core.kind == "learner":
-            labels = core.model._class_numbers(data.y, len(rows))
+        if data.y is not None and core.uses_labels:
+            labels = core.trained.class_numbers(data.y, len(rows))
     trial = cosimulation.trial_for(core, args.samples, args.seed, rows, labels)
     waves = args.bundle / core.name if args.waves else None
     report = cosimulation.verify(core, [source], trial, args.simulator, args.timeout or 120, waves)
     text, failed = fields(report), bool(report["mismatches"])
     if args.formal:
-        _say_it_takes_time(args)
-        report["formal"] = proof = formal.prove(core, source, args.native, args.timeout or 3600)
-        text += "".join(f"\nproved: {claim}" for claim in proof["proved"])
-        text += "\n" + fields({name: value for name, value in proof.items() if name != "proved"})
-        failed |= "refuted" in proof
+        _say_if_yosys_is_slow_to_start(args.native)
+        proof = prove(core, source, args.native, args.timeout or 3600)
+        report["formal"] = proof.report()
+        text += "".join(f"\nproved: {claim}" for claim in proof.proved)
+        text += "\n" + fields({"tool": proof.tool, **proof.refutation})
+        failed |= bool(proof.refutation)
     return Outcome(report, f"{text}\n{'FAIL' if failed else 'PASS'}", failed)
 
 
 def synth(args: Namespace) -> Outcome:
-    core, source = bundle.read(args.bundle)
-    _say_it_takes_time(args)
-    report = synthesize(core, source, args.part, args.route, args.seed, args.native, args.timeout)
+    core, source = read_bundle(args.bundle)
+    _say_if_yosys_is_slow_to_start(args.native)
+    part = args.part or core.options.part
+    report = synthesize(core, source, part, args.route, args.seed, args.native, args.timeout).report()
     return Outcome(report, fields(report))
 
 
@@ -78,7 +83,7 @@ def sweep(args: Namespace) -> Outcome:
         grid["n_bits"] = [1]
     base = inputs.classifier(Namespace(**vars(args) | dict.fromkeys(names)), data.images and not args.n_bits)
     plan = search.Search(base, grid, args.core, args.part.lower(), args.max_luts, args.max_brams, args.validation)
-    _say_it_takes_time(args)
+    _say_if_yosys_is_slow_to_start()
     rows, best, model = search.sweep(plan, data, args.output, args.jobs, args.scheduler)
     if best is None:
         return Outcome({"rows": rows, "best": None}, f"{table(rows)}\nNo design is within the budget.", failed=True)

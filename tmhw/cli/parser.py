@@ -158,7 +158,7 @@ def _hardware_commands(command: Callable[..., Parser]) -> None:
     parser.add_argument("bundle", type=Path, metavar="DIR")
     parser.add_argument("--data", type=Path, metavar="DATA", help="use these rows rather than generated ones")
     parser.add_argument("--samples", type=int, metavar="N", help="default: all rows of DATA, or 200")
-    parser.add_argument("--simulator", choices=["icarus", "verilator"], help="default: by the core's size")
+    parser.add_argument("--simulator", choices=["icarus", "verilator"], help="default: whichever should finish first")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     parser.add_argument("--waves", action="store_true", help="leave a waveform in DIR")
     parser.add_argument("--formal", action="store_true", help="also prove the Verilog with Yosys")

@@ -1,1 +1,11 @@
-"""What is done with a core: bundling, simulation, proof, synthesis and sweeps."""
+"""What is done with a core: bundling, simulation, proof, synthesis and sweeps.
+
+Each layer imports only from those listed after it:
+
+    audit, sweep            jobs that make cores of their own
+    bundle                  the folder that holds a core
+    cores                   one class for each kind of core
+    cosim, formal, synth    simulation, proof and synthesis; each states what it needs of a core as a Protocol
+    host                    packets and requests
+    render, yosys, tools    templates and outside programs
+"""

@@ -9,9 +9,9 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from tmhw.errors import ToolError, install_hint
 
@@ -30,11 +30,13 @@ def find(name: str) -> str:
     return path
 
 
-def start(command: Sequence[str], folder: Path, **options: Any) -> subprocess.Popen[str]:
-    """In a process group of its own, so that `stop` reaches whatever it starts."""
+def start(
+    command: Sequence[str], folder: Path, stdin: int, environment: Mapping[str, str] | None = None
+) -> subprocess.Popen[str]:
+    """Start a program in a process group of its own, so that `stop` also reaches whatever it starts."""
     return subprocess.Popen(
         command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace",
-        start_new_session=True, **options,
+        start_new_session=True, stdin=stdin, env={**os.environ, **(environment or {})},
     )  # fmt: skip
 
 
@@ -44,12 +46,20 @@ def stop(process: subprocess.Popen[str]) -> None:
     process.wait()
 
 
-def run(command: Sequence[str], folder: Path, timeout: float, check: bool = True, name: str | None = None) -> str:
-    """The program's output."""
+def run(
+    command: Sequence[str],
+    folder: Path,
+    timeout: float,
+    check: bool = True,
+    name: str | None = None,
+    environment: Mapping[str, str] | None = None,
+    progress: Callable[[], int] = lambda: 0,
+) -> str:
+    """Run a program and return its output. The time limit starts afresh whenever `progress` counts another job done."""
     name = name or Path(command[0]).name
-    with start(command, folder, stdin=subprocess.DEVNULL) as process:
+    with start(command, folder, subprocess.DEVNULL, environment) as process:
         try:
-            output = process.communicate(timeout=timeout)[0]
+            output = _output_of(process, timeout, progress)
         except subprocess.TimeoutExpired:
             raise ToolError(f"{name} was stopped after {timeout:g} seconds; --timeout gives it longer") from None
         finally:
@@ -57,6 +67,18 @@ def run(command: Sequence[str], folder: Path, timeout: float, check: bool = True
     if check and process.returncode:
         raise ToolError(f"{name} failed:\n{last_words(output.splitlines())}")
     return output
+
+
+def _output_of(process: subprocess.Popen[str], timeout: float, progress: Callable[[], int]) -> str:
+    done, deadline = 0, time.monotonic() + timeout
+    while True:
+        try:
+            return process.communicate(timeout=min(timeout, 1))[0]
+        except subprocess.TimeoutExpired:
+            if (done_now := progress()) > done:
+                done, deadline = done_now, time.monotonic() + timeout
+            elif time.monotonic() >= deadline:
+                raise
 
 
 def last_words(lines: Sequence[str]) -> str:
@@ -68,12 +90,17 @@ def last_words(lines: Sequence[str]) -> str:
 def version(name: str) -> str:
     """A program's name and version number."""
     flag = "-V" if name.endswith(("iverilog", "yosys")) else "--version"
-    lines = run([find(name), flag], Path(), 900).splitlines()
-    number = re.search(r"\d+\.\d[\w.+-]*", "\n".join(lines))
+    return name_and_version(name, run([find(name), flag], Path(), 900))
+
+
+def name_and_version(name: str, banner: str) -> str:
+    """A program's name, and the first version number in what it says about itself."""
+    number = re.search(r"\d+\.\d[\w.+-]*", banner)
     return f"{name} {number[0] if number else '(unknown version)'}"
 
 
 def check_simulator(simulator: str) -> None:
+    """Raise a ToolError that says what to install, unless this simulator is there and new enough."""
     if simulator == "icarus":
         find("iverilog")
         return

@@ -3,120 +3,256 @@
 
 from __future__ import annotations
 
+import abc
 import dataclasses
-from dataclasses import dataclass
-from typing import Any
+import functools
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from amaranth import Shape
+from amaranth.lib import wiring
+from numpy.typing import ArrayLike, NDArray
 
-from tmhw._util.checks import one_of, whole
-from tmhw.bandit import TsetlinBandit
-from tmhw.data.columns import Columns
+from tmhw import __version__
+from tmhw._util.files import StrPath
+from tmhw.data.columns import Columns, TableLike
 from tmhw.errors import InputError
 from tmhw.flow.cores.names import checked_name
-from tmhw.flow.synth.parts import DEFAULT_PART, part_named
-from tmhw.hw.bandit.sequencer import Bandit
-from tmhw.hw.bus.protocol import WORD
-from tmhw.hw.bus.top import Top
-from tmhw.hw.datapath.datapath import Probe
-from tmhw.hw.datapath.geometry import Folding, Geometry
-from tmhw.hw.frozen.core import Frozen
-from tmhw.hw.frozen.design import FrozenDesign
+from tmhw.flow.cores.options import COMMON_OPTIONS, CoreOptions
+from tmhw.flow.cosim import stimulus
+from tmhw.flow.cosim.commands import Action, Command
+from tmhw.flow.cosim.scenario import Trial
+from tmhw.flow.formal.lemmas import Lemma, Refuter
+from tmhw.flow.formal.outline import Outline
+from tmhw.flow.host import packets
+from tmhw.flow.host.packets import Integers, Packet
+from tmhw.flow.host.requests import Request
+from tmhw.flow.render import render
+from tmhw.flow.synth.parts import Memory, blocks_for, larger_part, part_named
+from tmhw.hw.bus.regmap import Register
 from tmhw.hw.input.raw_format import RawInput
-from tmhw.hw.learning import timing
-from tmhw.hw.learning.design import BusDesign, Replay
-from tmhw.hw.learning.learner import Learner
-from tmhw.hw.learning.shell import Shell
-from tmhw.model.machine import Machine
-
-#: The options that only some kinds of core take.
-_OWN_OPTIONS = {
-    "learner": ("lanes", "clauses_per_cycle"),
-    "frozen": ("pipeline", "stream_bits"),
-    "bandit": ("lanes", "clauses_per_cycle", "pending"),
-}
+from tmhw.hw.verilog.emit import to_verilog
+from tmhw.model.trained import TrainedModel, trained_model
 
 
-@dataclass(frozen=True)
-class Options:
-    """The architecture, as `tmhw verilog` takes it. None is the default."""
+class Estimator(Protocol):
+    """A classifier or a bandit. The flow saves it, and looks at it only through `trained_model`."""
 
-    core: str | None = None
-    name: str = "tm_core"
-    part: str = DEFAULT_PART
-    lanes: int | None = None
-    clauses_per_cycle: int | None = None
-    raw: str | None = None
-    raw_scale: float = 1.0
-    pipeline: int | None = None
-    stream_bits: int | None = None
-    pending: int | None = None
+    def save(self, path: StrPath) -> None: ...
 
 
-class Core:
-    """`design` is a `FrozenDesign` for the kind "frozen", and a `BusDesign` for "learner" and "bandit"."""
+class Port(NamedTuple):
+    name: str
+    direction: str  #: This is "in" or "out".
+    bits: int
 
-    def __init__(self, model: Any, options: Options, probe: Probe | None = None) -> None:
-        self.model, self.name = model, checked_name(options.name)
-        self.voter, self.encoding, self.labels = model._logic()
-        is_bandit = isinstance(model, TsetlinBandit)
-        usual = "bandit" if is_bandit else "learner" if isinstance(model._model, Machine) else "frozen"
-        self.kind = one_of("core", options.core or usual, _OWN_OPTIONS)
-        if is_bandit != (self.kind == "bandit"):
-            raise InputError(f"this model is a {'bandit' if is_bandit else 'classifier'}; use --core {usual}")
-        for name in sorted({name for names in _OWN_OPTIONS.values() for name in names} - {*_OWN_OPTIONS[self.kind]}):
-            if getattr(options, name) is not None:
+
+class Core(abc.ABC):
+    """All that the flow knows about one kind of core. `registry.core_for` makes one."""
+
+    #: The name that `--core` takes.
+    kind: ClassVar[str]
+    #: What error messages call the estimator that this kind is made from.
+    made_from: ClassVar[str] = "classifier"
+    #: The fields of `CoreOptions` that this kind takes, apart from the common ones.
+    own_options: ClassVar[tuple[str, ...]]
+    #: Where `render` looks for a template, in order.
+    template_folders: ClassVar[tuple[str, ...]]
+    #: The rate that `verify` measures, and how many steps of the scenario make one unit of it.
+    rate_name: ClassVar[str]
+    steps_per_rate: ClassVar[int] = 1
+    #: Whether `verify --data` reads the file's labels.
+    uses_labels: ClassVar[bool] = False
+
+    #: The circuit's parameters, which templates read.
+    design: object
+    #: The widths of the input stream and the output stream.
+    in_bits: int
+    out_bits: int
+
+    def __init__(self, estimator: Estimator, options: CoreOptions) -> None:
+        self.estimator, self.name = estimator, checked_name(options.name)
+        trained = self.trained
+        self.voter, self.encoding, self.labels = trained.voter, trained.encoding, trained.labels.tolist()
+        for name, value in sorted(dataclasses.asdict(options).items()):
+            if value is not None and name not in (*COMMON_OPTIONS, *self.own_options):
                 raise InputError(f"--{name.replace('_', '-')} does not apply to a {self.kind} core")
         if options.raw is None and options.raw_scale != 1:
             raise InputError("--raw-scale needs --raw, as in --raw s16")
-        part_named(options.part)
+        self.part = part_named(options.part)
         self.raw = None if options.raw is None else RawInput.parse(self.encoding, options.raw, options.raw_scale)
-        self.design: Any
-        if self.kind == "frozen":
-            self.design = FrozenDesign(self.voter, self.raw, options.pipeline, options.stream_bits)
-            chosen = {"pipeline": self.design.pipeline, "stream_bits": self.design.stream_bits}
-            self.in_bits, self.out_bits = self.design.stream_bits, self.design.result_bits
-        else:
-            if not is_bandit:
-                model._follow_parameters()
-            machine = model._machine
-            folding = Folding.choose(machine.config, options.lanes, options.clauses_per_cycle)
-            replay = _replay(model, options.pending) if is_bandit else None
-            self.design = BusDesign(Geometry(machine.config, folding), machine.seed, self.raw, replay, probe or Probe())
-            chosen = dataclasses.asdict(folding) | ({"pending": replay.pending} if replay else {})
-            self.in_bits = self.out_bits = WORD
-        #: With every default filled in, so that a stored bundle does not depend on later defaults.
-        self.options = dataclasses.replace(options, core=self.kind, part=options.part.lower(), **chosen)
+        #: Each kind fills in its own defaults, so that a stored bundle does not depend on those of a later release.
+        self.options = dataclasses.replace(options, core=self.kind, part=options.part.lower())
+
+    @classmethod
+    @abc.abstractmethod
+    def suits(cls, trained: TrainedModel) -> bool:
+        """Whether a core of this kind can be made of this model."""
 
     @property
-    def has_registers(self) -> bool:
-        return self.kind != "frozen"
+    def trained(self) -> TrainedModel:
+        return trained_model(self.estimator)
 
-    def component(self) -> Top:
-        if self.kind == "frozen":
-            return Frozen(self.design)
-        return Shell((Bandit if self.kind == "bandit" else Learner)(self.design))
+    # The circuit and the files that go with it
 
-    def patience(self) -> int:
-        """More cycles than a sound core can go without a transfer."""
-        return 1000 + (2 * self.design.beats if self.kind == "frozen" else timing.longest_silence(self.design))
+    @abc.abstractmethod
+    def top(self) -> wiring.Component:
+        """A new top-level circuit, with its bus ports."""
 
-    def inputs(self, X: Any) -> NDArray[Any]:
-        """What the core takes for these rows: raw codes if it has an input stage, else bits."""
-        bits = self.model._bits(X)
+    @functools.cached_property
+    def ports(self) -> list[Port]:
+        return [
+            Port(name, "in" if member.flow == wiring.In else "out", Shape.cast(member.shape).width)
+            for name, member in self.top().signature.members.items()
+        ]
+
+    def verilog(self) -> str:
+        banner = (
+            f"{self.name}: a Tsetlin Machine {self.kind} core, made by tmhw {__version__} from model.npz.\n"
+            "README.md beside this file is its datasheet. Make it again rather than editing it."
+        )
+        return to_verilog(self.top(), self.name, banner)
+
+    def render(self, template: str, **values: object) -> str:
+        """Fill in this kind's version of a template."""
+        usual = {"core": self, "design": self.design, "name": self.name, "NAME": self.name.upper(), "Command": Command}
+        return render(template, self.template_folders, usual | values)
+
+    def image(self) -> list[Packet]:
+        """The packets of model.bin, which put the model into the core. There are none if the model is built in."""
+        return []
+
+    # Figures that are known before synthesis
+
+    def figures(self) -> dict[str, object]:
+        """Bits and cycles are exact. `brams` is an estimate of how the synthesizer packs the memories."""
+        figures: dict[str, object] = {"core": self.kind, "name": self.name, "part": self.options.part}
+        figures |= self.own_figures()
+        figures |= {"memory_bits": sum(memory.width * memory.depth for memory in self.memories), "brams": self.brams}
+        figures |= {"part_brams": self.part.brams, "memory_fits": self.brams <= self.part.brams}
+        if self.brams > self.part.brams:
+            larger = larger_part(self.part, self.brams)
+            figures["advice"] = self.way_to_fit() + (f", or --part {larger}" if larger else "")
+        return figures
+
+    @functools.cached_property
+    def memories(self) -> list[Memory]:
+        return self.find_memories()
+
+    @property
+    def brams(self) -> float:
+        return blocks_for(self.memories, self.part.family)
+
+    @abc.abstractmethod
+    def find_memories(self) -> list[Memory]:
+        """Every memory in the circuit."""
+
+    @abc.abstractmethod
+    def own_figures(self) -> dict[str, int]:
+        """The figures that are particular to this kind, such as its folding and its cycles."""
+
+    @property
+    @abc.abstractmethod
+    def sweep_cycles(self) -> int:
+        """The count of cycles by which `sweep` compares designs."""
+
+    @abc.abstractmethod
+    def way_to_fit(self) -> str:
+        """Advice for a user whose core needs more block RAM than the part has."""
+
+    # Inputs
+
+    def inputs(self, X: TableLike) -> Integers:
+        """What the core takes for these rows: raw codes if it has an input stage, and otherwise bits."""
+        bits = self.trained.bits(X)  # This also checks the rows.
         return bits if self.raw is None else self.raw.codes(Columns.of(X))
 
-    def bits(self, inputs: NDArray[Any]) -> NDArray[np.uint8]:
+    def bits(self, inputs: Integers) -> NDArray[np.uint8]:
         """The bits that software makes of `inputs`."""
-        return np.ascontiguousarray(inputs, np.uint8) if self.raw is None else self.raw.bits_of(inputs)
+        return packets.bits_of(self.raw, inputs)
 
+    def example_inputs(self, count: int, rng: np.random.RandomState) -> Integers:
+        """Inputs that exercise the model."""
+        return stimulus.bits(self.voter, count, rng) if self.raw is None else stimulus.codes(self.raw, count, rng)
 
-def _replay(bandit: TsetlinBandit, pending: int | None) -> Replay:
-    settings = bandit._settings
-    if settings.policy == "thompson":
-        raise InputError("the bandit core plays the policies 'replay' and 'epsilon'; this bandit is 'thompson'")
-    slots = 16 if pending is None else whole("pending", pending, 2, 1024)
-    if slots & (slots - 1):
-        raise InputError(f"pending must be a power of two; got {slots}")
-    return Replay(bandit._exploration, settings.replays, settings.history, slots)
+    def example_labels(self, count: int, rng: np.random.RandomState) -> Integers:
+        return rng.randint(len(self.labels), size=count)
+
+    def example_rows(self, count: int, rng: np.random.RandomState) -> NDArray[np.generic]:
+        """Rows as the model takes them, which exercise it."""
+        if self.encoding.passthrough:
+            return self.example_inputs(count, rng)
+        return stimulus.table(self.encoding, self.raw, count, rng)
+
+    # Simulation and proof
+
+    @property
+    @abc.abstractmethod
+    def patience(self) -> int:
+        """More cycles than a sound core can go without a transfer."""
+
+    @property
+    def state_words(self) -> int:
+        """The words that it takes to read back what the core has learnt. It is 0 if the core does not learn."""
+        return 0
+
+    @property
+    @abc.abstractmethod
+    def cycles_per_step(self) -> int:
+        """Roughly how long one step of the scenario takes. It only helps to choose a simulator."""
+
+    @abc.abstractmethod
+    def scenario(self, trial: Trial) -> Iterator[Action]:
+        """What `verify` and the bundle's testbench put the core through, beginning with a reset."""
+
+    @abc.abstractmethod
+    def lemmas(self, outline: Outline) -> list[Lemma]:
+        """What `verify --formal` proves about the Verilog that has this outline."""
+
+    def counterexample(self, outline: Outline, failure: dict[str, int], refute: Refuter) -> dict[str, object]:
+        """What to add to the report when a lemma has failed with its signals at the values in `failure`."""
+        return {}
+
+    # Requests from a host. A kind overrides those that it can serve, and `tmhw.sim` describes each.
+
+    @property
+    def registers(self) -> Sequence[Register]:
+        raise self._cannot("use registers")
+
+    def address_of(self, register: str) -> int:
+        addresses = {known.name: known.address for known in self.registers}
+        if register.upper() not in addresses:
+            raise InputError(f"there is no register {register!r}; the core has {', '.join(addresses)}")
+        return addresses[register.upper()]
+
+    def classify(self, X: TableLike) -> Request[list[tuple[Integers, int]]]:
+        """Ask for each row's class sums and class number."""
+        raise self._cannot("classify")
+
+    def class_sums(self, X: TableLike) -> Request[Integers]:
+        return self.classify(X).then(lambda results: np.array([sums for sums, _ in results]))
+
+    def predict(self, X: TableLike) -> Request[NDArray[np.generic]]:
+        return self.classify(X).then(lambda results: self.trained.labels[[number for _, number in results]])
+
+    def train(self, X: TableLike, y: ArrayLike) -> Request[None]:
+        raise self._cannot("train on labels")
+
+    def set_mask(self, active: ArrayLike) -> Request[None]:
+        raise self._cannot("mask clauses")
+
+    def load(self, trained: TrainedModel) -> Request[None]:
+        raise self._cannot("load a model")
+
+    def read_back(self) -> Request[TrainedModel]:
+        raise self._cannot("read a model back")
+
+    def choose(self, context: ArrayLike) -> Request[tuple[int, int]]:
+        raise self._cannot("choose an arm")
+
+    def reward(self, tag: int, reward: float) -> Request[None]:
+        raise self._cannot("take a reward")
+
+    def _cannot(self, what: str) -> InputError:
+        return InputError(f"this is a {self.kind} core, which cannot {what}")

@@ -4,29 +4,40 @@ from __future__ import annotations
 
 import logging
 import random
-from typing import Any
+from collections.abc import Coroutine, Iterator
+from typing import TypeVar
 
+import cocotb
 from cocotb.clock import Clock
-from cocotb.triggers import ClockCycles
+from cocotb.handle import HierarchyObject, LogicObject
+from cocotb.task import Task
+from cocotb.triggers import ClockCycles, First, RisingEdge, Timer, Trigger
 from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStreamSource
 
+from tmhw.errors import ToolError
+
 PERIOD_NS = 10
+_BURST_CYCLES, _BURST_CHANCE = 100, 0.002
+
+Result = TypeVar("Result")
 
 
 class AxiBench:
-    """A frame's items are whole beats. `registers` is None on a frozen core."""
+    """Drives the ports of `dut` with cocotbext-axi. A frame's items are whole beats."""
 
-    def __init__(self, dut: Any) -> None:
+    def __init__(self, dut: HierarchyObject) -> None:
         self.dut = dut
         logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.WARNING)
         dut.aresetn.value = 0
-        Clock(dut.aclk, PERIOD_NS, unit="ns").start(start_high=False)
-        self._connected = False
+        Clock(dut.aclk, PERIOD_NS, unit="ns", impl="gpi").start(start_high=False)  # it runs without calling Python
+        self.connected = False
+        self._stall_percent = 0
+        self._stallers: list[Task[None]] = []
 
     async def reset(self) -> None:
         self.dut.aresetn.value = 0
         await ClockCycles(self.dut.aclk, 2)
-        if not self._connected:  # the drivers cannot read the outputs of a core that has never been reset
+        if not self.connected:  # the drivers cannot read the outputs of a core that has never been reset
             self._connect()
             await ClockCycles(self.dut.aclk, 2)
         self.dut.aresetn.value = 1
@@ -37,33 +48,58 @@ class AxiBench:
         clocking = {"clock": dut.aclk, "reset": dut.aresetn, "reset_active_level": False}
         self.source = AxiStreamSource(AxiStreamBus.from_prefix(dut, "s_axis"), byte_lanes=1, **clocking)
         self.sink = AxiStreamSink(AxiStreamBus.from_prefix(dut, "m_axis"), byte_lanes=1, **clocking)
-        has_registers = hasattr(dut, "s_axil_awaddr")
-        self.registers = AxiLiteMaster(AxiLiteBus.from_prefix(dut, "s_axil"), **clocking) if has_registers else None
-        self._connected = True
+        self.registers = None
+        if dut._get("s_axil_awaddr") is not None:  # cocotb documents `_get`; the underscore avoids signals' names
+            self.registers = AxiLiteMaster(AxiLiteBus.from_prefix(dut, "s_axil"), **clocking)
+        self.connected = True
 
     def stall(self, percent: int, seed: int) -> None:
         """Pause each stream at random, in bursts now and then so that the queues fill."""
-        for i, stream in enumerate((self.source, self.sink)):
-            stream.clear_pause_generator()
+        self._stall_percent = percent
+        while self._stallers:
+            self._stallers.pop().cancel()
+        ends = [(self.source, self.dut.s_axis_tready), (self.sink, self.dut.m_axis_tvalid)]
+        for i, (stream, core_is_willing) in enumerate(ends):
             stream.pause = False
             if percent:
-                stream.set_pause_generator(_pauses(percent, random.Random(2 * seed + i)))
+                pauses = _pauses(percent, random.Random(2 * seed + i))
+                self._stallers.append(cocotb.start_soon(self._pause(stream, core_is_willing, pauses)))
+
+    async def _pause(
+        self, stream: AxiStreamSource | AxiStreamSink, core_is_willing: LogicObject, pauses: Iterator[bool]
+    ) -> None:
+        """While the core neither takes nor offers a word, the stream stays as it is, so that Python can sleep."""
+        for stream.pause in pauses:
+            await RisingEdge(self.dut.aclk)
+            if core_is_willing.value != 1:
+                await RisingEdge(core_is_willing)
+
+    async def within(self, patience: int, wait: Coroutine[Trigger, None, Result]) -> Result:
+        """Await `wait`, but give up once `patience` cycles, not counting stalls, have passed with no packet moving."""
+        task, cycles = cocotb.start_soon(wait), patience * 100 // (100 - self._stall_percent)
+        while not task.done():
+            before = self.source.count(), self.sink.count()
+            await First(task.complete, Timer(cycles * PERIOD_NS, "ns"))
+            if not task.done() and before == (self.source.count(), self.sink.count()):
+                task.cancel()
+                raise ToolError(f"the core gave no answer in {cycles:,} cycles")
+        return task.result()
 
     def send(self, packet: list[int]) -> None:
         self.source.send_nowait(AxiStreamFrame(list(packet)))
 
     async def write(self, address: int, value: int) -> int:
-        """The response code."""
+        """Write a register, and return the response code."""
         assert self.registers is not None
         return int((await self.registers.write(address, value.to_bytes(4, "little"))).resp)
 
     async def read(self, address: int) -> tuple[int, int]:
-        """The response code and the value."""
+        """Read a register, and return the response code and the value."""
         assert self.registers is not None
         answer = await self.registers.read(address, 4)
         return int(answer.resp), int.from_bytes(answer.data, "little")
 
 
-def _pauses(percent: int, rng: random.Random) -> Any:
+def _pauses(percent: int, rng: random.Random) -> Iterator[bool]:
     while True:
-        yield from [True] * 100 if rng.random() < 0.002 else [rng.random() * 100 < percent]
+        yield from [True] * _BURST_CYCLES if rng.random() < _BURST_CHANCE else [rng.random() * 100 < percent]

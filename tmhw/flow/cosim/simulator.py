@@ -11,25 +11,50 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Protocol
 
 from tmhw._util.checks import one_of
 from tmhw.errors import ToolError, require
 from tmhw.flow import tools
-from tmhw.flow.bundle.render import render
-from tmhw.flow.cores.base import Core
-from tmhw.flow.cosim.link import Link
+from tmhw.flow.cosim.pipe import BenchPipe
 
 SIMULATORS = ("icarus", "verilator")
-_BUILD_SECONDS = 3600
-#: Past this much Verilog or this many automata, Verilator's build pays for itself.
-_LARGE_FILE, _LARGE_MACHINE = 600_000, 100_000
+_BUILD_TIMEOUT = 3600
+
+# Rough costs, measured on Iris learners. Only their ratios matter, so they serve on a faster machine too.
+_ICARUS_SECONDS_PER_CYCLE_AND_BYTE = 1.4e-9
+_VERILATOR_LIBRARY_SECONDS = 12
+_VERILATOR_SECONDS_PER_BYTE = 2e-5
+#: In a shorter run, optimizing Verilator's C++ takes longer than it saves.
+_CYCLES_WORTH_OPTIMIZING = 200_000
+#: Each C++ file costs seconds for its headers alone, so only a really large core is split into several.
+_VERILATOR_FLAGS = ("--output-split", "200000", "--output-split-cfuncs", "2000")
 
 
-def usual_simulator(core: Core, verilog: Path) -> str:
-    """Icarus for a small core and Verilator for a large one, or whichever is there."""
-    automata = core.voter.weights.size * 2 * core.voter.n_features if core.has_registers else 0
-    large = verilog.stat().st_size > _LARGE_FILE or automata > _LARGE_MACHINE
-    for simulator in SIMULATORS[:: -1 if large else 1]:
+class Simulatable(Protocol):
+    """What building a simulation needs of a core. `cores.base.Core` describes each member."""
+
+    name: str
+
+    @property
+    def patience(self) -> int: ...
+    @property
+    def state_words(self) -> int: ...
+    @property
+    def cycles_per_step(self) -> int: ...
+    def render(self, template: str, **values: object) -> str: ...
+
+
+def estimated_cycles(core: Simulatable, steps: int) -> int:
+    """Roughly how long it takes to load a core, run this many steps, and read its state back, with stalls."""
+    return 3 * core.state_words + steps * core.cycles_per_step
+
+
+def quicker_simulator(cycles: int, verilog_bytes: int) -> str:
+    """The installed simulator that should finish first. Icarus starts at once; Verilator builds, then runs fast."""
+    icarus_run = cycles * verilog_bytes * _ICARUS_SECONDS_PER_CYCLE_AND_BYTE
+    verilator_build = _VERILATOR_LIBRARY_SECONDS + verilog_bytes * _VERILATOR_SECONDS_PER_BYTE
+    for simulator in SIMULATORS if icarus_run <= verilator_build else reversed(SIMULATORS):
         try:
             tools.check_simulator(simulator)
         except ToolError:
@@ -38,53 +63,68 @@ def usual_simulator(core: Core, verilog: Path) -> str:
     return "icarus"
 
 
-class Build:
-    """A compiled simulation in a temporary folder. `sources` are Verilog files, the core's first."""
+class Simulation:
+    """A compiled simulation in a temporary folder, which `close` removes.
+
+    `sources` are Verilog files, the core's first. `steps` is about how many samples will be sent; it chooses the
+    simulator, if that is None, and how hard the compiler works. An `open_ended` run may turn out far longer, so it is
+    always optimized. `timeout` is in seconds without progress.
+    """
 
     def __init__(
         self,
-        core: Core,
+        core: Simulatable,
         sources: Sequence[Path],
+        steps: int,
         simulator: str | None,
         timeout: float,
         cocotb: bool = False,
         waves: bool = False,
+        open_ended: bool = False,
     ) -> None:
-        self.simulator = one_of("simulator", simulator or usual_simulator(core, sources[0]), SIMULATORS)
-        self.timeout = timeout
+        cycles = estimated_cycles(core, steps)
+        simulator = simulator or quicker_simulator(cycles, sources[0].stat().st_size)
+        self.simulator, self.timeout = one_of("simulator", simulator, SIMULATORS), timeout
         tools.check_simulator(self.simulator)
         self._temporary = tempfile.TemporaryDirectory(prefix="tmhw-")
         self.folder = Path(self._temporary.name)
+        level = int(open_ended or cycles > _CYCLES_WORTH_OPTIMIZING)
+        environment = {
+            "MAKEFLAGS": f"OPT_FAST=-O{level} OPT_GLOBAL=-O0",
+            "TMHW_VERILATOR_FLAGS": " ".join(_VERILATOR_FLAGS),
+        }
         try:
             files = [f"source_{i}.v" for i in range(len(sources))]
             for source, file in zip(sources, files, strict=True):
                 shutil.copyfile(source, self.folder / file)
             build, self._command = self._cocotb(core, files, waves) if cocotb else self._plain(core, files)
-            tools.run(build, self.folder, max(timeout, _BUILD_SECONDS), name=f"{self.simulator}'s build")
+            limit = max(timeout, _BUILD_TIMEOUT)
+            tools.run(build, self.folder, limit, name=f"{self.simulator}'s build", environment=environment)
         except BaseException:
             self.close()
             raise
 
-    def _cocotb(self, core: Core, files: list[str], waves: bool) -> tuple[list[str], list[str]]:
+    def _cocotb(self, core: Simulatable, files: list[str], waves: bool) -> tuple[list[str], list[str]]:
+        """The commands that build and run the cocotb bench."""
         require("sim", "cocotb", "cocotbext")
-        player = [sys.executable, "-m", "tmhw.flow.cosim.player"]
-        settings = [self.simulator, core.name, str(core.patience()), str(int(waves)), *files]
-        return [*player, "build", *settings], [*player, "run", *settings]
+        launcher = [sys.executable, "-m", "tmhw.flow.cosim.cocotb_launcher"]
+        settings = [self.simulator, core.name, str(int(waves))]
+        return [*launcher, "build", *settings, *files], [*launcher, "run", *settings, str(core.patience)]
 
-    def _plain(self, core: Core, files: list[str]) -> tuple[list[str], list[str]]:
-        (self.folder / "bench.v").write_text(render("testbench.v", core))
+    def _plain(self, core: Simulatable, files: list[str]) -> tuple[list[str], list[str]]:
+        """The commands that build and run the plain Verilog bench."""
+        (self.folder / "bench.v").write_text(core.render("testbench.v"))
         top, arguments = f"{core.name}_tb", ["+vectors=/dev/stdin", "+report"]
         if self.simulator == "icarus":
             build = [tools.find("iverilog"), "-g2012", "-s", top, "-o", "bench", "bench.v", *files]
             return build, [tools.find("vvp"), "-n", "bench", *arguments]
-        build = [tools.find("verilator"), "--binary", "-j", "0", "-Wno-fatal", "--top-module", top, "-o", "bench"]
-        # Random starting values, so that whatever reset misses shows without X.
-        return [*build, "--x-initial", "unique", "bench.v", *files], [
-            "obj_dir/bench", "+verilator+rand+reset+2", "+verilator+seed+1", *arguments
-        ]  # fmt: skip
+        build = [tools.find("verilator"), "--binary", "-j", "0", "-Wno-fatal", *_VERILATOR_FLAGS]
+        # Verilator has no X. Registers start at random values instead, so that one which reset misses still shows.
+        build += ["--x-initial", "unique", "--top-module", top, "-o", "bench", "bench.v", *files]
+        return build, ["obj_dir/bench", "+verilator+rand+reset+2", "+verilator+seed+1", *arguments]
 
-    def start(self) -> Link:
-        return Link(self._command, self.folder, self.timeout)
+    def start(self) -> BenchPipe:
+        return BenchPipe(self._command, self.folder, self.timeout)
 
     def waveform(self) -> Path | None:
         return next((path for pattern in ("*.fst", "*.vcd") for path in self.folder.rglob(pattern)), None)

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from tmhw.flow.cores.base import Core
+from tmhw.data.encoding import Encoding
+from tmhw.flow.host.packets import Integers
+from tmhw.hw.input.raw_format import RawInput
 from tmhw.model.packing import unpack
+from tmhw.model.voter import Voter
 
 
-def generate(core: Core, count: int, rng: np.random.RandomState) -> NDArray[Any]:
-    """Rows for `core`. Random bits would fire few long clauses, so most rows are made to satisfy some."""
-    if core.raw is not None:
-        return _codes(core, count, rng)
-    n, clauses = core.voter.n_features, core.voter.include.reshape(-1, core.voter.include.shape[-1])
+def bits(voter: Voter, count: int, rng: np.random.RandomState) -> Integers:
+    """Rows of bits. Random ones would fire few long clauses, so most rows are made to satisfy some."""
+    n, clauses = voter.n_features, voter.include.reshape(-1, voter.include.shape[-1])
     rows = (rng.random_sample((count, n)) < rng.random_sample((count, 1))).astype(np.uint8)
     for row in rows:
         for clause in rng.randint(len(clauses), size=rng.randint(8)):
@@ -24,12 +23,22 @@ def generate(core: Core, count: int, rng: np.random.RandomState) -> NDArray[Any]
     return rows
 
 
-def _codes(core: Core, count: int, rng: np.random.RandomState) -> NDArray[Any]:
-    """Each column goes, in its own order, through both sides of every threshold, every category and the extremes."""
-    raw = core.raw
-    assert raw is not None
+def codes(raw: RawInput, count: int, rng: np.random.RandomState) -> Integers:
+    """Rows of raw codes, in which each column visits both sides of every threshold, every category and the extremes."""
     columns = []
     for column, bounds in zip(raw.encoding.columns, raw.bounds, strict=True):
         edges = [*bounds, *(bound + 1 for bound in bounds), *range(len(column.categories or ())), raw.low, raw.high]
         columns.append(np.concatenate([rng.permutation(edges) for _ in range(-(-count // len(edges)))])[:count])
+    return np.column_stack(columns)
+
+
+def table(encoding: Encoding, raw: RawInput | None, count: int, rng: np.random.RandomState) -> NDArray[np.object_]:
+    """Rows as the model takes them, with each value a category or just on one side of a threshold."""
+    columns = []
+    for i, column in enumerate(encoding.columns):
+        if raw:
+            values = [(bound + step) / raw.scale for bound in raw.bounds[i] for step in (0, 1)]
+        else:
+            values = [*column.bounds(), *np.nextafter(column.bounds(), np.inf)]
+        columns.append(rng.choice(np.array(column.categories or values or [0.0], object), count))
     return np.column_stack(columns)

@@ -4,28 +4,39 @@ from __future__ import annotations
 
 import dataclasses
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 from tqdm import tqdm
 
 from tmhw._util.checks import whole
 from tmhw._util.files import replacing
-from tmhw.flow.cores.base import Core
-from tmhw.flow.cosim import actions, stimulus
-from tmhw.flow.cosim.actions import Action, Command, Send
-from tmhw.flow.cosim.link import CoreFault, Link
-from tmhw.flow.cosim.scripts import Trial, script
-from tmhw.flow.cosim.simulator import Build
+from tmhw.flow.cosim import commands
+from tmhw.flow.cosim.commands import Action, Command, Send
+from tmhw.flow.cosim.pipe import BenchPipe, CoreFault
+from tmhw.flow.cosim.scenario import Trial
+from tmhw.flow.cosim.simulator import Simulatable, Simulation
+from tmhw.flow.host.packets import Integers
 
 USUAL_SAMPLES = 200
 MAX_SAMPLES = 1_000_000
-#: Words of state that one search run may read back.
+#: Words of state that one run of the search for a mismatch may read back.
 _SEARCH_WORDS = 40_000
+
+
+class Verifiable(Simulatable, Protocol):
+    """What `verify` needs of a core. `cores.base.Core` describes each member."""
+
+    kind: ClassVar[str]
+    rate_name: ClassVar[str]
+    steps_per_rate: ClassVar[int]
+
+    def example_inputs(self, count: int, rng: np.random.RandomState) -> Integers: ...
+    def example_labels(self, count: int, rng: np.random.RandomState) -> Integers: ...
+    def scenario(self, trial: Trial) -> Iterator[Action]: ...
 
 
 class Mismatch(NamedTuple):
@@ -33,105 +44,110 @@ class Mismatch(NamedTuple):
     what: str
 
 
+class _Timestamp(NamedTuple):
+    step: int
+    cycle: int
+
+
 def trial_for(
-    core: Core, samples: int | None, seed: int, inputs: NDArray[Any] | None = None, labels: NDArray[Any] | None = None
+    core: Verifiable, samples: int | None, seed: int, inputs: Integers | None = None, labels: Integers | None = None
 ) -> Trial:
-    """The given rows, shuffled, or generated ones. Labels that are not given are drawn at random."""
+    """A trial of the given rows, shuffled, or else of generated ones. Labels that are not given are drawn at random."""
     rng = np.random.RandomState(whole("seed", seed, 0, 1 << 31))
-    count = whole(
-        "samples", (USUAL_SAMPLES if inputs is None else len(inputs)) if samples is None else samples, 1, MAX_SAMPLES
-    )
+    if samples is None:
+        samples = USUAL_SAMPLES if inputs is None else len(inputs)
+    count = whole("samples", samples, 1, MAX_SAMPLES)
     if inputs is None:
-        inputs = stimulus.generate(core, count, rng)
+        inputs = core.example_inputs(count, rng)
     rows = np.resize(rng.permutation(len(inputs)), count)
-    return Trial(inputs[rows], rng.randint(len(core.labels), size=count) if labels is None else labels[rows], seed)
+    return Trial(inputs[rows], core.example_labels(count, rng) if labels is None else labels[rows], seed)
 
 
 def verify(
-    core: Core,
+    core: Verifiable,
     sources: Sequence[Path],
     trial: Trial,
     simulator: str | None = None,
     timeout: float = 300,
     waves: Path | None = None,
     cocotb: bool = True,
-) -> dict[str, Any]:
-    """Stops at the first mismatch, and then searches for the first step after which the state differs.
+) -> dict[str, object]:
+    """Run the core's scenario on the Verilog in `sources`, and report how it went.
 
-    With `waves`, the last run leaves a waveform under that name, with the simulator's suffix.
+    It stops at the first mismatch, and then searches for the first step after which the state differs. With `waves`,
+    the last run leaves a waveform under that name, with the simulator's suffix.
     """
-    with closing(Build(core, sources, simulator, timeout, cocotb, waves is not None)) as build:
-        mismatch, times = _run(build, list(script(core, trial)), waves is not None)
-        if mismatch and mismatch.step and core.has_registers:
-            mismatch = _search(build, core, trial, mismatch, waves is not None)
-        report = {"core": core.kind, "simulator": build.simulator, "samples": len(trial.inputs)}
-        report["mismatches"] = int(mismatch is not None)
+    actions, record = list(core.scenario(trial)), waves is not None
+    steps = max(action.step for action in actions if isinstance(action, Send))
+    with closing(Simulation(core, sources, steps, simulator, timeout, cocotb, record)) as simulation:
+        mismatch, times = _run(simulation, actions, record)
+        if mismatch and mismatch.step and core.state_words:
+            mismatch = _search(simulation, core, trial, mismatch, record)
+        report: dict[str, object] = {"core": core.kind, "simulator": simulation.simulator}
+        report |= {"samples": len(trial.inputs), "mismatches": int(mismatch is not None)}
         if mismatch:
             report["first_mismatch"] = f"step {mismatch.step}: {mismatch.what}"
         elif len(times) == 2:
-            (first, start), (last, end) = times
-            name = {"learner": "training_sample", "frozen": "prediction", "bandit": "round"}[core.kind]
-            report[f"cycles_per_{name}"] = round(
-                (end - start) / (last - first) * (2 if core.kind == "bandit" else 1), 2
-            )
-        if waves and (found := build.waveform()):
+            start, end = times
+            report[core.rate_name] = round((end.cycle - start.cycle) / (end.step - start.step) * core.steps_per_rate, 2)
+        if waves and (found := simulation.waveform()):
             report["waveform"] = str(waves.with_suffix(found.suffix))
             with found.open("rb") as source, replacing(waves.with_suffix(found.suffix)) as target:
                 shutil.copyfileobj(source, target)
         return report
 
 
-def _run(build: Build, steps: list[Action], waves: bool) -> tuple[Mismatch | None, list[tuple[int, int]]]:
-    with build.start() as link:
-        link.send(actions.lines(steps))
-        times: list[tuple[int, int]] = []
-        mismatch = _compare(link, tqdm(steps, "verify", unit=" packets", disable=None, delay=1, leave=False), times)
-        link.close(build.timeout if waves else 0)  # a waveform is whole only when the simulator ends by itself
+def _run(simulation: Simulation, actions: list[Action], waves: bool) -> tuple[Mismatch | None, list[_Timestamp]]:
+    with simulation.start() as pipe:
+        pipe.send(commands.lines(actions))
+        times: list[_Timestamp] = []
+        mismatch = _compare(pipe, tqdm(actions, "verify", unit=" packets", disable=None, delay=1, leave=False), times)
+        pipe.close(simulation.timeout if waves else 0)  # A waveform is whole only if the simulator ends by itself.
         return mismatch, times
 
 
-def _compare(link: Link, steps: Iterable[Action], times: list[tuple[int, int]]) -> Mismatch | None:
+def _compare(pipe: BenchPipe, actions: Iterable[Action], times: list[_Timestamp]) -> Mismatch | None:
+    """Check the bench's reports against the actions, and add the arrival of each timed reply to `times`."""
     step = 0
     try:
-        for action in steps:
+        for action in actions:
             if not isinstance(action, Send):
-                link.report("done")
-                answer = link.report("done")
-                expected = {Command.READ: [0, action.b], Command.WRITE: [0]}.get(action.command, [])
+                pipe.report("done")  # This is the wait that comes before every such command.
+                answer = pipe.report("done")
+                expected = {Command.READ: [0, action.second], Command.WRITE: [0]}.get(action.command, [])
                 if answer != expected:
-                    return Mismatch(
-                        step, f"response and value of register {action.name}: expected {expected}, got {answer}"
-                    )
+                    place = f"response and value of register {action.register}"
+                    return Mismatch(step, f"{place}: expected {expected}, got {answer}")
                 continue
             step = action.step or step
-            if action.reply is not None and action.differs:
-                got = link.packet(len(action.reply))
+            if action.reply is not None and action.describe:
+                got = pipe.packet(len(action.reply))
                 if len(got) != len(action.reply):
                     return Mismatch(step, f"a reply of {len(action.reply)} words had TLAST in the wrong place")
                 if got != action.reply:
-                    return Mismatch(step, action.differs(action.reply, got))
+                    return Mismatch(step, action.describe(action.reply, got))
                 if action.timed:
-                    times.append((step, link.cycle))
-        link.report("done")
+                    times.append(_Timestamp(step, pipe.cycle))
+        pipe.report("done")
     except CoreFault as fault:
         return Mismatch(step, str(fault))
     return None
 
 
-def _search(build: Build, core: Core, trial: Trial, found: Mismatch, waves: bool) -> Mismatch:
-    """Run again with the state read back ever more closely before the mismatch."""
-    reads = max(2, _SEARCH_WORDS * 4 // (core.voter.weights.size * (2 * core.voter.n_features + 16)))
-    good = 0
-    while found.step - good > 1:
-        checkpoints = set(np.linspace(good, found.step, reads + 1).round().astype(int).tolist()) - {good}
-        steps: list[Action] = []
-        for action in script(core, dataclasses.replace(trial, checkpoints=checkpoints)):
+def _search(simulation: Simulation, core: Verifiable, trial: Trial, found: Mismatch, waves: bool) -> Mismatch:
+    """Run again and again, with the state read back ever more closely before the mismatch."""
+    reads = max(2, _SEARCH_WORDS // core.state_words)
+    last_good = 0
+    while found.step - last_good > 1:
+        checkpoints = set(np.linspace(last_good, found.step, reads + 1).round().astype(int).tolist()) - {last_good}
+        actions: list[Action] = []
+        for action in core.scenario(dataclasses.replace(trial, checkpoints=checkpoints)):
             if isinstance(action, Send) and action.step > found.step:
                 break
-            steps.append(action)
-        earlier = _run(build, steps, waves)[0]
+            actions.append(action)
+        earlier = _run(simulation, actions, waves)[0]
         if earlier is None:
             break
         found = earlier
-        good = max([good, *(step for step in checkpoints if step < found.step)])
+        last_good = max([last_good, *(step for step in checkpoints if step < found.step)])
     return found

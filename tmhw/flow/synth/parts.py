@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tmhw._util.checks import one_of
 
@@ -16,7 +17,13 @@ class Part:
     luts: int
     brams: int
     dsps: int
-    place: tuple[str, ...] = ()  #: nextpnr's arguments
+    place: tuple[str, ...] = ()  #: These are nextpnr's arguments. Without them, the part is not routed.
+
+
+class Memory(NamedTuple):
+    width: int
+    depth: int
+    asks_for_block_ram: bool
 
 
 PARTS = {
@@ -47,8 +54,13 @@ def part_named(name: str) -> Part:
     return PARTS[one_of("the part", name.lower(), PARTS)]
 
 
-def blocks_for(memories: Iterable[tuple[int, int, bool]], family: str) -> float:
-    """An estimate for memories given as (width, depth, asks for block RAM)."""
+def larger_part(part: Part, brams: float) -> str | None:
+    """The name of the first part of the same family that has this much block RAM."""
+    return next((name for name, other in PARTS.items() if other.family == part.family and other.brams >= brams), None)
+
+
+def blocks_for(memories: Iterable[Memory], family: str) -> float:
+    """An estimate of the block RAM that these memories take."""
     shapes, share = _SHAPES[family]
     return share * sum(
         min(-(-width // w) * -(-depth // d) for w, d in shapes)

@@ -7,11 +7,9 @@ import re
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, Protocol
 
 from tmhw._util.checks import whole
-from tmhw.flow.bundle.render import render
-from tmhw.flow.cores.base import Core
 from tmhw.flow.synth.parts import Part, part_named
 from tmhw.flow.yosys import Toolchain
 
@@ -33,53 +31,81 @@ _CELLS: dict[str, dict[str, dict[str, float]]] = {
 }
 
 
+class Synthesizable(Protocol):
+    """What `synthesize` needs of a core. `cores.base.Core` describes each member."""
+
+    name: str
+
+    def render(self, template: str, **values: object) -> str: ...
+
+
+class Routing(NamedTuple):
+    fmax_mhz: float
+    router: str
+    seed: int
+
+
+class Synthesis(NamedTuple):
+    """`used` counts each resource after synthesis. `routing` is None if the core was not routed."""
+
+    part: str
+    tool: str
+    used: dict[str, float]
+    fits: bool
+    routing: Routing | None
+
+    def report(self) -> dict[str, object]:
+        routed = self.routing._asdict() if self.routing else {}
+        return {"part": self.part, "tool": self.tool, **self.used, "fits": self.fits, **routed}
+
+
 def synth_command(part: Part, top: str) -> str:
+    """The Yosys command that synthesizes the module `top` for a part."""
     options = {"ice40": "-dsp" if part.dsps else "", "ecp5": "", "xilinx": "-flatten -noiopad -noclkbuf"}
     return f"synth_{part.family} {options[part.family]} -top {top}"
 
 
 def synthesize(
-    core: Core,
+    core: Synthesizable,
     verilog: Path,
-    part_name: str | None = None,
+    part_name: str,
     route: bool = True,
     seed: int = 1,
     native: bool = False,
     timeout: float = 3600,
-) -> dict[str, Any]:
-    """Counts are after synthesis. `fmax_mhz` is after routing, which needs an iCE40 or ECP5 part that the core fits."""
-    part_name = (part_name or core.options.part).lower()
+) -> Synthesis:
+    """Synthesize the Verilog on disk, and route it if the part is an iCE40 or an ECP5 that it fits."""
     part = part_named(part_name)
     whole("seed", seed, 0, 1 << 30)
     with tempfile.TemporaryDirectory(prefix="tmhw-") as folder:
         chain = Toolchain(Path(folder), native, timeout)
         shutil.copyfile(verilog, chain.folder / "core.v")
         commands = ["read_verilog core.v", synth_command(part, core.name), "tee -q -o stat.json stat -json"]
-        if route and part.family == "ice40":  # nextpnr-ice40 has no out-of-context mode, and the part too few pins
-            ports = core.component().signature.members
-            (chain.folder / "pins.v").write_text(render("pins.v", core, ports=ports))
+        # nextpnr-ice40 has no out-of-context mode, and the part has too few pins, so the core is wrapped.
+        if route and part.family == "ice40":
+            (chain.folder / "pins.v").write_text(core.render("pins.v"))
             commands += ["design -reset", "read_verilog core.v pins.v", synth_command(part, f"{core.name}_pins")]
         chain.yosys(*commands, *["write_json netlist.json"] * (route and bool(part.place)))
         cells = json.loads((chain.folder / "stat.json").read_text())["design"]["num_cells_by_type"]
-        report: dict[str, Any] = {"part": part_name, "tool": chain.version("yosys")}
-        for resource, kinds in _CELLS[part.family].items():
-            report[resource] = sum(
-                count * cost
-                for kind, cost in kinds.items()
-                for cell, count in cells.items()
-                if re.fullmatch(kind, cell)
-            )
-        report["fits"] = all(report[resource] <= getattr(part, resource) for resource in ("luts", "brams", "dsps"))
-        if route and part.place and report["fits"]:
-            report |= place_and_route(chain, part, seed, *["--out-of-context"] * (part.family == "ecp5"))
-        return report
+        used = {resource: _amount(cells, costs) for resource, costs in _CELLS[part.family].items()}
+        fits = used["luts"] <= part.luts and used["brams"] <= part.brams and used["dsps"] <= part.dsps
+        routing = None
+        if route and part.place and fits:
+            routing = place_and_route(chain, part, seed, *["--out-of-context"] * (part.family == "ecp5"))
+        return Synthesis(part_name.lower(), chain.yosys_version(), used, fits, routing)
 
 
-def place_and_route(chain: Toolchain, part: Part, seed: int, *more: str) -> dict[str, Any]:
-    """Route netlist.json."""
+def _amount(cells: dict[str, int], costs: dict[str, float]) -> float:
+    return sum(
+        count * cost for pattern, cost in costs.items() for cell, count in cells.items() if re.fullmatch(pattern, cell)
+    )
+
+
+def place_and_route(chain: Toolchain, part: Part, seed: int, *more: str) -> Routing:
+    """Route the file netlist.json in the toolchain's folder. `more` are further arguments for nextpnr."""
     router = f"nextpnr-{part.family}"
     arguments = ["--json", "netlist.json", "--report", "route.json", "--seed", str(seed), "--timing-allow-fail"]
     chain.run(router, *part.place, *arguments, *more)
     clocks = json.loads((chain.folder / "route.json").read_text())["fmax"]
     fmax = min(clock["achieved"] for clock in clocks.values())
-    return {"fmax_mhz": round(fmax, 1), "router": chain.version(router), "seed": seed}
+    return Routing(round(fmax, 1), chain.version(router), seed)

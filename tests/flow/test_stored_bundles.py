@@ -1,0 +1,61 @@
+"""Bundles that release 0.1.0 wrote still work, and the test vectors in them pass on today's Verilog."""
+
+import gzip
+import shutil
+
+import numpy as np
+import pytest
+from support import ROOT, run
+
+import tmhw
+from tmhw.flow.bundle.read import read_bundle
+from tmhw.flow.bundle.write import write_bundle
+from tmhw.model.machine import first_difference
+from tmhw.model.trained import trained_model
+from tmhw.sim import SimulatedCore
+
+every_kind = pytest.mark.parametrize("kind", ["learner", "bandit", "frozen"])
+
+
+@pytest.fixture
+def stored(kind, tmp_path):
+    folder = shutil.copytree(ROOT / "tests/stored/v1-bundles" / kind, tmp_path / "stored")
+    (folder / "tm_core.v").write_bytes(gzip.decompress((folder / "tm_core.v.gz").read_bytes()))
+    return folder
+
+
+@every_kind
+def test_the_stored_testbench_and_vectors_pass_on_new_verilog(stored, kind, tmp_path):
+    new = tmp_path / "new"
+    write_bundle(read_bundle(stored).core, new)
+    run("iverilog", "-o", "tb", "tm_core_tb.v", new / "tm_core.v", cwd=stored)
+    assert run("vvp", "tb", cwd=stored).startswith("PASS")
+    for file in ["core.json", "tm_core_vectors.txt", *["model.bin"] * (kind != "frozen")]:
+        assert (new / file).read_bytes() == (stored / file).read_bytes(), file
+
+
+@every_kind
+def test_the_stored_verilog_verifies_and_is_proved(cli, stored, kind):
+    report = cli.json("verify", stored, "--samples", 5, "--formal")
+    assert (report["core"], report["mismatches"]) == (kind, 0)
+    assert "refuted" not in report["formal"] and len(report["formal"]["proved"]) >= 2
+
+
+@every_kind
+def test_the_stored_verilog_runs_from_python(stored, kind):
+    model = tmhw.load(stored / "model.npz")
+    with SimulatedCore(stored, "icarus") as core:
+        X = core.example_rows(5)
+        if kind != "frozen":
+            core.load()
+            assert first_difference(trained_model(model).machine, trained_model(core.read_back()).machine) is None
+        if kind == "bandit":
+            assert all(core.choose(bits)[0] == model.choose(bits) for bits in model.booleanizer.transform(X))
+        else:
+            np.testing.assert_array_equal(core.class_sums(X), model.class_sums(X))
+
+
+@pytest.mark.parametrize("kind", ["frozen"])
+def test_the_stored_verilog_synthesizes(cli, stored, kind):
+    report = cli.json("synth", stored, "--part", "ice40-hx8k", "--no-route")
+    assert report["fits"] and report["luts"] > 20

@@ -1,0 +1,42 @@
+"""Opening a bundle."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from tmhw._util.files import StrPath
+from tmhw.errors import InputError
+from tmhw.flow.cores.base import Core
+from tmhw.flow.cores.options import CoreOptions
+from tmhw.flow.cores.registry import core_for
+from tmhw.loading import load
+
+MANIFEST = "core.json"
+MANIFEST_VERSION = 1
+
+
+class Bundle(NamedTuple):
+    """The core that a bundle describes, and the path of the Verilog that claims to be that core."""
+
+    core: Core
+    verilog: Path
+
+
+def read_bundle(folder: StrPath) -> Bundle:
+    manifest = Path(folder) / MANIFEST
+    if not manifest.is_file():
+        raise InputError(f"{folder} is not a bundle: it has no {MANIFEST}. `tmhw verilog MODEL -o DIR` makes one")
+    model = load(manifest.with_name("model.npz"))
+    try:
+        settings = json.loads(manifest.read_bytes())
+        if settings.pop("version") > MANIFEST_VERSION:
+            raise InputError("it comes from a newer tmhw; upgrade")
+        core = core_for(model, CoreOptions(**settings))
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+        raise InputError(f"cannot use {manifest} with the model beside it: {error}") from None
+    verilog = manifest.with_name(f"{core.name}.v")
+    if not verilog.is_file():
+        raise InputError(f"the bundle lacks {verilog}")
+    return Bundle(core, verilog)

@@ -1,0 +1,91 @@
+"""Writing a bundle: the folder that holds a core's Verilog, its model and all that goes with them."""
+
+from __future__ import annotations
+
+import dataclasses
+import filecmp
+import json
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from tmhw._util.files import replacing, write_text
+from tmhw.errors import InputError
+from tmhw.flow.bundle.read import MANIFEST, MANIFEST_VERSION
+from tmhw.flow.cores.base import Core
+from tmhw.flow.cosim import commands
+from tmhw.flow.cosim.scenario import Trial
+from tmhw.hw.verilog.emit import WAIVERS
+
+_TESTBENCH_SAMPLES = 40
+#: A larger model would make the testbench slow to load, so its vectors start from the blank machine.
+_TESTBENCH_AUTOMATA = 60_000
+#: The template of each file, whose name may hold the core's.
+_TEMPLATES = {
+    "README.md": "datasheet.md",
+    "{}_tb.v": "testbench.v",
+    "test_{}.py": "cocotb_bench.py",
+    "Makefile": "Makefile",
+    "{}.h": "driver.h",
+    "{}.c": "driver.c",
+    "{}.core": "fusesoc.core",
+    "{}.xdc": "clock.sdc",
+    "{}.sdc": "clock.sdc",
+    "vivado.tcl": "vivado.tcl",
+    "quartus.tcl": "quartus.tcl",
+}
+
+
+def write_bundle(core: Core, folder: Path) -> None:
+    """Everything is made before the first file is replaced, so a failure leaves an existing bundle whole."""
+    manifest = {"version": MANIFEST_VERSION, **dataclasses.asdict(core.options)}
+    texts = {
+        MANIFEST: json.dumps(manifest, indent=2) + "\n",
+        f"{core.name}.v": core.verilog(),
+        f"{core.name}_vectors.txt": _vectors(core),
+    }
+    figures, image = core.figures(), core.image()
+    for file, template in _TEMPLATES.items():
+        texts[file.format(core.name)] = core.render(template, figures=figures, waivers=WAIVERS)
+    if (folder / MANIFEST).exists():
+        _check_nothing_goes_stale(folder, texts)
+    else:
+        _check_nothing_is_lost(core, folder, [*texts, "model.bin"])
+    for file, text in texts.items():
+        write_text(folder / file, text)
+    core.estimator.save(folder / "model.npz")
+    if image:
+        with replacing(folder / "model.bin") as binary:
+            binary.writelines(np.array(packet, "<u4").tobytes() for packet in image)
+    else:
+        (folder / "model.bin").unlink(missing_ok=True)  # The folder may have held another kind of core before.
+
+
+def _check_nothing_goes_stale(folder: Path, files: Collection[str]) -> None:
+    for path in folder.glob("*_vectors.txt"):
+        if path.name not in files:
+            old = path.name.removesuffix("_vectors.txt")
+            raise InputError(
+                f"{folder} holds the core {old!r}, whose files would go stale; keep that --name, or another -o"
+            )
+
+
+def _check_nothing_is_lost(core: Core, folder: Path, files: list[str]) -> None:
+    """Refuse to overwrite files in a folder that is no bundle. A model.npz that holds this very model may stay."""
+    taken = [file for file in files if (folder / file).exists()]
+    if (folder / "model.npz").exists():
+        with tempfile.TemporaryDirectory() as scratch:
+            core.estimator.save(Path(scratch) / "model.npz")
+            taken += filecmp.cmpfiles(folder, scratch, ["model.npz"], shallow=False)[1]
+    if taken:
+        raise InputError(f"{folder} is no bundle, and its {taken[0]} would be overwritten; name another folder with -o")
+
+
+def _vectors(core: Core) -> str:
+    rng = np.random.RandomState(0)
+    inputs = core.example_inputs(_TESTBENCH_SAMPLES, rng)
+    small = core.voter.weights.size * 2 * core.voter.n_features <= _TESTBENCH_AUTOMATA
+    trial = Trial(inputs, core.example_labels(len(inputs), rng), load=small)
+    return "".join(commands.text(commands.lines(core.scenario(trial))))

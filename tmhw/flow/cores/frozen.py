@@ -1,0 +1,153 @@
+# amaranth: UnusedElaboratable=no
+"""The frozen core: a fixed model as plain logic, which classifies a sample every clock."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+from amaranth.lib import wiring
+
+from tmhw.bandit.trained import TrainedBandit
+from tmhw.data.columns import TableLike
+from tmhw.engine import native
+from tmhw.errors import ToolError
+from tmhw.flow.cores.base import Core, Estimator
+from tmhw.flow.cores.options import CoreOptions
+from tmhw.flow.cosim import mismatch
+from tmhw.flow.cosim.commands import Action, Command, Control, Send
+from tmhw.flow.cosim.scenario import STALL_PERCENT, TIMED_STEPS, Trial
+from tmhw.flow.formal import accounting, lemmas
+from tmhw.flow.formal.frozen_lemmas import FrozenLemmas
+from tmhw.flow.formal.lemmas import Lemma, Refuter
+from tmhw.flow.formal.outline import Outline
+from tmhw.flow.host import requests
+from tmhw.flow.host.packets import Integers, Packet
+from tmhw.flow.host.requests import Request
+from tmhw.flow.synth.parts import Memory
+from tmhw.hw.bus.axi import AxiAdapter
+from tmhw.hw.bus.protocol import words_for
+from tmhw.hw.frozen.core import FrozenCircuit
+from tmhw.hw.frozen.design import CLASS_BITS, FrozenDesign
+from tmhw.model.trained import TrainedModel
+
+
+class FrozenCore(Core):
+    kind = "frozen"
+    own_options = ("pipeline", "stream_bits")
+    template_folders = ("frozen", "common")
+    rate_name = "cycles_per_prediction"
+
+    design: FrozenDesign
+
+    def __init__(self, estimator: Estimator, options: CoreOptions) -> None:
+        super().__init__(estimator, options)
+        self.design = design = FrozenDesign(self.voter, self.raw, options.pipeline, options.stream_bits)
+        self.options = dataclasses.replace(self.options, pipeline=design.pipeline, stream_bits=design.stream_bits)
+        self.in_bits, self.out_bits = design.stream_bits, design.result_bits
+
+    @classmethod
+    def suits(cls, trained: TrainedModel) -> bool:
+        return not isinstance(trained, TrainedBandit)
+
+    def top(self) -> wiring.Component:
+        return AxiAdapter(FrozenCircuit(self.design))
+
+    # Packets
+
+    @property
+    def sample_words(self) -> int:
+        """The 32-bit words in which the C driver holds a sample."""
+        return words_for(self.design.beats * self.in_bits)
+
+    @property
+    def column_bits(self) -> int:
+        """The bits of a sample that one column takes."""
+        return self.raw.bits if self.raw else 1
+
+    def sample(self, row: Integers) -> Packet:
+        """One row of inputs as beats, with no gaps between its columns."""
+        bits = (row.astype(np.int64)[:, None] >> np.arange(self.column_bits) & 1).ravel()
+        data, size = np.packbits(bits, bitorder="little").tobytes(), self.in_bits // 8
+        return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]
+
+    def result(self, sums: Integers, winner: int) -> Packet:
+        """The one beat that holds a class and then each sum."""
+        fields = sums.astype(f"<i{self.design.field_bits // 8}").tobytes()
+        return [int(winner) | int.from_bytes(fields, "little") << CLASS_BITS]
+
+    def read_result(self, reply: Packet) -> tuple[Integers, int]:
+        """The inverse of `result`."""
+        fields = (reply[0] >> CLASS_BITS).to_bytes((self.out_bits - CLASS_BITS) // 8, "little")
+        return np.frombuffer(fields, f"<i{self.design.field_bits // 8}").astype(np.int32), reply[0] % (1 << CLASS_BITS)
+
+    def classify(self, X: TableLike) -> Request[list[tuple[Integers, int]]]:
+        return requests.ask(map(self.sample, self.inputs(X)), lambda replies: list(map(self.read_result, replies)))
+
+    # Figures
+
+    def find_memories(self) -> list[Memory]:
+        queue = FrozenCircuit.queue(self.design)  # This is the only one, and finding it here saves building the logic.
+        return [Memory(queue.width, queue.depth, False)]
+
+    def own_figures(self) -> dict[str, int]:
+        return {
+            "clauses": len(self.design.terms),
+            "literals": sum(map(len, self.design.terms)),
+            "pipeline": self.design.pipeline,
+            "latency_cycles": FrozenCircuit.latency(self.design),
+            "cycles_per_prediction": self.design.beats,
+        }
+
+    @property
+    def sweep_cycles(self) -> int:
+        return FrozenCircuit.latency(self.design)
+
+    def way_to_fit(self) -> str:
+        return "use a shorter --pipeline"
+
+    # Simulation and proof
+
+    @property
+    def patience(self) -> int:
+        return 1000 + 2 * self.design.beats
+
+    @property
+    def cycles_per_step(self) -> int:
+        return 3 * self.design.beats  # Rows are sent twice, and once with stalls.
+
+    def scenario(self, trial: Trial) -> Iterator[Action]:
+        """Every row under stalls, with a sample cut short halfway, and then the first rows again, timed."""
+        sums = native.class_sums(self.voter, self.bits(trial.inputs))
+        winners, describe = self.voter.head.decide(sums), functools.partial(mismatch.of_result, self.read_result)
+
+        def send(row: int, timed: bool = False) -> Send:
+            return Send(self.sample(trial.inputs[row]), self.result(sums[row], winners[row]), describe, row + 1, timed)
+
+        yield Control(Command.RESET)
+        yield Control(Command.STALL, STALL_PERCENT, trial.seed)
+        for row in range(len(sums)):
+            yield send(row)
+            if row == len(sums) // 2 and self.design.beats > 1:
+                yield Send(self.sample(trial.inputs[row])[:-1])
+        yield Control(Command.STALL, 0, trial.seed)
+        count = min(len(sums), TIMED_STEPS)
+        yield from (send(row, timed=row in (0, count - 1)) for row in range(count))
+
+    def lemmas(self, outline: Outline) -> list[Lemma]:
+        if not accounting.adds_up(self.design):
+            raise ToolError("the lemmas of this core do not add up to its model; this is a fault in tmhw")
+        return [
+            *FrozenLemmas(self.name, self.design, outline).of_steps(),
+            lemmas.handshakes(self, outline, lemmas.STREAM_CHANNELS, ["classify"]),
+        ]
+
+    def counterexample(self, outline: Outline, failure: dict[str, int], refute: Refuter) -> dict[str, object]:
+        """A sample on which the whole logic differs from the model, and the model's sums for it."""
+        inputs = FrozenLemmas(self.name, self.design, outline).differing_inputs(failure, refute)
+        if inputs is None:
+            return {"counterexample": None}
+        sums = native.class_sums(self.voter, self.bits(inputs[None]))[0]
+        return {"counterexample": inputs.tolist(), "model_sums": sums.tolist()}

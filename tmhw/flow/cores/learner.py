@@ -1,0 +1,140 @@
+"""The learner: a classifier that goes on training on the chip."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+
+from numpy.typing import ArrayLike
+
+from tmhw.bandit.trained import TrainedBandit
+from tmhw.data.columns import TableLike
+from tmhw.engine import native
+from tmhw.flow.cores.learning import LearningCore
+from tmhw.flow.cosim import mismatch
+from tmhw.flow.cosim.commands import Action, Command, Control, Send
+from tmhw.flow.cosim.scenario import STALL_PERCENT, TIMED_STEPS, LearningScenario, Trial
+from tmhw.flow.host import packets, requests
+from tmhw.flow.host.packets import Integers
+from tmhw.flow.host.requests import Request
+from tmhw.hw.bus.protocol import Flag, Op, header
+from tmhw.hw.datapath.geometry import Geometry
+from tmhw.hw.learning.design import LearnerDesign
+from tmhw.model.trained import TrainedModel
+
+_STEPS_FROM_BLANK = 4
+
+
+class LearnerCore(LearningCore):
+    kind = "learner"
+    own_options = ("lanes", "clauses_per_cycle")
+    template_folders = ("learner", "learning", "common")
+    rate_name = "cycles_per_training_sample"
+    uses_labels = True
+    other_way_to_fit = ", or --core frozen"
+
+    design: LearnerDesign
+
+    @classmethod
+    def suits(cls, trained: TrainedModel) -> bool:
+        return trained.can_learn and not isinstance(trained, TrainedBandit)
+
+    def make_design(self, geometry: Geometry, seed: int) -> LearnerDesign:
+        return LearnerDesign(geometry, seed, self.raw)
+
+    def decision_figures(self) -> dict[str, int]:
+        return super().decision_figures() | {"cycles_per_prediction": self.design.prediction_interval}
+
+    @property
+    def cycles_per_step(self) -> int:
+        return (self.design.prediction_interval + self.design.longest_step) // 2
+
+    def scenario(self, trial: Trial) -> Iterator[Action]:
+        return LearnerScenario(self, trial).actions()
+
+    def classify(self, X: TableLike) -> Request[list[tuple[Integers, int]]]:
+        samples = ([header(Op.PREDICT, 0, Flag.SUMS), *packets.sample(self.raw, row)] for row in self.inputs(X))
+        return requests.ask(samples, lambda replies: [packets.read_result(reply) for reply in replies])
+
+    def train(self, X: TableLike, y: ArrayLike) -> Request[None]:
+        rows = self.inputs(X)
+        return requests.tell(
+            [header(Op.TRAIN, label, Flag.QUIET), *packets.sample(self.raw, row)]
+            for label, row in zip(self.trained.class_numbers(y, len(rows)), rows, strict=True)
+        )
+
+
+class LearnerScenario(LearningScenario):
+    """A few steps from blank, timed steps on the loaded model, and then every row under stalls and disturbances."""
+
+    def __init__(self, core: LearnerCore, trial: Trial) -> None:
+        super().__init__(core.design, trial)
+        self.core, self.trainer, self.frozen = core, native.Trainer(self.machine), False
+
+    def work(self) -> Iterator[Action]:
+        count = len(self.bits)
+        for row in range(min(_STEPS_FROM_BLANK, count)):
+            yield from self.send_row(row, Op.TRAIN, Flag.SUMS)
+        if self.trial.load:
+            self.machine = self.core.trained.machine.copy()
+            self.trainer = native.Trainer(self.machine)
+            yield from map(Send, self.core.image())
+        yield self.barrier()
+        if self.trial.load:
+            last = min(count, TIMED_STEPS)
+            for i in range(last + 1):
+                timed = i in (0, last)
+                yield from self.send_row(i % count, Op.TRAIN, 0 if timed else Flag.QUIET, timed)
+        yield Control(Command.STALL, STALL_PERCENT, self.trial.seed)
+        # Each disturbance comes after so many tenths of the rows.
+        disturbances = {4: self.malformed, 5: self.change_T_and_s, 6: self.freeze, 7: self.thaw, 8: self.drop_clauses}
+        for row in range(count):
+            for tenths, disturb in disturbances.items():
+                if row == count * tenths // 10:
+                    yield self.barrier()
+                    yield from disturb()
+            if self.rng.randint(8) == 0:
+                yield from self.send_row(row, Op.PREDICT, self.rng.randint(2) * Flag.SUMS)
+            if self.rng.randint(8) == 0:
+                yield from self.send_row(row, Op.TRAIN, Flag.QUIET)
+            yield from self.send_row(row, Op.TRAIN, Flag.SUMS)
+
+    def malformed(self) -> Iterator[Action]:
+        return self.malformed_packets(Op.TRAIN, self.sample(len(self.bits) * 4 // 10))
+
+    def change_T_and_s(self) -> Iterator[Action]:
+        margin = int(self.rng.randint(1, min(2 * self.config.T, self.registers["MARGIN"].high) + 1))
+        certain = 1 << self.config.draw_bits
+        threshold = self.rng.randint(1, 9) / 8 * certain
+        self.machine.config = config = dataclasses.replace(self.config, T=margin, s=certain / max(1, threshold))
+        self.trainer = native.Trainer(self.machine)
+        yield self.write("MARGIN", config.T)
+        yield self.write("THRESHOLD", config.threshold)
+
+    def freeze(self) -> Iterator[Action]:
+        self.frozen = True
+        yield self.write("FREEZE", 1)
+
+    def thaw(self) -> Iterator[Action]:
+        self.frozen = False
+        yield self.write("FREEZE", 0)
+
+    def drop_clauses(self) -> Iterator[Action]:
+        if self.trial.load:
+            self.active = self.rng.random_sample(self.machine.weights.shape) < 0.75
+            yield from map(Send, packets.mask(self.active))
+
+    def send_row(self, row: int, op: Op, flags: int, timed: bool = False) -> Iterator[Action]:
+        """Send one row, expect the result from before the update, and make the same update in the engine."""
+        bits, label = self.bits[row : row + 1], self.trial.labels[row : row + 1]
+        sums = native.class_sums(self.machine.voter(), bits)[0]
+        reply = packets.result(sums if flags & Flag.SUMS else sums[:0], int(self.config.head.decide(sums)))
+        packet = [header(op, label[0] if op == Op.TRAIN else 0, flags), *self.sample(row)]
+        self.step += 1
+        describe = functools.partial(mismatch.of_result, packets.read_result)
+        yield Send(packet, None if flags & Flag.QUIET else reply, describe, self.step, timed)
+        if op == Op.TRAIN and not self.frozen:
+            self.trainer.train(native.pack_samples(bits), label, active=self.active)
+            self.training_steps += 1
+        yield from self.checkpoint()

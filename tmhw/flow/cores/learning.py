@@ -1,0 +1,147 @@
+# amaranth: UnusedElaboratable=no
+"""What the cores that learn have in common: automata in RAM, packets of 32-bit words, and registers."""
+
+from __future__ import annotations
+
+import abc
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+import numpy as np
+from amaranth.lib import wiring
+from numpy.typing import ArrayLike
+
+from tmhw.errors import InputError
+from tmhw.flow.cores.base import Core, Estimator
+from tmhw.flow.cores.options import CoreOptions
+from tmhw.flow.formal import lemmas
+from tmhw.flow.formal.lemmas import Lemma
+from tmhw.flow.formal.outline import Outline
+from tmhw.flow.host import packets, requests
+from tmhw.flow.host.packets import Packet
+from tmhw.flow.host.requests import Request
+from tmhw.flow.synth import estimate
+from tmhw.flow.synth.parts import Memory
+from tmhw.hw.bus.axi import AxiAdapter
+from tmhw.hw.bus.protocol import WORD, slot_bits, words_for
+from tmhw.hw.bus.regmap import Register
+from tmhw.hw.datapath.geometry import Folding, Geometry
+from tmhw.hw.learning.design import LearningDesign
+from tmhw.hw.verilog.emit import rams_of
+from tmhw.model.trained import TrainedModel, training_copy
+
+
+class LearningCore(Core):
+    """A core that is blank after reset, takes a model in packets, and gives it back."""
+
+    #: The end of the advice for a model that is too large at any folding.
+    other_way_to_fit: ClassVar[str]
+
+    design: LearningDesign
+    in_bits = out_bits = column_bits = WORD
+
+    def __init__(self, estimator: Estimator, options: CoreOptions) -> None:
+        super().__init__(training_copy(estimator), options)
+        machine = self.trained.machine
+        folding = Folding.choose(machine.config, options.lanes, options.clauses_per_cycle)
+        self.options = dataclasses.replace(self.options, **dataclasses.asdict(folding))
+        self.design = self.make_design(Geometry(machine.config, folding), machine.seed)
+
+    @abc.abstractmethod
+    def make_design(self, geometry: Geometry, seed: int) -> LearningDesign:
+        """The parameters of this kind's circuit."""
+
+    def top(self) -> wiring.Component:
+        return AxiAdapter(self.design.circuit())
+
+    @property
+    def sample_words(self) -> int:
+        return self.design.sample_words
+
+    def image(self) -> list[Packet]:
+        return list(self.load_packets(self.trained))
+
+    def find_memories(self) -> list[Memory]:
+        return [Memory(ram.width, ram.depth, ram.block) for ram in rams_of(self.top())]
+
+    def own_figures(self) -> dict[str, int]:
+        return {
+            **dataclasses.asdict(self.design.geometry.folding),
+            **self.decision_figures(),
+            "most_cycles_per_training_step": self.design.longest_step,
+            "cycles_after_reset": self.design.clearing_cycles,
+        }
+
+    def decision_figures(self) -> dict[str, int]:
+        """How long the core takes to decide on a sample."""
+        return {"latency_cycles": self.design.result_latency}
+
+    @property
+    def sweep_cycles(self) -> int:
+        return self.design.longest_step
+
+    def way_to_fit(self) -> str:
+        folding, brams = estimate.best_folding(self.design.geometry, self.brams, self.part)
+        if brams <= self.part.brams:
+            return f"use --lanes {folding.lanes} --clauses-per-cycle {folding.clauses_per_cycle}"
+        return (
+            f"no folding fits; the model needs to be {brams / self.part.brams:.1f} times smaller. "
+            f"Use fewer --clauses, --bits or --state-bits in training{self.other_way_to_fit}"
+        )
+
+    @property
+    def patience(self) -> int:
+        return 1000 + self.design.longest_silence
+
+    @property
+    def state_words(self) -> int:
+        config = self.design.geometry.config
+        return self.voter.weights.size * (4 + words_for(config.n_literals * slot_bits(config.state_bits)))
+
+    def lemmas(self, outline: Outline) -> list[Lemma]:
+        automata = self.render("automata_lemma.v", automata_ports=outline.ports(f"{self.name}_automata"))
+        # In the Verilog of some stored bundles, the sequencer's module is named after the kind of core.
+        beside_the_buses = ("datapath", "state_port", "sequencer", self.kind)
+        return [
+            Lemma("every automaton of a word moves as Tables 1 and 2 say", automata, delay=1),
+            lemmas.handshakes(self, outline, lemmas.STREAM_CHANNELS | lemmas.REGISTER_CHANNELS, beside_the_buses),
+        ]
+
+    @property
+    def registers(self) -> Sequence[Register]:
+        return self.design.registers
+
+    def set_mask(self, active: ArrayLike) -> Request[None]:
+        if np.shape(active) != self.voter.weights.shape:
+            raise InputError(f"the mask must have shape {self.voter.weights.shape}; got {np.shape(active)}")
+        return requests.tell(packets.mask(np.asarray(active, bool)))
+
+    def load(self, trained: TrainedModel) -> Request[None]:
+        if trained.can_learn and not self.suits(trained):
+            raise InputError(f"a {self.kind} core can only load a {self.made_from}")
+        ours, theirs = self.built_in(self.trained), self.built_in(trained)
+        for name, value in ours.items():
+            if theirs[name] != value:
+                sizes = f": {value} and {theirs[name]}" if isinstance(value, int) else ""
+                raise InputError(f"the core and this model differ in {name}{sizes}")
+        return requests.tell(self.load_packets(trained))
+
+    def built_in(self, trained: TrainedModel) -> dict[str, object]:
+        """What of a model is fixed in its core's logic. T and s are not, since they are registers."""
+        rule = dataclasses.asdict(trained.machine.config)
+        del rule["T"], rule["s"]
+        return {**rule, "labels": trained.labels.tolist(), "thresholds": trained.encoding}
+
+    def load_packets(self, trained: TrainedModel) -> Iterator[Packet]:
+        """The packets that put a model into a core of its shape."""
+        return (write for _, write in packets.state(trained.machine))
+
+    def read_back(self) -> Request[TrainedModel]:
+        trained = self.trained.copy()
+
+        def finish(replies: list[Packet]) -> TrainedModel:
+            packets.read_state(trained.machine, replies)
+            return trained
+
+        return requests.ask((read for read, _ in packets.state(trained.machine)), finish)

@@ -1,0 +1,25 @@
+"""The list of the kinds of core, and the choice among them."""
+
+from __future__ import annotations
+
+from tmhw._util.checks import one_of
+from tmhw.errors import InputError
+from tmhw.flow.cores.bandit import BanditCore
+from tmhw.flow.cores.base import Core, Estimator
+from tmhw.flow.cores.frozen import FrozenCore
+from tmhw.flow.cores.learner import LearnerCore
+from tmhw.flow.cores.options import CoreOptions
+from tmhw.model.trained import trained_model
+
+#: Unless the user names a kind, a model gets the first of these that suits it.
+KINDS: dict[str, type[Core]] = {kind.kind: kind for kind in (BanditCore, LearnerCore, FrozenCore)}
+
+
+def core_for(estimator: Estimator, options: CoreOptions | None = None) -> Core:
+    """The core that these options make of a trained estimator, which is left as it is."""
+    options, trained = options or CoreOptions(), trained_model(estimator)
+    usual = next(kind for kind in KINDS.values() if kind.suits(trained))
+    chosen = KINDS[one_of("core", options.core or usual.kind, KINDS)]
+    if chosen.made_from != usual.made_from:
+        raise InputError(f"this model is a {usual.made_from}; use --core {usual.kind}")
+    return chosen(estimator, options)

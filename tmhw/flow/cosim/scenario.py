@@ -1,0 +1,123 @@
+"""What `verify` puts a core through, with the engine's answer to every step. Each kind of core adds its own part."""
+
+from __future__ import annotations
+
+import abc
+import dataclasses
+import functools
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tmhw.flow.cosim import mismatch
+from tmhw.flow.cosim.commands import Action, Command, Control, Send
+from tmhw.flow.host import packets
+from tmhw.flow.host.packets import Integers, Mask, Packet
+from tmhw.hw.bus.protocol import Error, Op, header
+from tmhw.hw.learning.design import LearningDesign
+from tmhw.model.machine import Machine
+
+STALL_PERCENT = 30
+#: The most steps over which a core's rate is measured.
+TIMED_STEPS = 200
+_UNKNOWN_OPCODE = 0x7F
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """The samples for one run of a scenario. `inputs` are bits or raw codes, and `labels` are class numbers.
+
+    The whole state is read back after each step in `checkpoints`, and at the end. Without `load`, the core stays
+    blank at first, and only a little of its state is read.
+    """
+
+    inputs: Integers
+    labels: Integers
+    seed: int = 0
+    checkpoints: Collection[int] = ()
+    load: bool = True
+
+
+class LearningScenario(abc.ABC):
+    """The start, the end and the tools of a scenario for a core that learns.
+
+    `machine` is the engine's side of the comparison. It holds what the core should hold after the actions given so far.
+    """
+
+    def __init__(self, design: LearningDesign, trial: Trial) -> None:
+        self.raw, self.trial, self.config = design.raw, trial, design.geometry.config
+        self.bits, self.rng = packets.bits_of(design.raw, trial.inputs), np.random.RandomState(trial.seed)
+        self.registers = {register.name: register for register in design.registers}
+        self.machine = Machine(self.config, design.seed)
+        self.active: Mask | None = None
+        self.step = 0
+        self.training_steps = 0  #: What the register STEPS should hold.
+
+    def actions(self) -> Iterator[Action]:
+        yield Control(Command.RESET)
+        yield from self.spot_check()
+        for register in self.registers.values():
+            yield self.read(register.name, 0 if register.name == "STATUS" else register.reset)
+        yield self.write("ERRORS", Error.RESET)
+        yield from self.work()
+        yield self.barrier()
+        yield self.read("STEPS", self.training_steps)
+        yield self.read("ERRORS", 0)
+        yield from self.read_back() if self.trial.load else self.spot_check()
+
+    @abc.abstractmethod
+    def work(self) -> Iterator[Action]:
+        """The part of the scenario that is particular to a kind of core. It begins with a blank core."""
+
+    def sample(self, row: int) -> Packet:
+        return packets.sample(self.raw, self.trial.inputs[row])
+
+    def read(self, name: str, expected: int) -> Control:
+        return Control(Command.READ, self.registers[name].address, expected, name)
+
+    def write(self, name: str, value: int) -> Control:
+        return Control(Command.WRITE, self.registers[name].address, value, name)
+
+    def barrier(self) -> Send:
+        """A read whose reply shows that all before it is done."""
+        return self._state_read([header(Op.READ_STREAMS)], packets.streams(self.machine, 0))
+
+    def read_back(self) -> Iterator[Send]:
+        """Read and compare the whole state."""
+        return (self._state_read(read, reply) for read, reply in packets.state(self.machine, self.active))
+
+    def spot_check(self) -> list[Send]:
+        """Read and compare the first clause, the last clause and the streams."""
+        reads, clauses = list(self.read_back()), self.machine.weights.size
+        return [reads[0], *reads[clauses - 1 : clauses + self.config.n_banks]]
+
+    def checkpoint(self) -> Iterator[Send]:
+        """Read the state back if the trial asks for that after this step."""
+        if self.step in self.trial.checkpoints:
+            yield from self.read_back()
+
+    def expect_errors(self, expected: int) -> Iterator[Action]:
+        """Require exactly these bits in ERRORS, and clear them."""
+        yield self.barrier()
+        yield self.read("ERRORS", expected)
+        yield self.write("ERRORS", expected)
+
+    def malformed_packets(self, op: Op, sample: Packet) -> Iterator[Action]:
+        """Send each kind of malformed packet. Each must set its error bit and change nothing."""
+        other_streams = packets.streams(Machine(dataclasses.replace(self.config, n_clauses=2), self.trial.seed + 1), 0)
+        cases = [
+            ([header(op), *sample[:-1]], Error.SHORT),
+            ([header(op), *sample, *sample], Error.LONG),
+            ([header(op, self.config.n_classes), *sample], Error.RANGE),
+            ([_UNKNOWN_OPCODE, *sample], Error.OPCODE),
+            ([*other_streams[:-1], 0], Error.RANGE),
+        ]
+        if self.raw and self.raw.bits < 31:
+            cases.append(([header(op), *sample[:-1], 0x7FFFFFFF], Error.RANGE))
+        for packet, error in cases:
+            yield Send(packet)
+            yield from self.expect_errors(error)
+
+    def _state_read(self, read: Packet, reply: Packet) -> Send:
+        return Send(read, reply, functools.partial(mismatch.of_state, self.config), self.step)

@@ -1,0 +1,56 @@
+"""A model written out as the plainest Verilog expressions, which the lemmas set against the circuit."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tmhw.hw.frozen.design import FrozenDesign
+from tmhw.model.head import SignHead
+from tmhw.model.packing import unpack
+from tmhw.model.voter import Voter
+
+
+def bits(design: FrozenDesign, sample: str) -> list[str]:
+    """An expression for each input bit, from the vector named `sample`."""
+    raw = design.raw
+    if raw is None:
+        return [f"{sample}[{i}]" for i in range(design.voter.n_features)]
+    found = []
+    for i, (column, bounds) in enumerate(zip(raw.encoding.columns, raw.bounds, strict=True)):
+        field = f"{sample}[{i * raw.bits} +: {raw.bits}]"
+        value = f"$signed({field})" if raw.signed else f"$signed({{1'b0, {field}}})"
+        tests = [f"{value} > {_number(bound)}" for bound in bounds]
+        tests += [f"{value} == {_number(place)}" for place in range(len(column.categories or ()))]
+        if column.missing:
+            absent = f"({value} == {_number(raw.missing)})"
+            found += [*(f"({test} && !{absent})" for test in tests), absent]
+        else:
+            found += [f"({test})" for test in tests]
+    return found
+
+
+def _number(value: int) -> str:
+    return f"{'-' * (value < 0)}34'sd{abs(value)}"
+
+
+def clause(voter: Voter, bank: int, number: int, vector: str) -> str:
+    """The AND of every literal of `vector` that a clause includes. An empty clause is 0."""
+    n = voter.n_features
+    literals = np.flatnonzero(unpack(voter.include[min(bank, len(voter.include) - 1), number], 2 * n))
+    if not len(literals):
+        return "1'b0"
+    return "(&{" + ", ".join(f"{'!' * int(i >= n)}{vector}[{i % n}]" for i in literals) + "})"
+
+
+def winner(design: FrozenDesign, sums: list[str]) -> tuple[str, str]:
+    """Statements that decide on a class from these sums, and the name of the wire that holds its number."""
+    if isinstance(design.voter.head, SignHead):
+        return f"wire winner = {sums[0]} >= 0;", "winner"
+    lines, signed, clamp = [], f"wire signed [{design.sum_bits - 1}:0]", design.voter.sum_clamp
+    for i, value in enumerate(sums):
+        score = value if clamp is None else f"{value} > {clamp} ? {clamp} : {value} < -{clamp} ? -{clamp} : {value}"
+        better, best, who = (f"score_{i} > best_{i - 1}", f"best_{i - 1}", f"who_{i - 1}") if i else ("1'b1", "0", "0")
+        lines += [f"{signed} score_{i} = {score};"]
+        lines += [f"{signed} best_{i} = {better} ? score_{i} : {best};"]
+        lines += [f"wire [15:0] who_{i} = {better} ? {i} : {who};"]
+    return "\n".join(lines), f"who_{len(sums) - 1}"
