@@ -9,13 +9,12 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from amaranth import Cat, Value
 
 from tmhw.estimators.importers import classifier_of
+from tmhw.flow.circuits import LearnerDesign, Probe
 from tmhw.flow.cores.learner import LearnerCore
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cosim import commands
@@ -24,30 +23,8 @@ from tmhw.flow.cosim.simulator import Simulation
 from tmhw.flow.host import packets
 from tmhw.flow.host.packets import Integers
 from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, Flag, Op, header, slot_bits
-from tmhw.hw.datapath.datapath import Datapath
 from tmhw.hw.datapath.geometry import Geometry
-from tmhw.hw.learning.design import LearnerDesign
 from tmhw.markov.audit import Experiment
-
-
-class _BookDatapath(Datapath):
-    def __init__(self, geometry: Geometry, experiment: Experiment) -> None:
-        self.experiment = experiment
-        super().__init__(geometry)
-
-    def literals_of(self, sample: Value) -> Value:
-        return Cat(sample, ~sample | sample) if self.experiment.true_negations else super().literals_of(sample)
-
-    def learning_vote(self, vote: Value) -> Value:
-        return vote + self.experiment.vote_bias
-
-
-@dataclass(frozen=True, kw_only=True)
-class _BookDesign(LearnerDesign):
-    experiment: Experiment
-
-    def datapath(self) -> Datapath:
-        return _BookDatapath(self.geometry, self.experiment)
 
 
 class _BookCore(LearnerCore):
@@ -56,7 +33,7 @@ class _BookCore(LearnerCore):
         super().__init__(classifier_of(experiment.machine), CoreOptions())
 
     def make_design(self, geometry: Geometry, seed: int) -> LearnerDesign:
-        return _BookDesign(geometry, seed, experiment=self.experiment)
+        return LearnerDesign(geometry, seed, probe=Probe(self.experiment.vote_bias, self.experiment.true_negations))
 
 
 def verilog(experiment: Experiment, simulator: str = "verilator", timeout: float = 300) -> Integers:
