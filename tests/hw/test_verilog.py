@@ -19,8 +19,8 @@ from support import mixed_table, run
 import tmhw
 from tmhw.bandit import TsetlinBandit
 from tmhw.errors import ToolError
-from tmhw.flow.bundle import bundle
-from tmhw.flow.cores.base import Core, Options
+from tmhw.flow.cores.options import CoreOptions
+from tmhw.flow.cores.registry import core_for
 from tmhw.hw.lib.block import Block
 from tmhw.hw.verilog.emit import WAIVERS, to_verilog
 
@@ -46,7 +46,7 @@ def test_cores_pass_the_linters(kind, raw, lanes, tmp_path):
         model = TsetlinBandit(3, n_clauses=4, T=4, history=4, replays=1, booleanizer=model.booleanizer_)
     folding = {} if kind == "frozen" else {"lanes": lanes}
     assert_clean(
-        bundle.verilog_of(Core(model, Options(core=kind, raw=raw, raw_scale=4 if raw else 1, **folding))), tmp_path
+        core_for(model, CoreOptions(core=kind, raw=raw, raw_scale=4 if raw else 1, **folding)).verilog(), tmp_path
     )
 
 
