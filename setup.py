@@ -9,6 +9,7 @@ from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 CHECKED = os.environ.get("TMHW_CHECKED") == "1"
 SANITIZE = ["-fsanitize=address", "-fno-omit-frame-pointer"] if CHECKED else []
@@ -20,30 +21,40 @@ if sysconfig.get_platform().endswith("x86_64"):
     paths["_avx2"] = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"]
     paths["_avx512"] = [*paths["_avx2"], "-mavx512vl", "-mavx512bw"]
 
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": CHECKED,
+    "initializedcheck": CHECKED,
+    "wraparound": False,
+    "cdivision": True,
+    # Nothing inspects or pickles a kernel, and the code for that would be compiled once for each path.
+    "binding": False,
+    "auto_pickle": False,
+}
+
+
+class BuildKernels(build_ext):
+    """Runs Cython only when the kernels are built, so that making an sdist or reading the metadata is quick."""
+
+    def build_extensions(self):
+        translated = cythonize(self.extensions, force=True, compiler_directives=DIRECTIVES)
+        for extension, result in zip(self.extensions, translated, strict=True):
+            extension.sources = result.sources
+        super().build_extensions()
+
+
 setup(
+    cmdclass={"build_ext": BuildKernels},
     options={"build_ext": {"parallel": os.cpu_count()}},
-    ext_modules=cythonize(
-        [
-            Extension(
-                f"tmhw.engine.{name}",
-                [f"tmhw/engine/{name}.pyx"],
-                depends=SHARED,
-                include_dirs=["tmhw/engine"],
-                extra_compile_args=["-O3", "-g0", "-Wno-psabi", "-fno-strict-aliasing", *flags, *SANITIZE],
-                extra_link_args=SANITIZE,
-            )
-            for name, flags in paths.items()
-        ],
-        force=True,
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": CHECKED,
-            "initializedcheck": CHECKED,
-            "wraparound": False,
-            "cdivision": True,
-            # Nothing inspects or pickles a kernel, and the code for that would be compiled once for each path.
-            "binding": False,
-            "auto_pickle": False,
-        },
-    ),
+    ext_modules=[
+        Extension(
+            f"tmhw.engine.{name}",
+            [f"tmhw/engine/{name}.pyx"],
+            depends=SHARED,
+            include_dirs=["tmhw/engine"],
+            extra_compile_args=["-O3", "-g0", "-Wno-psabi", "-fno-strict-aliasing", *flags, *SANITIZE],
+            extra_link_args=SANITIZE,
+        )
+        for name, flags in paths.items()
+    ],
 )

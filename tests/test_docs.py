@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import sys
 
 import pytest
 from support import ROOT, run
@@ -16,11 +15,24 @@ def examples(page):
     return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+def run_script(script, cli):
+    """Plain `tmhw` commands run in this process, which saves importing scikit-learn again for each of them."""
+    lines = script.replace("\\\n", " ").splitlines()
+    if all(re.fullmatch(r"tmhw [\w ,./=-]+", line) for line in lines):
+        for line in lines:
+            cli(*line.split()[1:])
+    else:
+        run("bash", "-e", "-c", script)
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.stem)
-def test_examples(page, tmp_path):
-    shutil.copy(IRIS, tmp_path)
+def test_examples(page, cli, tmp_path):
+    shutil.copy(IRIS, tmp_path)  # `cli` has made this the working directory
     for language, code in examples(page):
-        run(*(["bash", "-e"] if language == "sh" else [sys.executable]), "-c", code, cwd=tmp_path)
+        if language == "sh":
+            run_script(code, cli)
+        else:
+            exec(compile(code, str(page), "exec"), {"__name__": "__main__"})
 
 
 def test_links_lead_somewhere():

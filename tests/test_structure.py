@@ -1,10 +1,12 @@
-"""The order of imports, and the public interface."""
+"""The order of imports, the privacy of names, and the public interface."""
 
 import argparse
 import ast
 import importlib
 import inspect
+from collections import defaultdict
 
+import pytest
 from support import ROOT
 
 from tmhw.cli.parser import build_parser
@@ -15,41 +17,130 @@ from tmhw.hw.learning.learner import Learner
 from tmhw.hw.learning.shell import Shell
 from tmhw.model.config import Config
 
-LAYERS = [
-    "errors _util",
-    "data",
-    "model",
-    "engine",
-    "estimators logic markov bandit loading",
-    "hw",
-    "flow",
-    "sim cli __main__",
-]
-LAYER_OF = {name: i for i, layer in enumerate(LAYERS) for name in layer.split()}
-SOURCES = [path for path in sorted((ROOT / "tmhw").rglob("*.py")) if path != ROOT / "tmhw/__init__.py"]
+#: For a package, its parts from the bottom up. A part imports only from itself and from earlier lines.
+LAYERS = {
+    "tmhw": [
+        "errors",
+        "_util",
+        "data",
+        "model",
+        "engine hw",
+        "estimators bandit",
+        "logic loading",
+        "markov",
+        "flow",
+        "sim",
+        "cli",
+        "__main__",
+    ],
+}
+SOURCES = sorted((ROOT / "tmhw").rglob("*.py"))
+#: Names with an underscore that their libraries document as public: those of named tuples, and of cocotb's handles.
+PUBLIC_ELSEWHERE = {"_asdict", "_fields", "_replace", "_name"}
 
 
-def imports_of(path):
-    package = path.relative_to(ROOT).parts[:-1]
-    for node in ast.walk(ast.parse(path.read_text())):
+def module_of(path):
+    return path.relative_to(ROOT).with_suffix("").parts
+
+
+def imports_of(tree):
+    """The dotted path of everything that a module imports, as a tuple."""
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            yield from (alias.name.split(".") for alias in node.names)
+            yield from (tuple(alias.name.split(".")) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            base = [
-                *package[: len(package) + 1 - node.level if node.level else 0],
-                *filter(None, (node.module or "").split(".")),
-            ]
-            yield from ([*base, alias.name] for alias in node.names)
+            assert node.level == 0, "imports must be absolute"
+            yield from ((*node.module.split("."), alias.name) for alias in node.names)
 
 
-def test_imports_go_one_way():
-    for path in SOURCES:
-        home = path.relative_to(ROOT / "tmhw").parts[0].removesuffix(".py")
-        for top, *rest in imports_of(path):
-            assert top != "amaranth" or home in ("hw", "flow"), path
-            if top == "tmhw" and rest[0] != "__version__":
-                assert LAYER_OF[rest[0]] <= LAYER_OF[home], (path, rest)
-                assert home != "hw" or rest[0] == "hw" or LAYER_OF[rest[0]] < LAYER_OF["engine"], (path, rest)
+@pytest.fixture(scope="module")
+def trees():
+    return {module_of(path): ast.parse(path.read_text()) for path in SOURCES}
+
+
+@pytest.mark.parametrize("package", LAYERS)
+def test_imports_go_one_way(package, trees):
+    prefix = tuple(package.split("."))
+    depth = len(prefix)
+    layer_of = {part: i for i, layer in enumerate(LAYERS[package]) for part in layer.split()}
+    upwards = []
+    for module, tree in trees.items():
+        if module[:depth] != prefix or module[depth] == "__init__":
+            continue
+        assert module[depth] in layer_of, f"{'.'.join(module)} needs a place in LAYERS"
+        for name in imports_of(tree):
+            is_sibling = name[:depth] == prefix and len(name) > depth and name[depth] in layer_of
+            if is_sibling and name[depth] != module[depth] and layer_of[name[depth]] >= layer_of[module[depth]]:
+                upwards.append(f"{'.'.join(module)} imports {'.'.join(name)}")
+    assert not upwards
+
+
+def test_only_the_hardware_needs_amaranth(trees):
+    users = {module[1] for module, tree in trees.items() if any(name[0] == "amaranth" for name in imports_of(tree))}
+    assert "hw" in users and users <= {"hw", "flow"}
+
+
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__") and name not in PUBLIC_ELSEWHERE
+
+
+def names_defined_in(tree):
+    """Functions, classes, variables, and the attributes that objects set on themselves."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield node.name
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            yield node.id
+        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and ast.unparse(node.value) == "self":
+            yield node.attr
+
+
+def attributes_used_in(tree):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute):
+            yield node.attr
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("getattr", "hasattr", "setattr"):
+            yield from (name.value for name in node.args[1:2] if isinstance(name, ast.Constant))
+
+
+def trespasses(trees):
+    """Every use of a private name that the user's own package does not define."""
+    defined = defaultdict(set)
+    for module, tree in trees.items():
+        defined[module[:-1]].update(names_defined_in(tree))
+    for module, tree in trees.items():
+        package = module[:-1]
+        for name in attributes_used_in(tree):
+            if is_private(name) and name not in defined[package]:
+                yield f"{'.'.join(module)} uses .{name}"
+        for name in imports_of(tree):
+            for i, part in enumerate(name):
+                # A private module serves all of the package that holds it. A private name serves its own folder.
+                holder = name[:i]
+                is_mine = holder[:-1] == package if holder in trees else package[:i] == holder
+                if is_private(part) and not (is_mine and holder):
+                    yield f"{'.'.join(module)} imports {'.'.join(name)}"
+
+
+def test_no_module_uses_another_packages_private_names(trees):
+    assert sorted(set(trespasses(trees))) == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "a._x",
+        "a._x = 1",
+        "getattr(a, '_x')",
+        "from tmhw.one.a import _f",
+        "import tmhw.one._b",
+        "from numpy._core import y",
+    ],
+)
+def test_a_trespass_is_noticed(line):
+    owner = {("tmhw", "one", "a"): ast.parse("def _f(self): self._x = 1")}
+    assert list(trespasses(owner | {("tmhw", "two", "b"): ast.parse(line)}))
+    assert "numpy" in line or not list(trespasses(owner | {("tmhw", "one", "b"): ast.parse(line)}))
 
 
 def signature_of(function):
@@ -91,6 +182,76 @@ def interface():
     return [*python_interface(), *command_interface(), *core_interface()]
 
 
-def test_the_public_interface_is_the_promised_one():
-    """A line of the stored file may be added to, never removed or changed in meaning."""
-    assert interface() == (ROOT / "tests/stored/interface.txt").read_text().splitlines()
+def parameters_of(signature):
+    """The parameters in a line such as ``f(a, b=1, *, c=2)``: those with a position, then the others."""
+    arguments = ast.parse(f"def f{signature}: pass").body[0].args
+    positional = arguments.posonlyargs + arguments.args
+    defaults = [None] * (len(positional) - len(arguments.defaults)) + arguments.defaults
+
+    def described(names, values):
+        return [(name.arg, value and ast.unparse(value)) for name, value in zip(names, values, strict=True)]
+
+    stars = [(star, "any") for star, name in (("*", arguments.vararg), ("**", arguments.kwarg)) if name]
+    return described(positional, defaults), described(arguments.kwonlyargs, arguments.kw_defaults) + stars
+
+
+def subject_of(line):
+    """What a line of the interface is about, and what it promises of that."""
+    if line.startswith("tmhw."):
+        name, parenthesis, rest = line.partition("(")
+        return name, parenthesis + rest
+    kind, name, *rest = line.split()
+    return f"{kind} {name}", " ".join(rest)
+
+
+def keeps_promise(subject, promised, now):
+    if subject.startswith("tmhw.") and promised and now:
+        (old, old_keywords), (new, new_keywords) = parameters_of(promised), parameters_of(now)
+        added = {*new[len(old) :], *new_keywords} - {*old_keywords}
+        kept = new[: len(old)] == old and {*old_keywords} <= {*new_keywords}
+        return kept and all(default is not None for _, default in added)
+    if subject.startswith("tmhw "):
+        old, new = promised.split(), now.split()
+        same_positions = [word for word in old if word[0] != "-"] == [word for word in new if word[0] != "-"]
+        return same_positions and {*old} <= {*new}
+    return promised == now
+
+
+def broken_promises(promised, lines):
+    """The promised lines that no longer hold, and any new input port, which a user's design would leave floating."""
+    now = defaultdict(list)
+    for subject, promise in map(subject_of, lines):
+        now[subject].append(promise)
+    for line in promised:
+        subject, promise = subject_of(line)
+        if not any(keeps_promise(subject, promise, candidate) for candidate in now[subject]):
+            yield f"{line} is now {now[subject] or 'gone'}"
+    yield from (line for line in lines if line.startswith("port ") and " In " in line and line not in promised)
+
+
+def test_the_public_interface_keeps_its_promises():
+    """The interface may gain names, parameters with defaults, flags and outputs. What was released never changes."""
+    promised = (ROOT / "tests/stored/interface.txt").read_text().splitlines()
+    assert len(promised) > 150 and list(broken_promises(promised, interface())) == []
+
+
+@pytest.mark.parametrize(
+    ("promised", "now", "allowed"),
+    [
+        ("tmhw.f(a, b=1, *, c=2)", ["tmhw.g()", "tmhw.f(a, b=1, d=0, *, e=3, c=2)"], True),
+        ("tmhw.f(a, b=1)", ["tmhw.f(a, b=2)"], False),
+        ("tmhw.f(a, b=1)", ["tmhw.f(a, d=0, b=1)"], False),
+        ("tmhw.f(a, b=1)", ["tmhw.f(a, *, b=1)"], False),
+        ("tmhw.f(a)", ["tmhw.f(a, *, c)"], False),
+        ("tmhw.f(a, *, c=2)", ["tmhw.f(a)"], False),
+        ("tmhw.f(a)", [], False),
+        ("tmhw train DATA --seed", ["tmhw train --new DATA --seed"], True),
+        ("tmhw train DATA --seed", ["tmhw train DATA"], False),
+        ("tmhw train DATA --seed", ["tmhw train MODEL DATA --seed"], False),
+        ("port a In 1", ["port b Out 1", "port a In 1"], True),
+        ("port a In 1", ["port a In 1", "port b In 1"], False),
+        ("register T 0x10 rw", ["register T 0x14 rw"], False),
+    ],
+)
+def test_what_counts_as_a_broken_promise(promised, now, allowed):
+    assert (not list(broken_promises([promised], now))) == allowed

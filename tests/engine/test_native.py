@@ -9,7 +9,7 @@ from support import AWKWARD_FEATURES, random_config, random_samples, seeds, worn
 from tmhw.engine import native, spec
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine, first_difference
-from tmhw.model.voter import Voter, polarity
+from tmhw.model.voter import Voter
 
 
 def assert_trains_like_spec(config, seed, steps=40, active=None):
@@ -111,7 +111,7 @@ def test_no_overflow_when_one_polarity_fires_at_the_largest_weight(vector_path, 
     config = Config(1, 2, 65_534, T=32_767, s=2, weighted=True, weight_bits=16, state_bits=1)
     machine = Machine(config)
     machine.set_states(np.tile([[1, 0], [0, 1]], (1, 32_767, 1)))
-    machine.weights[:] = 65_535 * polarity(65_534)
+    machine.weights[:] = 65_535 * config.polarity
     for bit, sign in ((1, 1), (0, -1)):
         assert (native.class_sums(machine.voter(), np.full((rows, 1), bit, np.uint8)) == sign * 65_535 * 32_767).all()
 

@@ -5,8 +5,9 @@ import pytest
 
 from tmhw.engine import spec
 from tmhw.model.config import Config
+from tmhw.model.head import ArgmaxHead, SignHead
 from tmhw.model.machine import Machine
-from tmhw.model.voter import Voter, decide
+from tmhw.model.voter import Voter
 
 S = 4.0
 # (clause, literal, included): the chances of reward, inaction and penalty in Seraj, Sharma and Granmo's tables.
@@ -76,9 +77,9 @@ def test_an_empty_clause_is_silent_when_classifying_and_sums_are_not_clamped():
 
 
 def test_ties():
-    assert decide(np.array([[0], [-1]])).tolist() == [1, 0]
-    assert decide(np.array([[1, 3, 3], [0, 0, 0]])).tolist() == [1, 0]
-    assert decide(np.array([[1, 3, 9]]), sum_clamp=3).tolist() == [1]
+    assert SignHead().decide(np.array([[0], [-1]])).tolist() == [1, 0]
+    assert ArgmaxHead(3).decide(np.array([[1, 3, 3], [0, 0, 0]])).tolist() == [1, 0]
+    assert ArgmaxHead(3, sum_clamp=3).decide(np.array([[1, 3, 9]])).tolist() == [1]
 
 
 def test_the_other_class_is_never_the_label_and_otherwise_uniform():

@@ -9,24 +9,21 @@ from support import ROOT, make_bundle, run
 import tmhw
 from tmhw.sim import SimulatedCore
 
-
-def train_peer(kind, folder):
-    return run(
-        ROOT / ".peers/bin/python",
-        "-P",
-        ROOT / "tests/estimators/peer_models.py",
-        kind,
-        folder,
-        env=os.environ | {"PYTHONPATH": str(ROOT)},
-    )
+KINDS = ["tmu", "tmu-weighted", "tmu-coalesced", "py", "py-weighted", "py-indexed-two", "green"]
 
 
-@pytest.mark.parametrize(
-    "kind", ["tmu", "tmu-weighted", "tmu-coalesced", "py", "py-weighted", "py-indexed-two", "green"]
-)
-def test_an_import_predicts_as_its_source_in_software_and_in_verilog(kind, tmp_path):
-    train_peer(kind, tmp_path)
-    model, peer = tmhw.load(tmp_path / "model.npz"), dict(np.load(tmp_path / "peer.npz"))
+@pytest.fixture(scope="module")
+def peers(tmp_path_factory):
+    """A folder for each kind of model. One process trains them all, since starting it takes longer than training."""
+    folder = tmp_path_factory.mktemp("peers")
+    python, script = ROOT / ".peers/bin/python", ROOT / "tests/estimators/peer_models.py"
+    run(python, "-P", script, folder, *KINDS, "tmu-convolutional", env=os.environ | {"PYTHONPATH": str(ROOT)})
+    return folder
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_import_predicts_as_its_source_in_software_and_in_verilog(kind, peers, tmp_path):
+    model, peer = tmhw.load(peers / kind / "model.npz"), dict(np.load(peers / kind / "peer.npz"))
     np.testing.assert_array_equal(model.predict(peer["X"]), peer["predictions"])
     with SimulatedCore(make_bundle(model, tmp_path / "core", core="frozen")) as core:
         np.testing.assert_array_equal(core.predict(peer["X"]), peer["predictions"])
@@ -40,8 +37,8 @@ def test_an_import_predicts_as_its_source_in_software_and_in_verilog(kind, tmp_p
         assert (model.partial_fit(peer["X"], peer["y"]).states_ != before).any()
 
 
-def test_a_convolutional_model_is_refused(tmp_path):
-    assert "refused: this tmu model is convolutional" in train_peer("tmu-convolutional", tmp_path)
+def test_a_convolutional_model_is_refused(peers):
+    assert "this tmu model is convolutional" in (peers / "tmu-convolutional/refused.txt").read_text()
 
 
 @pytest.mark.parametrize("importer", [tmhw.from_tmu, tmhw.from_pytsetlinmachine, tmhw.from_green_tsetlin])

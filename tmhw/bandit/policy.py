@@ -75,6 +75,10 @@ class TsetlinBandit:
     random_state : int
     """
 
+    # These exist once the bandit has started.
+    _machine: Machine
+    _history: History
+
     def __init__(
         self,
         n_arms: int,
@@ -203,8 +207,7 @@ class TsetlinBandit:
 
     def _context(self, bits: ArrayLike) -> native.Bits:
         """A vector of bytes. The kernels check its length and values as they read it."""
-        usual = type(bits) is np.ndarray and bits.dtype.char == "B" and bits.strides == (1,)
-        if usual and self._started:
+        if type(bits) is np.ndarray and bits.dtype.char == "B" and bits.strides == (1,) and self._started:
             return bits
         values = np.asarray(bits)
         if values.ndim == 2 and len(values) == 1:

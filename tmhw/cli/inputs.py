@@ -58,12 +58,12 @@ def rows_for(
     model: TsetlinClassifier | TsetlinBandit, path: Path, args: Namespace, labels: bool = False, training: bool = False
 ) -> dataset.Dataset:
     """A file's rows in the model's columns. With `labels`, those too if the file has them."""
-    booleanizer = getattr(model, "booleanizer_", model.booleanizer)
+    booleanizer = model.booleanizer_ if isinstance(model, TsetlinClassifier) else model.booleanizer
     if args.unseen and booleanizer:
         booleanizer.unseen = args.unseen
     if training and path.is_dir():
         path = idx.find_images(path, test=False) or path
-    classes = getattr(model, "classes_", None) if labels else None
+    classes = model.classes_ if labels and isinstance(model, TsetlinClassifier) else None
     trained = trained_model(model)
     return dataset.for_model(path, reading(args), trained.encoding, classes, trained.origin)
 

@@ -35,7 +35,7 @@ def train(args: Namespace) -> Outcome:
     model = _with_origin(model, data)
     encoding = trained_model(model).encoding
     model.set_params(n_jobs=1, verbose=False).save(args.output)
-    report = {"rows": data.X.shape[0], "columns": data.X.shape[1], "bits": encoding.n_bits}
+    report: dict[str, object] = {"rows": data.X.shape[0], "columns": data.X.shape[1], "bits": encoding.n_bits}
     report |= {
         "label": data.origin and data.origin.label_name,
         "classes": model.classes_.tolist(),
@@ -78,10 +78,10 @@ def rules(args: Namespace) -> Outcome:
     model = inputs.model(args.model, args, bandit=args.explain is None)
     if args.dnf:
         return dnf_outcome(logic.simplified_dnf(model))
-    data = args.data and inputs.rows_for(model, args.data, args, labels=args.explain is None)
+    data = inputs.rows_for(model, args.data, args, labels=args.explain is None) if args.data else None
     report: dict[str, Any] = {}
     if args.explain is None:
-        found = logic.extract_rules(model, data and data.X, data and data.y)
+        found = logic.extract_rules(model, data.X, data.y) if data else logic.extract_rules(model)
     elif not data or args.explain >= data.X.shape[0]:
         raise InputError(f"--explain {args.explain} needs --data with at least {args.explain + 1} rows")
     else:

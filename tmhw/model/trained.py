@@ -9,7 +9,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,7 +23,8 @@ from tmhw.errors import FrozenModelError, InputError
 from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
 
-Estimator = TypeVar("Estimator")
+#: The copies below have the type of the estimator that they were made from, which `singledispatch` cannot express.
+SameEstimator = Any
 
 
 class Model(Protocol):
@@ -91,7 +92,7 @@ def trained_model(estimator: object) -> TrainedModel:
 
 
 @functools.singledispatch
-def with_trained(estimator: Estimator, trained: TrainedModel) -> Estimator:
+def with_trained(estimator: object, trained: TrainedModel) -> SameEstimator:
     """A copy of `estimator` that holds `trained`.
 
     The copy trains the state that it was given in place, unless that is the state of `estimator` itself. That one
@@ -101,7 +102,7 @@ def with_trained(estimator: Estimator, trained: TrainedModel) -> Estimator:
 
 
 @functools.singledispatch
-def training_copy(estimator: Estimator) -> Estimator:
+def training_copy(estimator: object) -> SameEstimator:
     """An independent copy of `estimator`, whose machine has taken up what `set_params` changed since the last pass."""
     raise _not_a_model(estimator)
 
