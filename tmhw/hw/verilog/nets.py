@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tmhw.hw.verilog.names import Namespace
@@ -39,6 +39,8 @@ class Net:
     hint: str = ""  #: The name that it gets if it turns out to need one.
     lowest: int = 0  #: The index of its first bit, which is not 0 if the signal's lower bits were pruned.
     is_port: bool = False
+    #: The net behind each part of each of the node's operands, which is None for a constant.
+    operands: list[Net | None] = field(default_factory=list)
     uses: int = 0
     is_sliced: bool = False
     size: int = 1
@@ -141,8 +143,8 @@ class Nets:
         for name, bits in sorted(self._module.signals, key=lambda signal: len(signal[1])):
             inside = list(self._whole_nets_in(bits))
             if inside and len({self._net_of[bit] for bit in bits if bit in self._net_of}) == 1:
-                net, net.lowest = inside[0]
-                net.name = self._names.claim(name)
+                net, place = inside[0]
+                net.name, net.lowest = self._names.claim(name), place
             elif not is_constant(bits) and not self.of(bits):
                 aliases.setdefault(bits, name)
                 self._hint_at_parts(name, bits)
@@ -177,19 +179,20 @@ class Nets:
                 net.name, net.is_port = port.name, True
 
     def _count_uses(self) -> None:
-        for _, bits in self._readers():
-            for run in self.runs(bits):
-                if run.net:
-                    run.net.uses += 1
-                    run.net.is_sliced |= len(run.bits) < len(run.net.bits)
+        for node, bits in self._readers():
+            operands = self._net_of[node.output[0]].operands if node else []
+            for net, part, _ in self.runs(bits):
+                operands.append(net)
+                if net:
+                    net.uses += 1
+                    net.is_sliced |= len(part) < len(net.bits)
 
     def _name_the_rest(self) -> None:
         declared = {net for net in self.all if not net.node or net.node.op is Op.REGISTER or net.name}
         logic = [self._net_of[node.output[0]] for node in self._module.nodes if node.op is not Op.REGISTER]
         for net in logic:
-            operands = list(self._nets_read_by(net))
-            inlined = [operand for operand in operands if operand and operand not in declared]
-            net.size = len(operands) + sum(operand.size - 1 for operand in inlined)
+            inlined = [operand for operand in net.operands if operand and operand not in declared]
+            net.size = len(net.operands) + sum(operand.size - 1 for operand in inlined)
             net.depth = 1 + max((operand.depth for operand in inlined), default=0)
             if not _can_be_inlined(net):
                 declared.add(net)
@@ -203,10 +206,6 @@ class Nets:
                 word = word or ("condition" if len(net.bits) == 1 else "term")
                 net.name = self._names.claim(net.hint or f"{owners.get(net, '')}_{word}")
 
-    def _nets_read_by(self, net: Net) -> Iterator[Net | None]:
-        """One item for each part of each operand, which is None for a constant."""
-        return (run.net for bits in (net.node.inputs if net.node else ()) for run in self.runs(bits))
-
     def _owners(self, logic: list[Net]) -> dict[Net | None, str]:
         """For each net, the name of something whose value it goes into."""
         owners: dict[Net | None, str] = {}
@@ -214,7 +213,7 @@ class Nets:
             owners.update(dict.fromkeys((run.net for run in self.runs(bits)), name))
         registers = [net for net in self.all if net.node and net.node.op is Op.REGISTER]
         for net in [*registers, *reversed(logic)]:
-            owners.update(dict.fromkeys(self._nets_read_by(net), net.name or net.hint or owners.get(net, "")))
+            owners.update(dict.fromkeys(net.operands, net.name or net.hint or owners.get(net, "")))
         return owners
 
 

@@ -57,7 +57,7 @@ def _lines(shape: _If | bool, branches: Iterator[tuple[str, ...]], depth: int) -
     """`branches` yields, for each branch in turn, the assignments of all the registers in the group."""
     if not isinstance(shape, _If):
         return [line for assignment in next(branches) for line in statement(assignment, depth)]
-    arms = []
+    arms: list[tuple[str, _If | bool, list[str]]] = []
     rest: _If | bool | None = shape
     while isinstance(rest, _If):
         arms.append(
