@@ -140,25 +140,28 @@ class FrozenLemmas:
         return self._about_step("decide", "the class is the first with the largest sum", conditions, body)
 
     def _wiring(self) -> Lemma:
-        """The steps are cut out, so that their ports become ports of the module round them."""
+        """The steps are cut out, so that their ports become ports of the module round them.
+
+        Each new port is named STEP__PORT, with two underscores, because the module has wires named STEP_PORT.
+        """
         wires, conditions, sources = [], [], ["sample"]
         ports = [*self.outline.clocking(self.module), ".sample(sample)", ".result(result)"]
         for name, step in self.steps.items():
-            exposed = {f"{name}_in_{i}": f"wire [{len(port) - 1}:0]" for i, port in enumerate(step.inputs)}
-            conditions += [f"{name}_in_{i} == {source}" for i, source in enumerate(sources)]
-            sources = [f"{name}_out_{i}" for i in range(len(step.outputs))]
+            exposed = {f"{name}__in_{i}": f"wire [{len(port) - 1}:0]" for i, port in enumerate(step.inputs)}
+            conditions += [f"{name}__in_{i} == {source}" for i, source in enumerate(sources)]
+            sources = [f"{name}__out_{i}" for i in range(len(step.outputs))]
             for output, port in zip(sources, step.outputs, strict=True):
                 exposed[output] = f"(* anyseq *) wire [{len(port) - 1}:0]"
             if step.delay:
-                exposed[f"{name}_clk"] = "wire"
-                conditions.append(f"{name}_clk == clk")
+                exposed[f"{name}__clk"] = "wire"
+                conditions.append(f"{name}__clk == clk")
             wires += [f"{declaration} {wire};" for wire, declaration in exposed.items()]
             ports += [f".{wire}({wire})" for wire in exposed]
         conditions.append(f"result == {_vector(sources)}")
         lines = [f"module lemma(input clk, rst, input [{self.design.sample_bits - 1}:0] sample, output ok);", *wires]
         lines += [f"wire [{self._result_bits - 1}:0] result;", f"{self.module} steps({', '.join(ports)});"]
         lines += [f"assign ok = {_all(conditions)};", "endmodule"]
-        cut = f"expose -evert -sep _ {self.module}/t:{self.module}_*"
+        cut = f"expose -evert -sep __ {self.module}/t:{self.module}_*"
         return Lemma("the steps are wired in a row", "\n".join(lines), 0, (cut,), ("sample",))
 
     @property
