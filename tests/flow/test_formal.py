@@ -8,6 +8,8 @@ from verilog_faults import swap_connections, wrap
 
 import tmhw
 from tmhw.flow.bundle.read import read_bundle
+from tmhw.flow.cores.options import CoreOptions
+from tmhw.flow.cores.registry import core_for
 from tmhw.flow.formal import accounting
 from tmhw.flow.formal.prove import prove
 from tmhw.sim import SimulatedCore
@@ -104,6 +106,13 @@ def test_verilog_that_lacks_a_lemmas_module_is_not_proved(iris_verilog):
     source.write_text(source.read_text().replace("tm_core_automata", "tm_core_renamed"))
     proof = prove(*read_bundle(source.parent))
     assert not proof.proved and "tm_core_automata" in proof.refutation["misfit"]
+
+
+def test_verilog_whose_ports_have_other_widths_is_not_proved(iris_verilog):
+    source = iris_verilog("learner")
+    core = core_for(read_bundle(source.parent).core.estimator, CoreOptions(lanes=2))
+    proof = prove(core, source)
+    assert not proof.proved and "Resizing cell port" in proof.refutation["misfit"]
 
 
 def test_the_accounting_catches_a_plan_that_loses_weight(iris_bundles):

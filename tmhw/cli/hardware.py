@@ -15,8 +15,9 @@ from tmhw.flow import sweep as search
 from tmhw.flow import yosys
 from tmhw.flow.bundle.read import read_bundle
 from tmhw.flow.bundle.write import write_bundle
+from tmhw.flow.cores.learning import LearningCore
 from tmhw.flow.cores.options import CoreOptions
-from tmhw.flow.cores.registry import core_for
+from tmhw.flow.cores.registry import KINDS, core_for
 from tmhw.flow.cosim import verify as cosimulation
 from tmhw.flow.formal.prove import prove
 from tmhw.flow.synth.synth import synthesize
@@ -75,7 +76,7 @@ def sweep(args: Namespace) -> Outcome:
     names = [*_USUAL_GRID, "state_bits", "max_literals", "lanes", "clauses_per_cycle", "pipeline"]
     grid = _USUAL_GRID | inputs.given(args, *names)
     if args.shrink_to:
-        if args.core != "frozen":
+        if issubclass(KINDS[args.core], LearningCore):
             raise InputError("--shrink-to needs --core frozen")
         grid["keep"] = args.shrink_to
     data = dataset.for_training(args.data, inputs.reading(args))
@@ -85,7 +86,7 @@ def sweep(args: Namespace) -> Outcome:
     plan = search.Search(base, grid, args.core, args.part.lower(), args.max_luts, args.max_brams, args.validation)
     _say_if_yosys_is_slow_to_start()
     rows, best, model = search.sweep(plan, data, args.output, args.jobs, args.scheduler)
-    if best is None:
+    if best is None or model is None:
         return Outcome({"rows": rows, "best": None}, f"{table(rows)}\nNo design is within the budget.", failed=True)
     chosen = best | {"model": str(args.output / "best.npz")}
     if test := inputs.test_file(args):

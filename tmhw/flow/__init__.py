@@ -7,5 +7,6 @@ Each layer imports only from those listed after it:
     cores                   one class for each kind of core
     cosim, formal, synth    simulation, proof and synthesis; each states what it needs of a core as a Protocol
     host                    packets and requests
-    render, yosys, tools    templates and outside programs
+    render, yosys           templates, and the synthesis tools
+    tools                   running outside programs
 """

@@ -27,7 +27,8 @@ class LearningDesign(BusDesign):
         return Shell((Bandit if self.replay else Learner)(self))
 
 
-LearnerDesign = BanditDesign = LearningDesign
+LearnerDesign = LearningDesign
+BanditDesign = LearningDesign
 
 
 def AxiAdapter(circuit):

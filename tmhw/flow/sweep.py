@@ -9,7 +9,7 @@ import json
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import joblib
 from sklearn.base import clone
@@ -87,7 +87,7 @@ def sweep(
     ]
     if len(points) > MAX_POINTS:
         raise InputError(f"the sweep has over {MAX_POINTS:,} designs, the limit")
-    train, validation = split(data, search.validation, search.base.random_state)
+    train, validation = split(data, search.validation, cast(int, search.base.random_state))
     settings = {name: repr(value) for name, value in search.base.get_params().items()}
     common = [__version__, settings, search.core, search.part, search.max_luts, search.max_brams, search.validation]
     common.append(joblib.hash([repr(list(v)) if v.dtype == object else v for v in (*data.X.values, data.y)]))

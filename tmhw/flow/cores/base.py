@@ -7,7 +7,7 @@ import abc
 import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from amaranth import Shape
@@ -15,9 +15,10 @@ from amaranth.lib import wiring
 from numpy.typing import ArrayLike, NDArray
 
 from tmhw import __version__
-from tmhw._util.files import StrPath
+from tmhw.bandit import TsetlinBandit
 from tmhw.data.columns import Columns, TableLike
 from tmhw.errors import InputError
+from tmhw.estimators.classifier import TsetlinClassifier
 from tmhw.flow.cores.names import checked_name
 from tmhw.flow.cores.options import COMMON_OPTIONS, CoreOptions
 from tmhw.flow.cosim import stimulus
@@ -35,11 +36,8 @@ from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.verilog.emit import to_verilog
 from tmhw.model.trained import TrainedModel, trained_model
 
-
-class Estimator(Protocol):
-    """A classifier or a bandit. The flow saves it, and looks at it only through `trained_model`."""
-
-    def save(self, path: StrPath) -> None: ...
+#: The flow saves an estimator, and looks at it only through `trained_model`.
+Estimator = TsetlinClassifier | TsetlinBandit
 
 
 class Port(NamedTuple):

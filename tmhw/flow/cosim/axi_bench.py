@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import random
 from collections.abc import Coroutine, Iterator
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import cocotb
 from cocotb.clock import Clock
@@ -22,31 +22,46 @@ _BURST_CYCLES, _BURST_CHANCE = 100, 0.002
 Result = TypeVar("Result")
 
 
+class _SleepingSource(AxiStreamSource):
+    """cocotbext-axi's source, but asleep while its word waits for TREADY.
+
+    A learner is busy for hundreds of cycles with each sample. The source would wake on every one of them only to find
+    that nothing has changed, and that would take most of the time of a simulation.
+    """
+
+    async def _run(self) -> None:
+        for trigger in super()._run().__await__():
+            if self.active and self.bus.tready.value == 0 and self.bus.tvalid.value == 1:
+                await self.bus.tready.value_change
+            await trigger
+
+
 class AxiBench:
     """Drives the ports of `dut` with cocotbext-axi. A frame's items are whole beats."""
 
     def __init__(self, dut: HierarchyObject) -> None:
         self.dut = dut
+        self.clock, self._aresetn = cast(LogicObject, dut.aclk), cast(LogicObject, dut.aresetn)
         logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.WARNING)
-        dut.aresetn.value = 0
-        Clock(dut.aclk, PERIOD_NS, unit="ns", impl="gpi").start(start_high=False)  # it runs without calling Python
+        self._aresetn.value = 0
+        Clock(self.clock, PERIOD_NS, unit="ns", impl="gpi").start(start_high=False)  # it runs without calling Python
         self.connected = False
         self._stall_percent = 0
         self._stallers: list[Task[None]] = []
 
     async def reset(self) -> None:
-        self.dut.aresetn.value = 0
-        await ClockCycles(self.dut.aclk, 2)
+        self._aresetn.value = 0
+        await ClockCycles(self.clock, 2)
         if not self.connected:  # the drivers cannot read the outputs of a core that has never been reset
             self._connect()
-            await ClockCycles(self.dut.aclk, 2)
-        self.dut.aresetn.value = 1
-        await ClockCycles(self.dut.aclk, 1)
+            await ClockCycles(self.clock, 2)
+        self._aresetn.value = 1
+        await ClockCycles(self.clock, 1)
 
     def _connect(self) -> None:
         dut = self.dut
         clocking = {"clock": dut.aclk, "reset": dut.aresetn, "reset_active_level": False}
-        self.source = AxiStreamSource(AxiStreamBus.from_prefix(dut, "s_axis"), byte_lanes=1, **clocking)
+        self.source = _SleepingSource(AxiStreamBus.from_prefix(dut, "s_axis"), byte_lanes=1, **clocking)
         self.sink = AxiStreamSink(AxiStreamBus.from_prefix(dut, "m_axis"), byte_lanes=1, **clocking)
         self.registers = None
         if dut._get("s_axil_awaddr") is not None:  # cocotb documents `_get`; the underscore avoids signals' names
@@ -58,7 +73,7 @@ class AxiBench:
         self._stall_percent = percent
         while self._stallers:
             self._stallers.pop().cancel()
-        ends = [(self.source, self.dut.s_axis_tready), (self.sink, self.dut.m_axis_tvalid)]
+        ends = [(self.source, self.source.bus.tready), (self.sink, self.sink.bus.tvalid)]
         for i, (stream, core_is_willing) in enumerate(ends):
             stream.pause = False
             if percent:
@@ -70,7 +85,7 @@ class AxiBench:
     ) -> None:
         """While the core neither takes nor offers a word, the stream stays as it is, so that Python can sleep."""
         for stream.pause in pauses:
-            await RisingEdge(self.dut.aclk)
+            await RisingEdge(self.clock)
             if core_is_willing.value != 1:
                 await RisingEdge(core_is_willing)
 

@@ -61,7 +61,7 @@ class _CommandPlayer:
         while self.replies < replies:
             self.arrived.clear()
             await self.arrived.wait()
-        await ClockCycles(self.bench.dut.aclk, cycles + 1)
+        await ClockCycles(self.bench.clock, cycles + 1)
 
     async def listen(self) -> None:
         while True:

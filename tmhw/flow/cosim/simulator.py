@@ -22,9 +22,9 @@ SIMULATORS = ("icarus", "verilator")
 _BUILD_TIMEOUT = 3600
 
 # Rough costs, measured on Iris learners. Only their ratios matter, so they serve on a faster machine too.
-_ICARUS_SECONDS_PER_CYCLE_AND_BYTE = 1.4e-9
+_ICARUS_SECONDS_PER_CYCLE_AND_BYTE = 2e-9
 _VERILATOR_LIBRARY_SECONDS = 12
-_VERILATOR_SECONDS_PER_BYTE = 2e-5
+_VERILATOR_SECONDS_PER_BYTE = 4e-5
 #: In a shorter run, optimizing Verilator's C++ takes longer than it saves.
 _CYCLES_WORTH_OPTIMIZING = 200_000
 #: Each C++ file costs seconds for its headers alone, so only a really large core is split into several.

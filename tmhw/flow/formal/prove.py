@@ -102,7 +102,7 @@ def _first_failure(
             values = re.findall(rf"^ +{lemma.delay + 1} \\(\w+) .* ([01]+)$", text, re.MULTILINE)
             return _Failure(number, {name: int(bits, 2) for name, bits in values})
         if "no model found: SUCCESS" not in text:
-            return _Failure(number, {}, tools.last_words(output.splitlines()) or "Yosys stopped without a result")
+            return _Failure(number, {}, tools.last_words((output + text).splitlines()) or "Yosys gave no result")
     return None
 
 
