@@ -63,9 +63,8 @@ class AxiBench:
         clocking = {"clock": dut.aclk, "reset": dut.aresetn, "reset_active_level": False}
         self.source = _SleepingSource(AxiStreamBus.from_prefix(dut, "s_axis"), byte_lanes=1, **clocking)
         self.sink = AxiStreamSink(AxiStreamBus.from_prefix(dut, "m_axis"), byte_lanes=1, **clocking)
-        self.registers = None
-        if dut._get("s_axil_awaddr") is not None:  # cocotb documents `_get`; the underscore avoids signals' names
-            self.registers = AxiLiteMaster(AxiLiteBus.from_prefix(dut, "s_axil"), **clocking)
+        has_axi_lite = hasattr(dut, "s_axil_awaddr")  # The bench knows only the ports of the module that it is given.
+        self.registers = AxiLiteMaster(AxiLiteBus.from_prefix(dut, "s_axil"), **clocking) if has_axi_lite else None
         self.connected = True
 
     def stall(self, percent: int, seed: int) -> None:
