@@ -1,5 +1,8 @@
 """The kernels against the specification."""
 
+import itertools
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -18,47 +21,50 @@ def assert_trains_like_spec(config, seed, steps=40, active=None):
     expected = start.copy()
     for x, label in zip(X, y, strict=True):
         spec.train_step(expected, x, label, active)
-    for threads in (1, 2):
-        machine = start.copy()
-        native.Trainer(machine).train(native.pack_samples(X), y, active=active, threads=threads)
-        assert first_difference(expected, machine) is None
-        np.testing.assert_array_equal(machine.planes, expected.planes)  # the padding too
-    np.testing.assert_array_equal(native.class_sums(machine.voter(), X), spec.class_sums(expected.voter(), X))
+    sums = spec.class_sums(expected.voter(), X)
+    # The specification takes nearly all of the time, so one run of it serves every vector path.
+    for path, threads in itertools.product(native.vector_paths(), (1, 2)):
+        with mock.patch.object(native, "vector_path", path):
+            machine = start.copy()
+            native.Trainer(machine).train(native.pack_samples(X), y, active=active, threads=threads)
+            assert first_difference(expected, machine) is None, path
+            np.testing.assert_array_equal(machine.planes, expected.planes, path)  # the padding too
+            np.testing.assert_array_equal(native.class_sums(machine.voter(), X), sums, path)
     return first_difference(start, expected)
 
 
 @given(seed=seeds)
-def test_training_equals_the_specification(vector_path, seed):
+def test_training_equals_the_specification(seed):
     assert_trains_like_spec(random_config(seed), seed)
 
 
 @pytest.mark.parametrize("features", [*AWKWARD_FEATURES, 128, 129, 500, 700, 784, 1100, 2100])
-def test_awkward_widths(vector_path, features):
+def test_awkward_widths(features):
     config = random_config(features, n_features=features, T=8, n_clauses=10)
     assert assert_trains_like_spec(config, features).startswith("automaton")
 
 
 @pytest.mark.parametrize("state_bits", [1, 3, 8])
 @pytest.mark.parametrize("features", [200, 400, 700, 784, 1100])
-def test_each_unrolled_width(vector_path, features, state_bits):
+def test_each_unrolled_width(features, state_bits):
     config = random_config(features, n_features=features, state_bits=state_bits, T=8, s=3.0, n_clauses=10)
     assert assert_trains_like_spec(config, features, steps=20)
 
 
 @pytest.mark.parametrize("clauses", [16, 62, 64, 66, 130, 510])
-def test_awkward_clause_counts_with_a_mask(vector_path, clauses):
+def test_awkward_clause_counts_with_a_mask(clauses):
     config = random_config(clauses, n_clauses=clauses, n_classes=3, T=30)
     active = np.random.RandomState(0).random_sample((3, clauses)) < 0.7
     assert assert_trains_like_spec(config, clauses, steps=33, active=active)
 
 
-def test_wide_clauses_in_several_words_are_evaluated_ahead_exactly(vector_path):
+def test_wide_clauses_in_several_words_are_evaluated_ahead_exactly():
     config = random_config(0, n_features=600, n_clauses=70, n_classes=3, T=8, s=4.0, state_bits=2)
     assert assert_trains_like_spec(config, 0, steps=50)
 
 
 @pytest.mark.parametrize("degree", [6, 8, 13, 16, 24])
-def test_other_lfsr_degrees(vector_path, degree):
+def test_other_lfsr_degrees(degree):
     assert assert_trains_like_spec(random_config(degree, lfsr_degree=degree, n_features=70, T=8, s=3.0), degree)
 
 

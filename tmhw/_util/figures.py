@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import io
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tmhw.errors import require
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
-def grid(count: int, columns: int = 4) -> tuple[Any, list[Any]]:
+
+def grid(count: int, columns: int = 4) -> tuple[Figure, list[Axes]]:
     """A figure and its `count` panels."""
     require("analysis", "matplotlib")
     from matplotlib.figure import Figure
@@ -19,7 +23,7 @@ def grid(count: int, columns: int = 4) -> tuple[Any, list[Any]]:
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
 
 
-def png(figure: Any) -> bytes:
+def png(figure: Figure) -> bytes:
     for panel in figure.axes:
         panel.title.set_parse_math(False)  # a user's name may hold dollar signs
     out = io.BytesIO()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import TypeVar
 
 import joblib
 from threadpoolctl import threadpool_limits
@@ -13,10 +13,12 @@ from tqdm import tqdm
 from tmhw._util.checks import whole
 from tmhw.errors import ToolError, require
 
+Result = TypeVar("Result")
+
 
 def run_jobs(
-    function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], title: str, jobs: int, scheduler: str | None
-) -> Iterator[Any]:
+    function: Callable[..., Result], calls: Sequence[tuple[object, ...]], title: str, jobs: int, scheduler: str | None
+) -> Iterator[Result]:
     """`function(*call)` for each call, in order, each as soon as it is ready."""
     with contextlib.ExitStack() as stack:
         if scheduler is not None:
@@ -34,6 +36,6 @@ def run_jobs(
         yield from tqdm(results, title, len(calls), disable=None, delay=1)
 
 
-def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
+def _on_one_thread(function: Callable[..., Result], *arguments: object) -> Result:
     with threadpool_limits(1):  # BLAS rounds differently on more threads
         return function(*arguments)

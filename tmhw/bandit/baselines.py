@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
 
 import numpy as np
 import sklearn
@@ -120,7 +119,7 @@ class TreeBootstrap(_Baseline):
         if not 0 < sum(rewards) < len(rewards):
             return self.base_rate(arm)
         copies = np.bincount(self.rng.randint(len(rewards), size=len(rewards)), minlength=len(rewards))
-        tree: Any = DecisionTreeClassifier(random_state=self.rng)
+        tree = DecisionTreeClassifier(random_state=self.rng)
         with sklearn.config_context(skip_parameter_validation=True):
             tree.fit(np.array(self.contexts[arm], np.float32), np.array(rewards), copies, check_input=False)
         return float(tree.tree_.predict(x[None].astype(np.float32))[0, 1])

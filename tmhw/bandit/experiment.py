@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,14 @@ from tmhw.bandit.tasks import Task
 from tmhw.data.booleanizer import Booleanizer
 
 MAX_ROUNDS = 10_000_000
+
+
+class Policy(Protocol):
+    """A `TsetlinBandit`, or one of the baselines."""
+
+    def choose(self, context: NDArray[Any], /) -> int: ...
+
+    def update(self, context: NDArray[Any], arm: int, reward: float, /) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,7 @@ class Result:
     regret: NDArray[Any]
     last: TsetlinBandit | None = None
 
-    def row(self) -> dict[str, Any]:
+    def row(self) -> dict[str, object]:
         runs, rounds = self.regret.shape
         mean, error = (float(values[-1]) for values in self.curve())
         return {"task": self.task, "policy": self.name, "runs": runs, "rounds": rounds, "regret": mean, "error": error}
@@ -51,12 +59,12 @@ class Result:
 
 
 def rows_for(task: Task, rounds: int, seed: int) -> NDArray[Any]:
-    """Drawn with replacement. Every entrant with this seed meets the same rows."""
+    """The row of each round, drawn with replacement. Every entrant with this seed meets the same rows."""
     return np.random.RandomState(seed).randint(len(task.best), size=whole("rounds", rounds, 1, MAX_ROUNDS))
 
 
-def play(learner: Any, contexts: Iterable[Any], best: Iterable[int]) -> NDArray[np.int32]:
-    """Cumulative wrong picks."""
+def play(learner: Policy, contexts: Iterable[NDArray[Any]], best: Iterable[int]) -> NDArray[np.int32]:
+    """Play a round for each context, and give the number of wrong picks so far after each."""
     wrong = []
     for context, right in zip(contexts, best, strict=True):
         arm = learner.choose(context)
@@ -65,19 +73,21 @@ def play(learner: Any, contexts: Iterable[Any], best: Iterable[int]) -> NDArray[
     return np.cumsum(wrong, dtype=np.int32)
 
 
-def run(task: Task, entrant: Entrant, booleanizer: Booleanizer | None, rounds: int, seed: int) -> tuple[Any, Any]:
+def run(
+    task: Task, entrant: Entrant, booleanizer: Booleanizer | None, rounds: int, seed: int
+) -> tuple[NDArray[np.int32], TsetlinBandit | None]:
     """One run with a fresh learner: its regret curve, and the learner if it is a Tsetlin one."""
     rows = rows_for(task, rounds, seed)
     distinct, places = np.unique(rows, return_inverse=True)
     if booleanizer is None:
         contexts: NDArray[Any] = task.features(distinct)
-        learner: Any = BASELINES[entrant.policy](len(task.arms), contexts.shape[1], seed, **entrant.settings)
+        learner: Policy = BASELINES[entrant.policy](len(task.arms), contexts.shape[1], seed, **entrant.settings)
     else:
         contexts = booleanizer.transform(task.X.take(distinct))
         settings: dict[str, Any] = entrant.settings | {"booleanizer": booleanizer, "random_state": seed}
         learner = TsetlinBandit(len(task.arms), entrant.policy, **settings)
     regret = play(learner, (contexts[place] for place in places), task.best[rows].tolist())
-    return regret, learner if booleanizer else None
+    return regret, learner if isinstance(learner, TsetlinBandit) else None
 
 
 def compare(

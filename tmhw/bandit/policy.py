@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import dataclasses
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -235,12 +234,6 @@ class TsetlinBandit:
         for arm, size in enumerate(self._history.counts().tolist()):
             for _ in range(self._settings.epochs if size else 0):
                 self._kernel.learn(arm, False, size)
-
-    def _logic(self) -> Any:
-        return _view(self).voter, _view(self).encoding, list(range(self.n_arms))
-
-    def _bits(self, X: Any) -> Any:
-        return _view(self).bits(X)
 
 
 def read_bandit(reader: modelfile.Reader) -> TsetlinBandit:

@@ -8,6 +8,7 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tmhw._util.checks import whole
 from tmhw._util.files import replacing
@@ -79,7 +80,7 @@ def _solve(args: Namespace) -> Outcome:
     return Outcome(report | {"distribution": pi.tolist()}, text)
 
 
-def _plot(args: Namespace, distributions: dict[str, Any], rules: int) -> None:
+def _plot(args: Namespace, distributions: dict[str, NDArray[np.float64]], rules: int) -> None:
     if args.plot:
         with replacing(args.plot) as file:
             file.write(pictures.picture(distributions, rules))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from argparse import Namespace
 from importlib import metadata
-from typing import Any
 
 from tmhw import __version__
 from tmhw.cli.output import Outcome, table
@@ -23,7 +22,7 @@ _EXTRAS = {
 
 
 def doctor(args: Namespace) -> Outcome:
-    rows: list[dict[str, Any]] = []
+    rows: list[dict[str, object]] = []
     for extra, (use, packages) in _EXTRAS.items():
         try:
             present, detail = True, ", ".join(f"{package} {metadata.version(package)}" for package in packages)

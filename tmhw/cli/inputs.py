@@ -15,7 +15,7 @@ from tmhw.data.read.table import Layout
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
 from tmhw.loading import load
-from tmhw.model.trained import trained_model
+from tmhw.model.trained import Model, trained_model
 
 MACHINE = ("n_clauses", "T", "s", "state_bits", "boost_true_positive", "epochs")
 _CLASSIFIER = ("weighted", "weight_bits", "min_weight", "max_literals", "clause_drop", "init", "bank_per_class")
@@ -55,9 +55,10 @@ def model(path: Path, args: Namespace, bandit: bool = False) -> TsetlinClassifie
 
 
 def rows_for(
-    model: TsetlinClassifier | TsetlinBandit, path: Path, args: Namespace, labels: bool = False, training: bool = False
+    model: Model, path: Path, args: Namespace, labels: bool = False, training: bool = False
 ) -> dataset.Dataset:
     """A file's rows in the model's columns. With `labels`, those too if the file has them."""
+    assert isinstance(model, TsetlinClassifier | TsetlinBandit)
     booleanizer = model.booleanizer_ if isinstance(model, TsetlinClassifier) else model.booleanizer
     if args.unseen and booleanizer:
         booleanizer.unseen = args.unseen
@@ -69,7 +70,7 @@ def rows_for(
 
 
 def labelled(
-    model: TsetlinClassifier | TsetlinBandit, path: Path, args: Namespace, training: bool = False
+    model: Model, path: Path, args: Namespace, training: bool = False
 ) -> dataset.Dataset:
     data = rows_for(model, path, args, True, training)
     if data.y is None:

@@ -6,7 +6,6 @@ import dataclasses
 import itertools
 import time
 from argparse import Namespace
-from typing import Any
 
 from tmhw._util.files import csv_text, write_text
 from tmhw.cli import inputs
@@ -79,7 +78,7 @@ def rules(args: Namespace) -> Outcome:
     if args.dnf:
         return dnf_outcome(logic.simplified_dnf(model))
     data = inputs.rows_for(model, args.data, args, labels=args.explain is None) if args.data else None
-    report: dict[str, Any] = {}
+    report: dict[str, object] = {}
     if args.explain is None:
         found = logic.extract_rules(model, data.X, data.y) if data else logic.extract_rules(model)
     elif not data or args.explain >= data.X.shape[0]:
@@ -104,7 +103,7 @@ def rules(args: Namespace) -> Outcome:
     return Outcome(report | {"rules": shown}, "\n".join(lines) or "no clause can fire")
 
 
-def dnf_outcome(expressions: dict[Any, list[tuple[logic.Condition, ...]]]) -> Outcome:
+def dnf_outcome(expressions: dict[logic.Label, list[tuple[logic.Condition, ...]]]) -> Outcome:
     texts = {str(label): logic.dnf_text(terms) for label, terms in expressions.items()}
     return Outcome({"dnf": texts}, "\n".join(f"{cell(label)}: {text}" for label, text in texts.items()))
 

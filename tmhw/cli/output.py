@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
 class Outcome(NamedTuple):
-    report: Any  #: printed with --json
+    report: object  #: printed with --json
     text: str
     failed: bool = False
 
 
-def cell(value: Any) -> str:
+def cell(value: object) -> str:
     """A value on one line."""
     if isinstance(value, bool):
         return "yes" if value else "no"
@@ -22,11 +22,11 @@ def cell(value: Any) -> str:
     return text if text.isprintable() else repr(text)
 
 
-def fields(report: Mapping[str, Any]) -> str:
+def fields(report: Mapping[str, object]) -> str:
     return "\n".join(f"{name.replace('_', ' ')}: {cell(value)}" for name, value in report.items())
 
 
-def table(rows: Sequence[Mapping[str, Any]]) -> str:
+def table(rows: Sequence[Mapping[str, object]]) -> str:
     lines = [[name.replace("_", " ") for name in rows[0]], *([cell(value) for value in row.values()] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from tmhw import __version__
 
@@ -13,8 +12,14 @@ Parser = argparse.ArgumentParser
 _SWITCH = argparse.BooleanOptionalAction
 
 
-def _list_of(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
-    def comma_separated_list(text: str) -> list[Any]:
+#: Turns a flag's text into its value.
+_Converter = Callable[[str], object]
+#: A parser's or a group's `add_argument`.
+_Add = Callable[..., argparse.Action]
+
+
+def _list_of(kind: _Converter) -> _Converter:
+    def comma_separated_list(text: str) -> list[object]:
         return [None if item.strip().lower() == "none" else kind(item.strip()) for item in text.split(",")]
 
     return comma_separated_list
@@ -57,7 +62,7 @@ def _reading(parser: Parser, training: bool = False) -> None:
         add("--categorical", metavar="COLUMN", action="append", default=[], help="treat a column of numbers as codes")
 
 
-def _machine(parser: Parser, kind: Callable[[Any], Any] = lambda one: one) -> Any:
+def _machine(parser: Parser, kind: Callable[[_Converter], _Converter] = lambda one: one) -> _Add:
     add = parser.add_argument_group("the machine").add_argument
     add(
         "--clauses",
@@ -78,7 +83,7 @@ def _machine(parser: Parser, kind: Callable[[Any], Any] = lambda one: one) -> An
     return add
 
 
-def _classifier(add: Any, kind: Callable[[Any], Any] = lambda one: one) -> None:
+def _classifier(add: _Add, kind: Callable[[_Converter], _Converter] = lambda one: one) -> None:
     add("--bits", dest="n_bits", type=kind(int), metavar="N", help="thresholds a numeric column (default: 16)")
     add("--thresholds", type=_list_of(float), metavar="X,...", help="the same for every column (images: 75)")
     add("--weighted", action=_SWITCH, help="learn a weight for each clause (default: no)")

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tmhw.errors import InputError
+
+if TYPE_CHECKING:  # pandas is optional
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +39,7 @@ class Columns:
         return cls(check_array(X, dtype=None, ensure_all_finite="allow-nan", input_name="X").T, names)
 
     @classmethod
-    def _of_pandas(cls, frame: Any) -> Columns:
+    def _of_pandas(cls, frame: DataFrame) -> Columns:
         names = _text_names(frame.columns)
         if 0 in frame.shape:
             raise InputError(f"X must have at least one row and one column; got shape {frame.shape}")
@@ -63,8 +67,9 @@ class Columns:
         """The table as one (rows, columns) array of numbers, if it is stored so."""
         return self.values.T if isinstance(self.values, np.ndarray) and self.values.dtype.kind in "biuf" else None
 
-    def take(self, rows: Any) -> Columns:
+    def take(self, rows: ArrayLike) -> Columns:
         """The same columns with only these rows."""
+        rows = np.asarray(rows)
         values = self.values.T[rows].T if isinstance(self.values, np.ndarray) else [v[rows] for v in self.values]
         return Columns(values, self.names, self.categorical)
 
@@ -78,15 +83,17 @@ def is_whole_array(values: object, dimensions: int) -> bool:
     return type(values) is np.ndarray and values.ndim == dimensions and values.dtype.kind in "biu" and values.size > 0
 
 
-def _text_names(names: Any) -> list[str] | None:
-    return list(names) if names is not None and all(isinstance(name, str) for name in names) else None
+def _text_names(names: Collection[object] | None) -> list[str] | None:
+    if names is None or not all(isinstance(name, str) for name in names):
+        return None
+    return [str(name) for name in names]
 
 
-def _is_missing(value: Any) -> bool:
+def _is_missing(value: object) -> bool:
     return value is None or (isinstance(value, Real) and value != value) or (isinstance(value, str) and not value)
 
 
-def _number_in(value: Any) -> float | None:
+def _number_in(value: str | float) -> float | None:
     try:
         return float(value)
     except ValueError:
@@ -117,7 +124,7 @@ def as_numbers(values: NDArray[Any], name: str) -> NDArray[np.float64]:
     return values.astype(np.float64, copy=False)
 
 
-def category_text(value: Any) -> str | None:
+def category_text(value: object) -> str | None:
     """A value as the name of its category, or None if it is missing. 3 and 3.0 are the same category."""
     if _is_missing(value):
         return None

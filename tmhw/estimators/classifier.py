@@ -216,15 +216,6 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
         kind = "classifier" if isinstance(self._state, Machine) else "frozen"
         storage.write(self, path, kind, {"classes": storage.classes_to_json(self.classes_)})
 
-    def _logic(self) -> Any:
-        return self._state.voter(), encoding_of(self.booleanizer_), self.classes_.tolist()
-
-    def _bits(self, X: Any) -> Any:
-        return self.booleanizer_.transform(X)
-
-    def _class_numbers(self, y: Any, count: int) -> Any:
-        return self._labels.numbers(y, count)
-
 
 def read_classifier(reader: modelfile.Reader) -> TsetlinClassifier:
     """The classifier in an open model file."""

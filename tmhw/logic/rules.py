@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,9 @@ from tmhw.logic.dnf import minimize
 from tmhw.model.conjunctions import PackedSamples, Simplifier, count
 from tmhw.model.trained import Model, trained_model
 from tmhw.model.voter import Voter
+
+#: A class's label as the user gave it, or an arm's number.
+Label = str | int | float
 
 _OPPOSITE = {">": "<=", ">=": "<", "==": "!=", "is missing": "is not missing", "is set": "is clear"}
 
@@ -54,7 +57,7 @@ class Rule:
     its vote is right: they have that label or, if the weight is negative, another.
     """
 
-    label: Any
+    label: Label
     weight: int
     conditions: tuple[Condition, ...]
     support: float | None = None
@@ -68,8 +71,8 @@ class Rule:
 class Explanation:
     """A `prediction`, the class `sums` by label, and the `rules` that hold, whose weights add up to those."""
 
-    prediction: Any
-    sums: dict[Any, int]
+    prediction: Label
+    sums: dict[Label, int]
     rules: list[Rule]
 
 
@@ -110,7 +113,7 @@ def explain(model: TsetlinClassifier, X: TableLike) -> Explanation:
     return Explanation(model.predict(X).tolist()[0], by_label, [r for r in extract_rules(model, X) if r.support])
 
 
-def simplified_dnf(model: Model) -> dict[Any, list[tuple[Condition, ...]]]:
+def simplified_dnf(model: Model) -> dict[Label, list[tuple[Condition, ...]]]:
     """For each class, or each arm's reward, the OR of the clauses that vote for it, simplified but equivalent.
 
     It is a summary: it leaves out the weights and the votes against.

@@ -128,7 +128,9 @@ def sampler_scores(events: NDArray[Any], rate: float) -> dict[str, float]:
     return {name: float(np.abs(values).max()) for name, values in worst.items()}
 
 
-def audit(subject: Subject, names: list[str], steps: int, seed: int = 0) -> tuple[list[dict[str, Any]], Any]:
+def audit(
+    subject: Subject, names: list[str], steps: int, seed: int = 0
+) -> tuple[list[dict[str, Any]], tuple[NDArray[Any], NDArray[Any]]]:
     """A row for each check, with its value, its limit and whether it passed; and the last scenario's `dwell`."""
     dwelt = {
         name: dwell(name, subject, steps, seed) for name in tqdm(names, "audit", disable=None, delay=1, leave=False)

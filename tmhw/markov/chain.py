@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import spsolve
@@ -55,7 +54,7 @@ class Chain:
             observations, depth, real("s", s, 1, 1e12), rules, chance, flag("boost", boost)
         )
 
-    def after(self, steps: int, start: Any = None) -> NDArray[np.float64]:
+    def after(self, steps: int, start: ArrayLike | None = None) -> NDArray[np.float64]:
         """The distribution after `steps` steps. `start` is a state or a distribution; by default, a blank machine."""
         pi, forward = self._start(start), self.matrix.T.tocsr()
         for _ in range(whole("steps", steps, 0, 10_000_000)):
@@ -70,7 +69,7 @@ class Chain:
         members = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
         return [members[label] for label in np.setdiff1d(np.arange(count), leaking)]
 
-    def stationary(self, start: Any = None) -> NDArray[np.float64]:
+    def stationary(self, start: ArrayLike | None = None) -> NDArray[np.float64]:
         """Where the chain dwells in the long run. With several closed classes that depends on `start`."""
         classes = self.closed_classes()
         if len(classes) > 1 and start is None:
@@ -93,7 +92,7 @@ class Chain:
                 pi[members] = weight * solve(self.matrix[members][:, members], places)
         return (pi / pi.sum()).reshape(self.shape)
 
-    def _start(self, start: Any) -> NDArray[np.float64]:
+    def _start(self, start: ArrayLike | None) -> NDArray[np.float64]:
         given = np.asarray([self.shape[0] // 2 - 1] * len(self.shape) if start is None else start)
         if given.shape == self.shape and given.dtype.kind in "iuf" and given.min() >= 0 and abs(given.sum() - 1) < 1e-9:
             return given.astype(float).ravel()
@@ -112,7 +111,7 @@ def stationary(
     margin: float | None = None,
     *,
     boost: bool = True,
-    start: Any = None,
+    start: ArrayLike | None = None,
 ) -> NDArray[np.float64]:
     """The stationary distribution of `Chain(...)`, with one axis for each automaton, rule by rule."""
     return Chain(observations, depth, s, rules, margin, boost=boost).stationary(start)

@@ -19,8 +19,13 @@ from tmhw.markov.transitions import moved
 
 _MAX_STATE_BITS = 16
 
+#: A number, an array of numbers or a SymPy expression. The formulas here use only arithmetic, so any of them will do.
+Quantity = Any
 
-def cases(p_y: Any, p_l_given_y: Any, p_not_l_given_not_y: Any) -> dict[tuple[tuple[int, ...], int], Any]:
+
+def cases(
+    p_y: Quantity, p_l_given_y: Quantity, p_not_l_given_not_y: Quantity
+) -> dict[tuple[tuple[int, ...], int], Quantity]:
     """A literal's statistics as observations."""
     return {
         ((1,), 1): p_y * p_l_given_y,
@@ -30,10 +35,10 @@ def cases(p_y: Any, p_l_given_y: Any, p_not_l_given_not_y: Any) -> dict[tuple[tu
     }
 
 
-def _rates(statistics: tuple[Any, ...], s: Any, boost: bool) -> tuple[list[Any], list[Any]]:
+def _rates(statistics: tuple[Quantity, ...], s: Quantity, boost: bool) -> tuple[list[Quantity], list[Quantity]]:
     """The chances of a step up and of a step down, each for an excluding and an including state."""
-    up: list[Any] = [0, 0]
-    down: list[Any] = [0, 0]
+    up: list[Quantity] = [0, 0]
+    down: list[Quantity] = [0, 0]
     for included, (((literal,), y), p), rare in itertools.product((0, 1), cases(*statistics).items(), (True, False)):
         state = np.array([1 + included])  # of four, so that neither end is in the way
         output = bool(spec.clause_outputs(spec.includes(state, 4), np.array([literal], bool), learning=True))
@@ -44,8 +49,14 @@ def _rates(statistics: tuple[Any, ...], s: Any, boost: bool) -> tuple[list[Any],
 
 
 def single_literal(
-    p_y: Any, p_l_given_y: Any, p_not_l_given_not_y: Any, s: Any, depth: int = 4, *, boost: bool = True
-) -> Any:
+    p_y: Quantity,
+    p_l_given_y: Quantity,
+    p_not_l_given_not_y: Quantity,
+    s: Quantity,
+    depth: int = 4,
+    *,
+    boost: bool = True,
+) -> Quantity:
     """The stationary distribution of a rule's only automaton: Table 2.1, at any even depth.
 
     Numbers give an array. If an argument is a SymPy expression, the result is a list of expressions.

@@ -24,14 +24,14 @@ _SWEEPS, _CYCLES = 8, 300
 _TINY = 1e-280
 
 
-def solve(matrix: Any, places: NDArray[Any]) -> Floats:
+def solve(matrix: sparse.sparray, places: NDArray[Any]) -> Floats:
     """`places[:, i]` is state i's position in the grid of automata."""
     moves = (sparse.triu(matrix, 1) + sparse.tril(matrix, -1)).tocoo()
     band = int(np.abs(moves.row - moves.col).max(initial=1))
     return _eliminate(moves) if matrix.shape[0] * band**2 <= _DIRECT_WORK else _aggregate(moves, places)
 
 
-def _eliminate(moves: Any) -> Floats:
+def _eliminate(moves: sparse.sparray) -> Floats:
     """Grassmann, Taksar and Heyman's elimination, within the matrix's band. The diagonal is never read."""
     n, band = moves.shape[0], int(np.abs(moves.row - moves.col).max(initial=1))
     storage = np.zeros(n * (2 * band + 1))
@@ -51,7 +51,7 @@ def _eliminate(moves: Any) -> Floats:
     return weights / weights.sum()
 
 
-def _aggregate(moves: Any, places: NDArray[Any]) -> Floats:
+def _aggregate(moves: sparse.sparray, places: NDArray[Any]) -> Floats:
     """Gauss-Seidel settles each cell of a coarse grid, and elimination on that grid weighs the cells."""
     depth = int(places.max()) + 1
     side = max(2, int(_COARSE_STATES ** (1 / len(places)) / 2) * 2)  # even, so no cell straddles the decision boundary

@@ -34,20 +34,20 @@ def book_margin(margin: float | None) -> Chance:
     return lambda votes, y: SignHead().voting_error(votes - margin / 2, y, margin / 2) / margin
 
 
-def _kron(matrices: list[Any]) -> Any:
+def _kron(matrices: list[sparse.sparray]) -> sparse.sparray:
     return functools.reduce(lambda a, b: sparse.kron(a, b, "csr"), matrices)
 
 
-def _rows(chosen: NDArray[Any], matrix: Any) -> Any:
+def _rows(chosen: NDArray[Any], matrix: sparse.sparray) -> sparse.sparray:
     return sparse.diags(chosen.astype(float)).tocsr() @ matrix
 
 
-def matrix(observations: Observations, depth: int, s: float, rules: int, chance: Chance, boost: bool) -> Any:
+def matrix(observations: Observations, depth: int, s: float, rules: int, chance: Chance, boost: bool) -> sparse.sparray:
     """Rows are the state before a step and columns the state after, both in C order over the automata."""
     n_literals, states = len(next(iter(observations))[0]), np.arange(depth)
 
     @functools.cache
-    def automaton(literal: int, output: bool, y: int) -> Any:
+    def automaton(literal: int, output: bool, y: int) -> sparse.sparray:
         targets = np.concatenate([moved(states, depth, literal, output, y, rare, boost) for rare in (True, False)])
         result = sparse.csr_matrix(
             (np.repeat([1 / s, 1 - 1 / s], depth), (np.tile(states, 2), targets)), (depth, depth)

@@ -69,7 +69,9 @@ class Machine:
     def states(self) -> NDArray[np.unsignedinteger]:
         """Every automaton's state from 0 to depth - 1: (pools, clauses, literals)."""
         config = self.config
-        out: Any = unpack(self.include, config.n_literals).astype(np.uint8 if config.state_bits <= 8 else np.uint16)
+        out: NDArray[np.unsignedinteger] = unpack(self.include, config.n_literals).astype(
+            np.uint8 if config.state_bits <= 8 else np.uint16
+        )
         for bit in reversed(range(config.state_bits - 1)):
             out <<= 1
             out |= unpack(self.planes[:, :, bit], config.n_literals)
