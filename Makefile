@@ -64,7 +64,7 @@ bench-bandits: .venv/.dev .peers/.ready ## The paper's comparison, the tuned bas
 	$(PEER) benchmarks/bandits_peers.py speed "$$TMHW_DATA"
 
 clean: ## Remove the environments and build products, but no bundle
-	rm -rf .venv .tools .peers build sim/build tmhw/engine/_avx*.c tmhw/engine/_portable.c tmhw/engine/*.so
+	rm -rf .venv .tools .peers build sim/build tmhw/engine/*.c tmhw/engine/*.so
 
 .venv/bin/pip:
 	$(PYTHON) -m venv .venv

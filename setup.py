@@ -21,6 +21,9 @@ if sysconfig.get_platform().endswith("x86_64"):
     paths["_avx2"] = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"]
     paths["_avx512"] = [*paths["_avx2"], "-mavx512vl", "-mavx512bw"]
 
+#: Cython's own support code, such as its memory views. It is half of a module's C and none of its inner loops, so it
+#: is compiled once, with little optimization, instead of once for each path. Cython writes its source.
+RUNTIME = "tmhw.engine._runtime"
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": CHECKED,
@@ -37,24 +40,30 @@ class BuildKernels(build_ext):
     """Runs Cython only when the kernels are built, so that making an sdist or reading the metadata is quick."""
 
     def build_extensions(self):
-        translated = cythonize(self.extensions, force=True, compiler_directives=DIRECTIVES)
+        translated = cythonize(
+            self.extensions, force=True, compiler_directives=DIRECTIVES, shared_utility_qualified_name=RUNTIME
+        )
         for extension, result in zip(self.extensions, translated, strict=True):
             extension.sources = result.sources
         super().build_extensions()
 
 
+runtime = Extension(
+    RUNTIME, ["tmhw/engine/_runtime.c"], extra_compile_args=["-O1", "-g0", *SANITIZE], extra_link_args=SANITIZE
+)
+kernels = [
+    Extension(
+        f"tmhw.engine.{name}",
+        [f"tmhw/engine/{name}.pyx"],
+        depends=SHARED,
+        include_dirs=["tmhw/engine"],
+        extra_compile_args=["-O3", "-g0", "-Wno-psabi", "-fno-strict-aliasing", *flags, *SANITIZE],
+        extra_link_args=SANITIZE,
+    )
+    for name, flags in paths.items()
+]
 setup(
     cmdclass={"build_ext": BuildKernels},
     options={"build_ext": {"parallel": os.cpu_count()}},
-    ext_modules=[
-        Extension(
-            f"tmhw.engine.{name}",
-            [f"tmhw/engine/{name}.pyx"],
-            depends=SHARED,
-            include_dirs=["tmhw/engine"],
-            extra_compile_args=["-O3", "-g0", "-Wno-psabi", "-fno-strict-aliasing", *flags, *SANITIZE],
-            extra_link_args=SANITIZE,
-        )
-        for name, flags in paths.items()
-    ],
+    ext_modules=[*kernels, runtime],
 )

@@ -2,7 +2,7 @@ import cocotb
 import numpy as np
 from harness import Harness
 
-from tmhw.model.voter import decide
+from tmhw.model.head import classifying_head
 
 
 @cocotb.test()
@@ -11,4 +11,4 @@ async def ties_go_to_the_lowest_class(dut):
     for sums in np.array(list(np.ndindex(3, 3, 3))) * 21 - 21:
         for bank, value in enumerate(sums):
             await h.cycle(tally_valid=1, tally_bank=bank, tally_sum=value, tally_last=bank == 2)
-        assert (h["valid"], h["winner"]) == (1, decide(sums))
+        assert (h["valid"], h["winner"]) == (1, classifying_head(len(sums)).decide(sums))

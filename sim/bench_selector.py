@@ -3,7 +3,7 @@ import numpy as np
 from harness import Harness, number
 
 from tmhw.engine import spec
-from tmhw.model.voter import polarity
+from tmhw.model.config import alternating_polarity
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
@@ -13,7 +13,7 @@ async def hands_on_exactly_the_clauses_that_change(dut):
     for _ in range(60):
         draws, (fires, active) = h.rng.randint(1 << 16, size=8), h.rng.random_sample((2, 8)) < 0.7
         error, target = h.rng.randint(-2, 13), h.rng.randint(2)
-        type_i = spec.gets_type_i(polarity(8), target)
+        type_i = spec.gets_type_i(alternating_polarity(8), target)
         chosen = np.flatnonzero((draws * 10 >> 16 < error) & active & (type_i | fires))
         await h.cycle(start=1, known=0, margin=5, error=error, target=target, first_row=2)
         got, drawn, group = [], 0, 0

@@ -2,7 +2,7 @@ import cocotb
 import numpy as np
 from harness import Harness, number
 
-from tmhw.model.voter import polarity
+from tmhw.model.config import alternating_polarity
 
 
 @cocotb.test()
@@ -14,7 +14,7 @@ async def sums_are_signed_and_do_not_overflow(dut):
             await h.set(group_fires=number(fires[4 * group :][:4]), group_weights=number(weights[4 * group :][:4], 3))
             await h.cycle(group_valid=1, group_last=group, group_learning_fires=number(1 - fires[4 * group :][:4]))
         await h.cycle(group_valid=0)
-        signed = weights * polarity(6)
+        signed = weights * alternating_polarity(6)
         assert (h["tally_valid"], h.signed("tally_sum"), h.signed("tally_vote")) == (
             1,
             fires @ signed,

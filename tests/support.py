@@ -18,7 +18,6 @@ from tmhw.flow.cores.registry import core_for
 from tmhw.flow.cosim import verify
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine
-from tmhw.model.voter import polarity
 
 ROOT = Path(__file__).parent.parent
 RULE = list(tmhw.TsetlinClassifier()._rule())
@@ -54,7 +53,7 @@ def worn_machine(config, seed):
     machine.set_states(np.where(included, config.depth - 1 - low, low))
     if config.weighted:
         weights = rng.choice([config.min_weight, 1, 1, 2, 3, config.max_weight], machine.weights.shape)
-        machine.weights[:] = weights.clip(0, config.max_weight) * polarity(config.n_clauses)
+        machine.weights[:] = weights.clip(0, config.max_weight) * config.polarity
     return machine
 
 

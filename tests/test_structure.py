@@ -33,10 +33,12 @@ LAYERS = {
         "cli",
         "__main__",
     ],
+    "tmhw.hw": ["lib", "bus", "datapath input verilog", "learning frozen", "bandit"],
+    "tmhw.flow": ["tools circuits", "yosys render", "host", "cosim formal synth", "cores", "bundle", "audit sweep"],
 }
 SOURCES = sorted((ROOT / "tmhw").rglob("*.py"))
 #: Names with an underscore that their libraries document as public: those of named tuples, and of cocotb's handles.
-PUBLIC_ELSEWHERE = {"_asdict", "_fields", "_replace", "_name"}
+PUBLIC_ELSEWHERE = {"_asdict", "_fields", "_replace", "_get", "_name"}
 
 
 def module_of(path):

@@ -16,9 +16,8 @@ from support import (
 
 import tmhw
 from tmhw.bandit import TsetlinBandit
-from tmhw.model.config import Config
+from tmhw.model.config import Config, alternating_polarity
 from tmhw.model.machine import Machine
-from tmhw.model.voter import polarity
 
 
 def assert_equal(model, folder, **options):
@@ -53,7 +52,7 @@ def test_learner_whose_memory_is_one_word_deep(tmp_path):
 def test_no_overflow_when_one_polarity_fires_at_the_largest_weight(core, tmp_path):
     machine = Machine(Config(1, 2, 16, T=32_767, s=2, weighted=True, weight_bits=16))
     machine.set_states(np.tile([[255, 0], [0, 255]], (1, 8, 1)))
-    machine.weights[:] = 65_535 * polarity(16)
+    machine.weights[:] = 65_535 * alternating_polarity(16)
     assert_equal(classifier_of(machine), tmp_path, core=core)
 
 

@@ -35,7 +35,7 @@ def test_the_verilog_dwells_exactly_where_the_engine_does(name):
     ids=["sound", "biased", "lanes share a draw"],
 )
 def test_a_faulty_sampler_in_the_verilog_fails(monkeypatch, sound, faulty, failing):
-    break_block(monkeypatch, "sampler.Sampler", sound, faulty)
+    break_block(monkeypatch, "datapath.sampler.Sampler", sound, faulty)
     scores = audit.sampler_scores(audit.rare_events(ICARUS, 4.0, 500), 0.25)
     found = {f"sampler: {name}" for name, score in scores.items() if score > audit.MAX_Z}
     assert found >= failing and bool(found) == bool(failing)

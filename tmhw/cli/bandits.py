@@ -75,5 +75,5 @@ def bandit(args: Namespace) -> Outcome:
         last.save(args.save)
     if last and args.rules:
         rules = dnf_outcome(dict(zip(task.arms, simplified_dnf(last).values(), strict=True)))
-        report, text = report | rules.report, f"{text}\n\n{rules.text}"
+        report, text = {**report, **rules.report}, f"{text}\n\n{rules.text}"
     return Outcome(report, text)

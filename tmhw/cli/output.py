@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Outcome(NamedTuple):
-    report: object  #: printed with --json
+    report: Mapping[str, object]  #: printed with --json
     text: str
     failed: bool = False
 

@@ -10,15 +10,9 @@ from numpy.typing import NDArray
 
 from tmhw._util.checks import whole
 from tmhw.errors import InputError
-from tmhw.model.config import MAX_CLASSES, MAX_FEATURES, alternating_polarity, check_size
+from tmhw.model.config import MAX_CLASSES, MAX_FEATURES, check_size
 from tmhw.model.head import Head, classifying_head
 from tmhw.model.packing import pack, read_only, unpack
-
-polarity = alternating_polarity
-
-
-def decide(sums: NDArray[Any], sum_clamp: int | None = None) -> NDArray[np.intp]:
-    return classifying_head(sums.shape[-1], sum_clamp).decide(sums)
 
 
 @dataclass(frozen=True, eq=False)
