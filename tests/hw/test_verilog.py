@@ -98,8 +98,9 @@ class RandomLogic:
                 "mux": lambda: Mux(b, a, c),
                 "cat": lambda: Cat(a, b),
                 "slice": lambda: a[rng.randrange(len(a)) :],
-                "bit_select": lambda: a.bit_select(small, rng.randint(1, 5)),
-                "word_select": lambda: a.word_select(small, rng.randint(1, 3)),
+                # Past the end of `~x` or of a cast, Amaranth's simulator reads stray bits. `a & a` has none.
+                "bit_select": lambda: (a & a).bit_select(small, rng.randint(1, 5)),
+                "word_select": lambda: (a & a).word_select(small, rng.randint(1, 3)),
                 "matches": lambda: small.matches(self.pattern(len(small)), self.pattern(len(small))),
                 "array": lambda: Array([a, c])[b[0]].as_value(),
             }[name]()
