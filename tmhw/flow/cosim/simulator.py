@@ -27,6 +27,8 @@ _VERILATOR_LIBRARY_SECONDS = 12
 _VERILATOR_SECONDS_PER_BYTE = 4e-5
 #: In a shorter run, optimizing Verilator's C++ takes longer than it saves.
 _CYCLES_WORTH_OPTIMIZING = 200_000
+#: Verilator's own library is slow to optimize. Only cocotb calls it in every cycle, and only a long run repays that.
+_CYCLES_WORTH_OPTIMIZING_THE_LIBRARY = 500_000
 #: Each C++ file costs seconds for its headers alone, so only a really large core is split into several.
 _VERILATOR_FLAGS = ("--output-split", "200000", "--output-split-cfuncs", "2000")
 
@@ -89,8 +91,9 @@ class Simulation:
         self._temporary = tempfile.TemporaryDirectory(prefix="tmhw-")
         self.folder = Path(self._temporary.name)
         level = int(open_ended or cycles > _CYCLES_WORTH_OPTIMIZING)
+        library_level = int(cocotb and cycles > _CYCLES_WORTH_OPTIMIZING_THE_LIBRARY)
         environment = {
-            "MAKEFLAGS": f"OPT_FAST=-O{level} OPT_GLOBAL=-O0",
+            "MAKEFLAGS": f"OPT_FAST=-O{level} OPT_GLOBAL=-O{library_level}",
             "TMHW_VERILATOR_FLAGS": " ".join(_VERILATOR_FLAGS),
         }
         try:
