@@ -5,11 +5,11 @@ import subprocess
 import numpy as np
 import pytest
 from support import ROOT, make_bundle, run
-from tmhw.flow.read_bundle import read_bundle
 
 import tmhw
 from tmhw.data.read import dataset
 from tmhw.flow import yosys
+from tmhw.flow.bundle.read import read_bundle
 from tmhw.flow.cosim import verify
 
 
