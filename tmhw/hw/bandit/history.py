@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from amaranth import Module, Mux, Signal
+from amaranth.hdl import ShapeLike
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.lib.block import Block
@@ -10,26 +11,45 @@ from tmhw.hw.lib.logic import index_bits, select, stage, wire, wrapped
 from tmhw.hw.lib.ram import Ram
 
 
-class History(Block):
-    """A ring of `capacity` entries for each arm, in block RAM. A full ring loses its oldest entry.
+class HistoryRam(Block):
+    """A ring of entries for each arm, in block RAM. A full ring loses its oldest entry.
 
-    `count` follows `arm` after a cycle, and `append` or `forget` after two; give those only once it has.
-    `found` is the entry of that `age`, 0 being the newest, `LOOKUP` cycles after `age` and `count` have settled.
+    Members
+    -------
+    arm : In
+        The arm whose ring the other ports are about.
+    count : Out
+        Its number of entries. It follows `arm` after one cycle, and `append` or `forget` after two.
+    append, entry : In
+        Adds an entry, which must hold for the next cycle too. Wait until `count` has followed `arm`.
+    forget : In
+        Empties the ring. Wait as for `append`.
+    age : In
+        Which entry to look up, where 0 is the newest.
+    found : Out
+        That entry, `LOOKUP` cycles after `age` and `count` have settled.
     """
 
-    LOOKUP = 4
+    LOOKUP = 2 + Ram.LATENCY + 1  #: The place, the address, the RAM and the output register.
 
-    def __init__(self, arms: int, capacity: int, width: int) -> None:
+    def __init__(self, arms: int, capacity: int, entry: ShapeLike) -> None:
         self.arms, self.capacity = arms, capacity
         super().__init__(
-            {"arm": In(index_bits(arms)), "append": In(1), "entry": In(width), "forget": In(1)}
-            | {"count": Out(range(capacity + 1)), "age": In(index_bits(capacity)), "found": Out(width)}
+            {
+                "arm": In(index_bits(arms)),
+                "count": Out(range(capacity + 1)),
+                "append": In(1),
+                "entry": In(entry),
+                "forget": In(1),
+                "age": In(index_bits(capacity)),
+                "found": Out(entry),
+            }
         )
 
     def circuit(self) -> Module:
         m = Module()
         capacity = self.capacity
-        m.submodules.ring = ring = Ram(len(self.entry), self.arms * capacity, block=True)
+        m.submodules.ring = ring = Ram(self.entry.shape(), self.arms * capacity, block=True)
         counts = [Signal.like(self.count, name=f"count_{arm}") for arm in range(self.arms)]
         newest = [Signal.like(self.age, name=f"newest_{arm}") for arm in range(self.arms)]
         m.d.sync += self.count.eq(select(self.arm, counts))
@@ -42,7 +62,7 @@ class History(Block):
 
         behind = head - self.age
         place = stage(m, "place", Mux(behind < 0, behind + capacity, behind), shape=len(head))
-        address = len(ring.w_addr)
+        address = len(ring.w_addr)  # the rings are interleaved: place p of arm a is at p * arms + a
         m.d.comb += [
             ring.w_en.eq(stage(m, "appending", self.append, reset=True)),
             ring.w_addr.eq(stage(m, "write_address", next_head * self.arms + self.arm, shape=address)),

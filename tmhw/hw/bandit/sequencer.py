@@ -2,166 +2,258 @@
 
 from __future__ import annotations
 
-import functools
-
 from amaranth import Cat, Const, Module, Mux, Signal
-from amaranth.lib import wiring
+from amaranth.lib import data, enum, wiring
 
 from tmhw.hw.bandit.chooser import Chooser
-from tmhw.hw.bandit.history import History
-from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, WORD, Flag, Op, bit_of
+from tmhw.hw.bandit.history import HistoryRam
+from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, HEADER, WORD, Op, opcode_is
+from tmhw.hw.bus.regmap import Register
+from tmhw.hw.datapath.geometry import Geometry
+from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.input.sample_buffer import SampleBuffer
-from tmhw.hw.learning.shell import Sequencer
-from tmhw.hw.learning.state_port import push_reply
-from tmhw.hw.lib.logic import chunks, index_bits, is_last, select, stage, wire, wrapped
+from tmhw.hw.learning.sequencer import Sequencer, send
+from tmhw.hw.lib.logic import chunks, index_bits, is_last, select, stage, transfers, wrapped
 from tmhw.hw.lib.ram import Ram
 from tmhw.model.lfsr import WORD_BITS
 
 TAG_BITS = REWARD_BITS = 16
+_OPS = (Op.DECIDE, Op.REWARD, Op.REMEMBER, Op.FORGET, Op.READ_HISTORY)
 
 
-class Bandit(Sequencer):
-    """Tags count up from 0. A decision waits for its reward until `pending` later ones have been made.
+class _Request(enum.Enum):
+    """Which packet is being carried out. DECIDE has states of its own."""
 
-    Every decision and every training step consumes two 16-bit draws: the first picks an arm or an age, the second
-    is the coin for exploring or for a fractional reward. The next replay is looked up while the last one trains.
+    REWARD = 0
+    REMEMBER = 1
+    FORGET = 2
+    READ_HISTORY = 3
+
+
+class BanditSequencer(Sequencer):
+    """Makes decisions, and trains on each reward and on entries replayed from the arm's history.
+
+    Tags count up from 0. A decision can wait for its reward until PENDING later ones have been made.
+
+    Every decision and every training step consumes two draws. The first picks an arm or an age, and the second is the
+    coin for exploring or for a fractional reward. The next replay is looked up while the last one trains.
+
+    Members
+    -------
+    epsilon, replays : In
+        The registers EPSILON and REPLAYS.
+
+    States
+    ------
+    HEADER
+        Waits for a packet, and takes its header.
+    VALUE
+        Takes the reward, or the age of the entry to read.
+    CONTEXT
+        Takes the context of a decision.
+    GATHERED
+        Copies that context for the datapath.
+    EVALUATE
+        Asks the datapath for every arm's vote.
+    CHOOSE
+        Waits for the arm, sends it, and keeps the decision under its tag.
+    CHECK
+        Looks up the decision that a reward names.
+    BITS
+        Takes the context of an entry to remember.
+    RECORD
+        Adds an entry to the arm's history, or empties it.
+    TRAIN
+        Gives the datapath one training step.
+    RECALL
+        Looks up the next entry to replay.
+    ANSWER
+        Sends an entry of the history.
     """
 
     SETTINGS = ("freeze", "epsilon", "replays")
     DRAWS = 2
+    LATENCY = 1 + Chooser.LATENCY + 1  #: The state GATHERED, the chooser, and the reply's register.
+
+    def __init__(
+        self, geometry: Geometry, raw: RawInput | None, registers: list[Register], history: int, pending: int
+    ) -> None:
+        self.history, self.pending = history, pending
+        super().__init__(geometry, raw, registers)
 
     def circuit(self) -> Module:
         m = Module()
-        g, policy = self.design.geometry, self.design.replay
-        assert policy is not None
-        words, step, tally, reply, n = self.words, self.step, self.tally, self.reply, g.config.n_features
-        m.submodules.bits = bits = SampleBuffer(n, None)
-        context = bits
-        if self.design.raw:
-            m.submodules.raw = context = SampleBuffer(n, self.design.raw)
-            m.d.comb += context.data.eq(words.data)
-        m.submodules.chooser = chooser = Chooser(g)
-        m.submodules.history = history = History(g.config.n_banks, policy.history, REWARD_BITS + n)
-        m.submodules.decisions = decisions = Ram(TAG_BITS + len(chooser.arm) + n, policy.pending)
-        pick, coin = chunks(self.draws, WORD_BITS)
-        next_tag = Signal(TAG_BITS)
-        argument = Signal(TAG_BITS)
-        waiting = Signal(policy.pending)
-        op = Signal(3)
-        with_sums = Signal()
-        arm = history.arm
-        reward = Signal(REWARD_BITS)
-        sample = Signal(n, reset_less=True)
-        replays = Signal.like(self.replays, name="replays_left")
-        wait = Signal(3)
-        slot, new_slot = (tag[: policy.pending.bit_length() - 1] for tag in (argument, next_tag))
-        decision = stage(m, "decision", decisions.r_data)
-        present = stage(m, "present", reward < history.count)  # READ_HISTORY keeps its age in `reward`
-        found_context = chunks(history.found[REWARD_BITS:], WORD)
-        answer = [history.count, *(Mux(present, part, 0) for part in [history.found[:REWARD_BITS], *found_context])]
-        answer_index = Signal(index_bits(len(answer)))
-
-        wiring.connect(m, wiring.flipped(tally), chooser.tally)
-        m.d.comb += [
-            chooser.draw.eq(stage(m, "pick", pick)),
-            chooser.explore.eq(stage(m, "explore", coin < self.epsilon, step.ready & step.valid)),
-        ]
-        m.d.comb += [bits.data.eq(words.data), history.entry.eq(Cat(reward, sample)), step.bank.eq(arm)]
-        m.d.comb += [decisions.w_addr.eq(new_slot), decisions.w_data.eq(Cat(next_tag, chooser.arm, sample))]
-        m.d.comb += [decisions.r_en.eq(1), decisions.r_addr.eq(slot), step.sample.eq(sample)]
-        m.d.comb += step.target.eq(coin[1:] < reward)
-        age = stage(m, "age", Mux(op == Op.READ_HISTORY, reward, (chooser.draw * history.count)[WORD_BITS:]))
-        m.d.comb += history.age.eq(age)
-        m.d.sync += [reply.valid.eq(0), self.bad_tag.eq(0), wait.eq(Mux(wait == 0, 0, wait - 1))]
-
-        push = functools.partial(push_reply, m, reply)
-
-        def after(cycles: int, state: str) -> None:
-            m.d.sync += wait.eq(cycles)
-            m.next = state
-
+        parts = _Parts(m, self)
         with m.FSM(name="sequence") as fsm:
-            with m.State("HEADER"):
-                m.d.comb += words.ready.eq(1)
-                with m.If(words.valid):
-                    m.d.sync += [op.eq(words.data), with_sums.eq(words.data[bit_of(Flag.SUMS)])]
-                    m.d.sync += [argument.eq(words.data[ARGUMENT_SHIFT:]), arm.eq(words.data[ARGUMENT_SHIFT:])]
-                    m.next = "VALUE"
-                    with m.If(words.data[:3] == Op.DECIDE):
-                        m.next = "CONTEXT"
-                    with m.Elif(words.data[:3] == Op.FORGET):
-                        after(1, "RECORD")
-            with m.State("VALUE"):
-                m.d.comb += words.ready.eq(1)
-                with m.If(words.valid):
-                    m.d.sync += reward.eq(words.data)
-                    with m.If(op == Op.REWARD):
-                        after(1, "CHECK")
-                    with m.Elif(op == Op.REMEMBER):
-                        m.next = "BITS"
-                    with m.Else():
-                        after(History.LOOKUP + 1, "ANSWER")
-
-            with m.State("CONTEXT"):
-                m.d.comb += [words.ready.eq(1), context.take.eq(words.valid)]
-                with m.If(words.valid & context.last):
-                    m.next = "GATHERED"
-            with m.State("GATHERED"):
-                m.d.sync += sample.eq(context.sample)
-                m.next = "EVALUATE"
-            with m.State("EVALUATE"):
-                m.d.comb += [step.valid.eq(reply.room), step.all_banks.eq(1)]
-                with m.If(step.valid & step.ready):
-                    m.next = "CHOOSE"
-            with m.State("CHOOSE"):
-                m.d.comb += chooser.enabled.eq(1)
-                with m.If(tally.valid & with_sums):
-                    push(tally.vote, 0)
-                with m.If(chooser.valid):
-                    push(Cat(wire(m, "arm_field", chooser.arm, ARGUMENT_SHIFT), next_tag), 1)
-                    m.d.comb += [decisions.w_en.eq(1), self.draw.eq(1)]
-                    m.d.sync += [next_tag.eq(next_tag + 1), waiting.eq(waiting | Const(1) << new_slot)]
-                    m.next = "HEADER"
-
-            with m.State("CHECK"):
-                with m.If(wait == 0):
-                    m.next = "HEADER"
-                    with m.If(select(slot, waiting) & (decision[:TAG_BITS] == argument)):
-                        m.d.sync += [Cat(arm, sample).eq(decision[TAG_BITS:]), replays.eq(self.replays)]
-                        m.d.sync += waiting.eq(waiting & ~(Const(1) << slot))
-                        with m.If(~self.freeze):
-                            after(1, "RECORD")
-                    with m.Else():
-                        m.d.sync += self.bad_tag.eq(1)
-            with m.State("BITS"):
-                m.d.comb += [words.ready.eq(1), bits.take.eq(words.valid)]
-                with m.If(words.valid & bits.last):
-                    after(1, "RECORD")
-            with m.State("RECORD"):
-                with m.If(op == Op.REMEMBER):
-                    m.d.sync += sample.eq(bits.sample)
-                with m.If(wait == 0):
-                    m.d.comb += [history.append.eq(op != Op.FORGET), history.forget.eq(op == Op.FORGET)]
-                    m.next = "HEADER"
-                    with m.If(op == Op.REWARD):
-                        m.next = "TRAIN"
-            with m.State("TRAIN"):
-                m.d.comb += [step.valid.eq(1), step.learn.eq(1), self.draw.eq(step.ready)]
-                with m.If(step.ready):
-                    m.d.sync += replays.eq(replays - 1)
-                    after(History.LOOKUP + 2, "RECALL")
-                    with m.If(replays == 0):
-                        m.next = "HEADER"
-            with m.State("RECALL"):
-                with m.If(wait == 0):
-                    m.d.sync += Cat(reward, sample).eq(history.found)
-                    m.next = "TRAIN"
-
-            with m.State("ANSWER"):
-                with m.If((wait == 0) & reply.room):
-                    push(select(answer_index, answer), is_last(answer_index, len(answer)))
-                    m.d.sync += answer_index.eq(wrapped(answer_index, len(answer)))
-                    with m.If(is_last(answer_index, len(answer))):
-                        m.next = "HEADER"
-        m.d.comb += [self.between.eq(fsm.ongoing("HEADER")), self.idle.eq(self.between & ~reply.valid)]
+            self._packet_states(m, parts)
+            self._decision_states(m, parts)
+            self._reward_states(m, parts)
+            self._answer_state(m, parts)
+        m.d.comb += self.between_packets.eq(fsm.ongoing("HEADER"))
+        m.d.comb += self.idle.eq(self.between_packets & ~self.reply.valid)
         return m
+
+    def _packet_states(self, m: Module, parts: _Parts) -> None:
+        words, header = self.words, HEADER(self.words.payload)
+        with m.State("HEADER"):
+            m.d.comb += words.ready.eq(1)
+            with m.If(words.valid):
+                m.d.sync += [parts.with_sums.eq(header.sums), parts.tag.eq(header.argument)]
+                m.d.sync += parts.history.arm.eq(header.argument)
+                for request in _Request:
+                    with m.If(opcode_is(header.op, [Op[request.name]], _OPS)):
+                        m.d.sync += parts.request.eq(request)
+                with m.If(opcode_is(header.op, [Op.DECIDE], _OPS)):
+                    m.next = "CONTEXT"
+                with m.Elif(opcode_is(header.op, [Op.FORGET], _OPS)):
+                    parts.go_after(1, "RECORD")
+                with m.Else():
+                    m.next = "VALUE"
+        with m.State("VALUE"):
+            m.d.comb += words.ready.eq(1)
+            with m.If(words.valid):
+                m.d.sync += parts.value.eq(words.payload)
+                with m.If(parts.request == _Request.REWARD):
+                    parts.go_after(1, "CHECK")
+                with m.Elif(parts.request == _Request.REMEMBER):
+                    m.next = "BITS"
+                with m.Else():
+                    parts.go_after(HistoryRam.LOOKUP + 1, "ANSWER")
+
+    def _decision_states(self, m: Module, parts: _Parts) -> None:
+        words, steps, decision = self.words, self.steps, parts.chooser.decision
+        with m.State("CONTEXT"):
+            m.d.comb += [words.ready.eq(1), parts.contexts.word.valid.eq(words.valid)]
+            with m.If(words.valid & parts.contexts.last):
+                m.next = "GATHERED"
+        with m.State("GATHERED"):
+            m.d.sync += parts.context.eq(parts.contexts.sample)
+            m.next = "EVALUATE"
+        with m.State("EVALUATE"):
+            m.d.comb += [steps.valid.eq(self.reply_room), steps.p.all_banks.eq(1)]
+            with m.If(transfers(steps)):
+                m.next = "CHOOSE"
+        with m.State("CHOOSE"):
+            m.d.comb += parts.chooser.enabled.eq(1)
+            with m.If(self.tallies.valid & parts.with_sums):
+                send(m, self.reply, self.tallies.p.vote)
+            with m.If(decision.valid):
+                send(m, self.reply, decision.payload | parts.next_tag.shift_left(ARGUMENT_SHIFT), last=1)
+                m.d.comb += [parts.decisions.w_en.eq(1), self.take_draws.eq(1)]
+                m.d.sync += parts.next_tag.eq(parts.next_tag + 1)
+                m.d.sync += parts.waiting.eq(parts.waiting | (Const(1) << parts.decisions.w_addr))
+                m.next = "HEADER"
+
+    def _reward_states(self, m: Module, parts: _Parts) -> None:
+        words, steps, history = self.words, self.steps, parts.history
+        replays_left = Signal(len(self.replays))
+        with m.State("CHECK"):
+            with m.If(parts.wait == 0):
+                m.next = "HEADER"
+                slot, decision = parts.decisions.r_addr, parts.decision
+                with m.If(select(slot, parts.waiting) & (decision.tag == parts.tag)):
+                    m.d.sync += [history.arm.eq(decision.arm), parts.context.eq(decision.context)]
+                    m.d.sync += [replays_left.eq(self.replays), parts.waiting.eq(parts.waiting & ~(Const(1) << slot))]
+                    with m.If(~self.freeze):
+                        parts.go_after(1, "RECORD")
+                with m.Else():
+                    m.d.sync += self.bad_tag.eq(1)
+        with m.State("BITS"):
+            m.d.comb += [words.ready.eq(1), parts.bits.word.valid.eq(words.valid)]
+            with m.If(words.valid & parts.bits.last):
+                parts.go_after(1, "RECORD")
+        with m.State("RECORD"):
+            with m.If(parts.request == _Request.REMEMBER):
+                m.d.sync += parts.context.eq(parts.bits.sample)
+            with m.If(parts.wait == 0):
+                forgets = parts.request == _Request.FORGET
+                m.d.comb += [history.append.eq(~forgets), history.forget.eq(forgets)]
+                with m.If(parts.request == _Request.REWARD):
+                    m.next = "TRAIN"
+                with m.Else():
+                    m.next = "HEADER"
+        with m.State("TRAIN"):
+            m.d.comb += [steps.valid.eq(1), steps.p.learn.eq(1), self.take_draws.eq(steps.ready)]
+            with m.If(steps.ready):
+                m.d.sync += replays_left.eq(replays_left - 1)
+                parts.go_after(HistoryRam.LOOKUP + 2, "RECALL")  # the new draw takes two cycles to become an age
+                with m.If(replays_left == 0):
+                    m.next = "HEADER"
+        with m.State("RECALL"):
+            with m.If(parts.wait == 0):
+                m.d.sync += [parts.value.eq(history.found.reward), parts.context.eq(history.found.context)]
+                m.next = "TRAIN"
+
+    def _answer_state(self, m: Module, parts: _Parts) -> None:
+        found = parts.history.found
+        entry = [found.reward, *chunks(found.context, WORD)]
+        answer = [parts.history.count, *(Mux(parts.entry_exists, word, 0) for word in entry)]
+        answer_index = Signal(index_bits(len(answer)))
+        with m.State("ANSWER"):
+            with m.If((parts.wait == 0) & self.reply_room):
+                last = is_last(answer_index, len(answer))
+                send(m, self.reply, select(answer_index, answer), last)
+                m.d.sync += answer_index.eq(wrapped(answer_index, len(answer)))
+                with m.If(last):
+                    m.next = "HEADER"
+
+
+class _Parts:
+    """The sequencer's blocks and registers, with the wiring that is the same in every state."""
+
+    def __init__(self, m: Module, sequencer: BanditSequencer) -> None:
+        self._m = m
+        g, steps = sequencer.geometry, sequencer.steps
+        n_bits = g.config.n_features
+        self.request = Signal(_Request)
+        self.with_sums = Signal()
+        self.tag = Signal(TAG_BITS)  # the one that a reward names
+        self.next_tag = Signal(TAG_BITS)
+        self.waiting = Signal(sequencer.pending)  # a bit for each kept decision that has had no reward
+        self.value = Signal(REWARD_BITS)  # a reward or, for READ_HISTORY, an age
+        self.context = Signal(n_bits, reset_less=True)
+        self.wait = Signal(range(HistoryRam.LOOKUP + 3), name="cycles_to_wait")
+        m.d.sync += self.wait.eq(Mux(self.wait == 0, 0, self.wait - 1))
+        m.d.sync += [sequencer.reply.valid.eq(0), sequencer.bad_tag.eq(0)]
+
+        # REMEMBER always carries bits, so a core with an input stage needs a second buffer for DECIDE.
+        m.submodules.bit_buffer = self.bits = self.contexts = SampleBuffer(n_bits, None)
+        m.d.comb += self.bits.word.payload.eq(sequencer.words.payload)
+        if sequencer.raw:
+            m.submodules.raw_buffer = self.contexts = SampleBuffer(n_bits, sequencer.raw)
+            m.d.comb += self.contexts.word.payload.eq(sequencer.words.payload)
+
+        pick, coin = chunks(sequencer.draws, WORD_BITS)
+        m.submodules.chooser = self.chooser = chooser = Chooser(g)
+        wiring.connect(m, wiring.flipped(sequencer.tallies), chooser.tallies)
+        m.d.comb += chooser.draw.eq(stage(m, "pick", pick))
+        m.d.comb += chooser.explore.eq(stage(m, "explore", coin < sequencer.epsilon, transfers(steps)))
+
+        # A decision is kept at the low bits of its tag.
+        kept = data.StructLayout({"tag": TAG_BITS, "arm": g.bank_index_bits, "context": n_bits})
+        m.submodules.decisions = self.decisions = decisions = Ram(kept, sequencer.pending)
+        self.decision = stage(m, "decision", decisions.r_data)
+        m.d.comb += [
+            decisions.w_addr.eq(self.next_tag),
+            decisions.w_data.eq(Cat(self.next_tag, chooser.decision.payload, self.context)),
+            decisions.r_en.eq(1),
+            decisions.r_addr.eq(self.tag),
+        ]
+
+        entry = data.StructLayout({"reward": REWARD_BITS, "context": n_bits})
+        m.submodules.history = self.history = history = HistoryRam(g.config.n_banks, sequencer.history, entry)
+        self.entry_exists = stage(m, "entry_exists", self.value < history.count)
+        drawn_age = (chooser.draw * history.count)[WORD_BITS:]
+        m.d.comb += [
+            history.entry.reward.eq(self.value),
+            history.entry.context.eq(self.context),
+            history.age.eq(stage(m, "age", Mux(self.request == _Request.READ_HISTORY, self.value, drawn_age))),
+            steps.p.sample.eq(self.context),
+            steps.p.lessons.bank.eq(history.arm),
+            steps.p.lessons.target.eq(coin[1:] < self.value),  # a full reward is 2 ** 15
+        ]
+
+    def go_after(self, cycles: int, state: str) -> None:
+        """Go to `state`, where `wait` takes so many cycles to reach zero."""
+        self._m.d.sync += self.wait.eq(cycles)
+        self._m.next = state

@@ -1,4 +1,4 @@
-"""The packets of the learner and the bandit. The circuits, the drivers and the datasheet all read this file.
+"""The form of a packet. The circuits, the drivers and the datasheet all read this file.
 
 A packet is 32-bit words, with TLAST on the last. The first is the header: an opcode in bits 7:0, flags in 15:8
 and an argument in 31:16.
@@ -7,13 +7,15 @@ and an argument in 31:16.
 from __future__ import annotations
 
 import enum
-import math
+import itertools
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from tmhw.hw.datapath.geometry import Geometry
-from tmhw.model.config import FULL_REWARD
+from amaranth import Cat, Value
+from amaranth.lib import data
 
 WORD = 32
+FLAGS_SHIFT = 8
 ARGUMENT_SHIFT = 16
 
 
@@ -25,7 +27,6 @@ class Op(enum.IntEnum):
     REMEMBER = 0x05
     FORGET = 0x06
     READ_HISTORY = 0x07
-    # Bit 4 marks the packets of the state port, and among those bit 0 the reads.
     WRITE_CLAUSE = 0x10
     READ_CLAUSE = 0x11
     MASK_CLAUSE = 0x12
@@ -33,13 +34,22 @@ class Op(enum.IntEnum):
     READ_STREAMS = 0x15
 
 
-STATE_BIT = 4
-
-
 class Flag(enum.IntFlag):
     SUMS = 1 << 8
     QUIET = 1 << 9
     DROP = 1 << 10
+
+
+#: A packet's first word, as a circuit sees it.
+HEADER = data.FlexibleLayout(
+    WORD,
+    {
+        "op": data.Field(8, 0),
+        "flags": data.Field(8, FLAGS_SHIFT),
+        **{name.lower(): data.Field(1, flag.bit_length() - 1) for name, flag in Flag.__members__.items()},
+        "argument": data.Field(WORD - ARGUMENT_SHIFT, ARGUMENT_SHIFT),
+    },
+)
 
 
 class Error(enum.IntFlag):
@@ -62,14 +72,17 @@ ERROR_MEANINGS = {
 
 
 def bit_of(flag: enum.IntFlag) -> int:
+    """The number of the bit that a flag or an error sets."""
     return flag.bit_length() - 1
 
 
 def header(op: Op, argument: int = 0, flags: int = 0) -> int:
+    """A packet's first word, as a host makes it."""
     return op | int(flags) | int(argument) << ARGUMENT_SHIFT
 
 
 def words_for(bits: int) -> int:
+    """Words that hold so many bits."""
     return -(-bits // WORD)
 
 
@@ -78,57 +91,45 @@ def slot_bits(state_bits: int) -> int:
     return 8 if state_bits <= 8 else 16
 
 
-def automata_per_shift(g: Geometry) -> int:
-    """Automata that the state port moves in a cycle: they must not straddle a bus word or a RAM word."""
-    return math.gcd(g.lanes, g.config.n_literals, WORD // slot_bits(g.config.state_bits))
+def opcode_is(op: Value, wanted: Collection[Op], among: Collection[Op]) -> Value:
+    """Whether `op` is one of `wanted`, given that it is one of `among`.
+
+    It looks at the fewest bits that tell the two sets apart, so it stays right when an opcode is added.
+    """
+    others = set(among) - set(wanted)
+    choices = (bits for count in range(1, len(op) + 1) for bits in itertools.combinations(range(len(op)), count))
+
+    def patterns(ops: Collection[Op], bits: tuple[int, ...]) -> set[int]:
+        return {sum((code >> bit & 1) << place for place, bit in enumerate(bits)) for code in ops}
+
+    telling = next(bits for bits in choices if patterns(wanted, bits).isdisjoint(patterns(others, bits)))
+    seen = Cat(op[bit] for bit in telling)
+    return Cat(seen == pattern for pattern in sorted(patterns(wanted, telling))).any()
+
+
+@dataclass(frozen=True)
+class Field:
+    """`width` bits of a word, from bit `offset`. A packet is refused unless they are from `low` to `high`.
+
+    A field with a negative `low` is in two's complement.
+    """
+
+    low: int
+    high: int
+    offset: int = 0
+    width: int = WORD
 
 
 @dataclass(frozen=True)
 class Packet:
-    """One kind of packet. `length` counts the header; its argument must be below `arguments`."""
+    """One kind of packet. The texts `argument`, `body` and `reply` are for the datasheet."""
 
     op: Op
-    length: int
+    length: int  #: In words, with the header.
     argument: str
-    arguments: int
-    flags: Flag
+    arguments: int  #: The header's argument must be below this.
+    flags: Flag  #: Those that it may have.
     body: str
     reply: str = "none"
-
-
-def state_packets(g: Geometry) -> list[Packet]:
-    config, none = g.config, Flag(0)
-    slot, banks = slot_bits(config.state_bits), config.n_banks
-    clause = f"clause in 15:0 and weight magnitude in 31:16; then {config.n_literals} states of {slot} bits each"
-    streams = f"the bank's {config.draw_bits + 1} LFSR states, then the shared one"
-    return [
-        Packet(Op.WRITE_CLAUSE, 2 + words_for(slot * config.n_literals), "bank", banks, Flag.DROP, clause),
-        Packet(Op.READ_CLAUSE, 2, "bank", banks, none, "clause", "the WRITE_CLAUSE packet that restores it"),
-        Packet(Op.MASK_CLAUSE, 2, "bank", banks, Flag.DROP, "clause; only its DROP flag changes"),
-        Packet(Op.WRITE_STREAMS, config.draw_bits + 3, "bank", banks, none, streams),
-        Packet(Op.READ_STREAMS, 1, "bank", banks, none, "none", "the WRITE_STREAMS packet that restores them"),
-    ]
-
-
-def learner_packets(g: Geometry, sample_words: int) -> list[Packet]:
-    reply = "with SUMS, each bank's class sum; then the class"
-    return [
-        Packet(Op.PREDICT, 1 + sample_words, "0", 1, Flag.SUMS, "sample", reply),
-        Packet(
-            Op.TRAIN, 1 + sample_words, "label", g.config.n_classes, Flag.SUMS | Flag.QUIET, "sample",
-            "as for PREDICT, from before the update; none with QUIET",
-        ),
-    ]  # fmt: skip
-
-
-def bandit_packets(g: Geometry, sample_words: int) -> list[Packet]:
-    arms, none, reward = g.config.n_banks, Flag(0), f"reward from 0 to {FULL_REWARD}"
-    decision = "with SUMS, each arm's vote; then the arm in 15:0 and a tag in 31:16"
-    entry = "the number of entries; then that entry's reward and context bits, or zeros"
-    return [
-        Packet(Op.DECIDE, 1 + sample_words, "0", 1, Flag.SUMS, "sample", decision),
-        Packet(Op.REWARD, 2, "tag", 1 << 16, none, reward),
-        Packet(Op.REMEMBER, 2 + words_for(g.config.n_features), "arm", arms, none, f"{reward}; then context bits"),
-        Packet(Op.FORGET, 1, "arm", arms, none, "none"),
-        Packet(Op.READ_HISTORY, 2, "arm", arms, none, "age of an entry, 0 for the newest", entry),
-    ]
+    first_word: tuple[Field, ...] = ()  #: The limits on the word after the header.
+    later_words: tuple[Field, ...] = ()  #: The limits on each word after that.

@@ -2,162 +2,184 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
-from amaranth import Cat, Module, Mux, Signal, signed
+from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from tmhw.hw.datapath.banks import Banks, access_signature
+from tmhw.hw.datapath import interfaces
+from tmhw.hw.datapath.banks import Banks
 from tmhw.hw.datapath.geometry import Geometry
-from tmhw.hw.datapath.pool import Clauses
+from tmhw.hw.datapath.head import head_class
+from tmhw.hw.datapath.pool import Pool
 from tmhw.hw.datapath.sampler import Sampler
 from tmhw.hw.datapath.selector import Selector
-from tmhw.hw.datapath.vote import Vote, tally_signature
+from tmhw.hw.datapath.vote import Vote
 from tmhw.hw.lib.block import Block
-from tmhw.hw.lib.logic import index_bits, is_last, select, stage, wire
+from tmhw.hw.lib.logic import is_last, select, stage, transfers, wire
 from tmhw.hw.lib.ram import Ram
 
 
-class Probe(NamedTuple):
-    """The two changes that make the datapath the book's machine. Only the audit sets them."""
-
-    vote_bias: int = 0
-    true_negations: bool = False
-
-
-def step_signature(g: Geometry) -> wiring.Signature:
-    """A step, taken on `valid` and `ready`.
-
-    With `all_banks` every bank is evaluated, in order; otherwise only those that learn. With `learn`, `bank` learns
-    `target`. With `pair` as well, `second_bank`, which must be higher, learns the opposite.
-    """
-    bank = Out(index_bits(g.config.n_banks))
-    return wiring.Signature(
-        {"valid": Out(1), "ready": In(1), "sample": Out(g.config.n_features), "all_banks": Out(1), "learn": Out(1)}
-        | {"bank": bank, "target": Out(1), "pair": Out(1), "second_bank": bank}
-    )
-
-
-def streams_signature(g: Geometry) -> wiring.Signature:
-    """Access to one bank's LFSR states from outside; see `Sampler`."""
-    state = g.config.lfsr_degree
-    return wiring.Signature(
-        {"want": Out(1), "bank": Out(index_bits(g.config.n_banks)), "present": In(1)}
-        | {"shift": Out(1), "shift_in": Out(state), "shift_out": In(state)}
-    )
-
-
 class Datapath(Block):
-    """Clauses, vote, sampler, selector and banks, joined. A bank learns while later ones are still evaluated.
+    """Carries out one step at a time: the pool and the vote evaluate banks, and up to two of those get feedback.
 
-    `margin` and `threshold` are read as a step is taken. `access` and `streams` may be used only while `idle`.
+    Each bank that learns is a lesson. The first lesson is learnt while later banks are still being evaluated.
+
+    Members
+    -------
+    steps : In
+        The samples, and what to do with each.
+    tallies : Out
+        The sums of each bank that a step evaluates, from before its feedback.
+    margin, threshold : In
+        The registers MARGIN and THRESHOLD. They are read as a step is taken.
+    idle : Out
+        No step is under way, and its last word has been written.
+    access, streams : In
+        Access from outside to the clauses and the LFSRs, only while `idle`.
     """
 
-    def __init__(self, geometry: Geometry, probe: Probe) -> None:
-        self.geometry, self.probe = geometry, probe
-        g = geometry
+    def __init__(self, geometry: Geometry) -> None:
+        self.geometry = g = geometry
         super().__init__(
-            {"step": In(step_signature(g)), "tally": Out(tally_signature(g)), "idle": Out(1)}
-            | {"margin": In(g.margin_bits), "threshold": In(g.config.draw_bits + 1)}
-            | {"access": In(access_signature(g)), "streams": In(streams_signature(g))}
+            {
+                "steps": In(interfaces.steps(g)),
+                "tallies": Out(interfaces.tallies(g)),
+                "margin": In(g.margin_bits),
+                "threshold": In(g.config.draw_bits + 1),
+                "idle": Out(1),
+                "access": In(interfaces.ClauseAccess(g)),
+                "streams": In(interfaces.StreamAccess(g)),
+            }
         )
+
+    @property
+    def module_name(self) -> str:
+        return "datapath"
+
+    @staticmethod
+    def evaluation_cycles(g: Geometry, banks: int) -> int:
+        """From taking a step that evaluates so many banks to its last tally."""
+        return banks * g.groups * g.words + Pool.latency(g) + Vote.LATENCY
+
+    @staticmethod
+    def longest_lesson(g: Geometry) -> int:
+        """The most cycles that one bank's feedback adds to a step. It takes them when every clause changes."""
+        # The last clause leaves the selector, is taken by the banks, and the lesson is ticked off.
+        handovers = 3
+        # With several banks the selector cannot start until the LFSRs have been swapped.
+        start = Sampler.swap_cycles(g) + Selector.LATENCY if g.config.n_banks > 1 else 0
+        return start + g.config.n_clauses * g.words + handovers
+
+    def literals_of(self, sample: Value) -> Value:
+        """The bits, and then their negations."""
+        return Cat(sample, ~sample)
+
+    def learning_vote(self, vote: Value) -> Value:
+        """The value from which a bank's voting error is taken."""
+        return vote
 
     def circuit(self) -> Module:
         m = Module()
-        g, step, tally, streams = self.geometry, self.step, self.tally, self.streams
-        m.submodules.clauses = clauses = Clauses(g)
+        g, step = self.geometry, self.steps.p
+        m.submodules.pool = pool = Pool(g)
         m.submodules.vote = vote = Vote(g)
         m.submodules.sampler = sampler = Sampler(g)
         m.submodules.selector = selector = Selector(g)
         m.submodules.banks = banks = Banks(g)
-        wiring.connect(m, clauses.group, vote.group)
-        wiring.connect(m, vote.tally, wiring.flipped(tally))
-        wiring.connect(m, banks.copy, clauses.copy)
+        wiring.connect(m, pool.upcoming, vote.upcoming)
+        wiring.connect(m, pool.outputs, vote.outputs)
+        wiring.connect(m, vote.tallies, wiring.flipped(self.tallies))
+        wiring.connect(m, selector.choices, sampler.choices)
+        wiring.connect(m, selector.chosen, banks.chosen)
+        wiring.connect(m, banks.events, sampler.events)
+        wiring.connect(m, banks.written, pool.written, vote.written)
         wiring.connect(m, wiring.flipped(self.access), banks.access)
 
-        start = wire(m, "start", step.valid & step.ready)
-        sample, margin = stage(m, "sample", step.sample, start), stage(m, "step_margin", self.margin, start)
-        target = stage(m, "target", step.target, start)
-        jobs = [stage(m, "first_bank", step.bank, start), stage(m, "second_bank", step.second_bank, start)]
-        jobs = jobs[: g.config.n_banks]
-        waiting = Signal(len(jobs))  # a bit for each bank that has yet to learn
-        evaluating = self._evaluate(m, clauses, start, jobs[-1])
-        literals = Cat(sample, ~sample | sample if self.probe.true_negations else ~sample)
-        m.d.comb += [clauses.literals.eq(literals), banks.literals.eq(literals)]
-        m.d.comb += step.ready.eq(~evaluating & ~waiting.any())
-        m.d.comb += self.idle.eq(step.ready & self.access.settled)
+        # What holds for the whole step.
+        start = wire(m, "start", transfers(self.steps))
+        literals = wire(m, "literals", self.literals_of(stage(m, "sample", step.sample, start)))
+        margin = stage(m, "step_margin", self.margin, start)
+        first_target = stage(m, "first_target", step.lessons.target, start)
+        lesson_banks = [stage(m, "first_bank", step.lessons.bank, start)]
+        if g.config.n_banks > 1:
+            lesson_banks.append(stage(m, "second_bank", step.lessons.second_bank, start))
+        m.d.comb += [
+            pool.literals.eq(literals),
+            banks.literals.eq(literals),
+            selector.margin.eq(margin),
+            sampler.highest_rare.eq(stage(m, "highest_rare", self.threshold - 1, start, shape=g.config.draw_bits)),
+        ]
 
-        # What each learning bank's evaluation leaves for the selector: clause outputs, and the voting error.
-        job = wire(m, "job", ~waiting[0] if len(jobs) > 1 else 0, 1)
-        m.submodules.outputs = outputs = Ram(2 * g.columns, 2 * max(2, g.groups))
-        group = clauses.group
-        hits = [waiting[i] & (group.bank == bank) for i, bank in enumerate(jobs)]
-        m.d.comb += [outputs.w_en.eq(group.valid & Cat(hits).any()), outputs.r_en.eq(1)]
-        m.d.comb += outputs.w_addr.eq(Cat(hits[1] if len(jobs) > 1 else 0, group.index))
-        m.d.comb += outputs.w_data.eq(Cat(group.learning_fires, group.active))
-        m.d.comb += outputs.r_addr.eq(Cat(job, selector.next_group))
-        known = Signal(len(jobs))
-        errors = []
-        biased = tally.vote + self.probe.vote_bias if self.probe.vote_bias else tally.vote
-        for i, bank in enumerate(jobs):
-            mine = wire(m, f"tally_for_{i}", tally.valid & (tally.bank == bank))
-            error = margin + Mux(target ^ i, -biased, biased)
-            errors.append(stage(m, f"error_{i}", error, mine, shape=signed(g.error_bits)))
-            m.d.sync += known[i].eq(~start & (known[i] | mine))
-
-        learning = Signal()
-        job_bank = wire(m, "job_bank", select(job, jobs))
-        m.d.comb += selector.start.eq(waiting.any() & ~learning & sampler.present)
+        # The lessons, one after the other.
+        waiting = Signal(len(lesson_banks))  # a bit for each lesson that has yet to be learnt
+        learning = Signal()  # the selector has started on the first of those
+        lesson = wire(m, "lesson", ~waiting[0] if len(lesson_banks) > 1 else 0, 1)
+        lesson_bank = wire(m, "lesson_bank", select(lesson, lesson_banks))
+        m.d.comb += [
+            selector.start.eq(waiting.any() & ~learning & sampler.streams.present),
+            selector.first_row.eq(stage(m, "lesson_row", lesson_bank * g.groups, shape=g.row_index_bits)),
+            selector.target.eq(first_target ^ lesson),
+        ]
         with m.If(selector.start):
             m.d.sync += learning.eq(1)
         with m.Elif(learning & ~selector.busy & ~banks.addressing):
             m.d.sync += [learning.eq(0), waiting.eq(waiting & (waiting - 1))]
         with m.If(start):
-            m.d.sync += waiting.eq(Cat(step.learn, step.learn & step.pair))
+            m.d.sync += waiting.eq(Cat(step.learn, step.learn & step.lessons.pair))
+
+        # What each lesson's evaluation leaves for the selector: the clauses' activity, and the voting error.
+        m.submodules.activity = activity = Ram(interfaces.activity_layout(g), 2 * max(2, g.groups))
+        evaluated = [waiting[i] & (pool.outputs.p.bank == bank) for i, bank in enumerate(lesson_banks)]
         m.d.comb += [
-            selector.first_row.eq(stage(m, "job_row", job_bank * g.groups, shape=len(selector.first_row))),
-            selector.target.eq(target ^ job),
-            selector.margin.eq(margin),
-            selector.known.eq(select(job, known)),
-            selector.error.eq(select(job, errors)),
-            Cat(selector.fires, selector.active).eq(outputs.r_data),
-            selector.choices.eq(sampler.choices),
-            selector.ready.eq(banks.ready),
-            banks.rare.eq(sampler.rare),
-            sampler.want.eq(waiting.any() | streams.want),
-            sampler.bank.eq(Mux(waiting.any(), job_bank, streams.bank)),
-            sampler.highest_rare.eq(stage(m, "highest_rare", (self.threshold - 1)[: g.config.draw_bits], start)),
-            streams.present.eq(sampler.present),
-            streams.shift_out.eq(sampler.shift_out),
+            activity.w_en.eq(pool.outputs.valid & Cat(evaluated).any()),
+            activity.w_addr.eq(Cat(evaluated[1] if len(evaluated) > 1 else 0, pool.outputs.p.group)),
+            activity.w_data.eq(vote.activity),
+            activity.r_en.eq(1),
+            activity.r_addr.eq(Cat(lesson, selector.next_group)),
+            selector.activity.eq(activity.r_data),
         ]
-        for source, sink, names in [
-            (selector, banks, ("valid", "row", "column", "type_i", "fired")),
-            (selector, sampler, ("choose", "last_group")),
-            (banks, sampler, ("draw", "last_word")),
-            (streams, sampler, ("shift", "shift_in")),
-        ]:
-            m.d.comb += [getattr(sink, name).eq(getattr(source, name)) for name in names]
+        error_known = Signal(len(lesson_banks))
+        errors = []
+        for i, bank in enumerate(lesson_banks):
+            tallied = wire(m, f"tallied_{i}", self.tallies.valid & (self.tallies.p.bank == bank))
+            error = head_class(g).voting_error(margin, self.learning_vote(self.tallies.p.vote), first_target ^ i)
+            errors.append(stage(m, f"error_{i}", error, tallied, shape=signed(g.error_bits)))
+            m.d.sync += error_known[i].eq(~start & (error_known[i] | tallied))
+        m.d.comb += [selector.error.eq(select(lesson, errors)), selector.error_known.eq(select(lesson, error_known))]
+
+        # The sampler serves the lesson if there is one, and otherwise access from outside.
+        m.d.comb += [
+            sampler.streams.want.eq(waiting.any() | self.streams.want),
+            sampler.streams.bank.eq(Mux(waiting.any(), lesson_bank, self.streams.bank)),
+            sampler.streams.shift.eq(self.streams.shift),
+            sampler.streams.shift_in.eq(self.streams.shift_in),
+            self.streams.present.eq(sampler.streams.present),
+            self.streams.shift_out.eq(sampler.streams.shift_out),
+        ]
+
+        evaluating = self._evaluate(m, pool, start, lesson_banks[-1])
+        m.d.comb += self.steps.ready.eq(~evaluating & ~waiting.any())
+        m.d.comb += self.idle.eq(self.steps.ready & self.access.settled)
         return m
 
-    def _evaluate(self, m: Module, clauses: Clauses, start: Signal, second_bank: Signal) -> Signal:
-        """Feed the step's banks to the clause array. The result is high until their last tally."""
-        step, count = self.step, self.geometry.config.n_banks
+    def _evaluate(self, m: Module, pool: Pool, start: Value, second_bank: Value) -> Signal:
+        """Feed the step's banks to the pool. The result is high until their last tally."""
+        step, request, count = self.steps.p, pool.banks.p, self.geometry.config.n_banks
         evaluating = Signal()
-        more = Signal()
-        upcoming = Signal.like(step.bank, name="upcoming")
-        all_banks = stage(m, "all_banks", step.all_banks, start)
-        m.d.comb += clauses.valid.eq(start | more)
+        m.d.sync += evaluating.eq(start | (evaluating & ~(self.tallies.valid & self.tallies.p.last)))
         if count == 1:
-            m.d.comb += clauses.last_bank.eq(1)
-        else:
-            with m.If(more):
-                m.d.comb += clauses.bank.eq(Mux(all_banks, upcoming, second_bank))
-                m.d.comb += clauses.last_bank.eq(~all_banks | is_last(upcoming, count))
-            with m.Else():
-                m.d.comb += clauses.bank.eq(Mux(step.all_banks, 0, step.bank))
-                m.d.comb += clauses.last_bank.eq(~step.all_banks & ~step.pair)
-            with m.If(clauses.valid & clauses.ready):
-                m.d.sync += [more.eq(~clauses.last_bank), upcoming.eq(clauses.bank + 1)]
-        m.d.sync += evaluating.eq(start | evaluating & ~(self.tally.valid & self.tally.last))
+            m.d.comb += [pool.banks.valid.eq(start), request.last.eq(1)]
+            return evaluating
+        more_banks = Signal()
+        next_bank = Signal(len(request.bank))
+        all_banks = stage(m, "all_banks", step.all_banks, start)
+        m.d.comb += pool.banks.valid.eq(start | more_banks)
+        with m.If(more_banks):
+            m.d.comb += request.bank.eq(Mux(all_banks, next_bank, second_bank))
+            m.d.comb += request.last.eq(~all_banks | is_last(next_bank, count))
+        with m.Else():
+            m.d.comb += request.bank.eq(Mux(step.all_banks, 0, step.lessons.bank))
+            m.d.comb += request.last.eq(~step.all_banks & ~step.lessons.pair)
+        with m.If(transfers(pool.banks)):
+            m.d.sync += [more_banks.eq(~request.last), next_bank.eq(request.bank + 1)]
         return evaluating

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from dataclasses import dataclass
 
 from tmhw._util.checks import whole
 from tmhw.errors import InputError
+from tmhw.hw.bus.protocol import WORD, slot_bits
+from tmhw.hw.lib.logic import index_bits
 from tmhw.model.config import Config
 
 MAX_LANES = 4096
@@ -51,6 +55,7 @@ class Geometry:
 
     @property
     def column_bits(self) -> int:
+        """The low bits of a clause's number that give its column."""
         return self.columns.bit_length() - 1
 
     @property
@@ -74,6 +79,46 @@ class Geometry:
     def last_columns(self) -> int:
         """Columns in use in a bank's last group."""
         return self.config.n_clauses - (self.groups - 1) * self.columns
+
+    @property
+    def bank_index_bits(self) -> int:
+        return index_bits(self.config.n_banks)
+
+    @property
+    def group_index_bits(self) -> int:
+        return index_bits(self.groups)
+
+    @property
+    def column_index_bits(self) -> int:
+        """Width of a signal that names a column. Unlike `column_bits`, it is never zero."""
+        return index_bits(self.columns)
+
+    @property
+    def row_index_bits(self) -> int:
+        return index_bits(self.rows)
+
+    @property
+    def address_bits(self) -> int:
+        """Width of the address of a word within one column."""
+        return index_bits(self.rows * self.words)
+
+    @property
+    def automata_per_shift(self) -> int:
+        """Automata that the state port moves in a cycle. They must not straddle a bus word or a RAM word."""
+        return math.gcd(self.lanes, self.config.n_literals, WORD // slot_bits(self.config.state_bits))
+
+    @functools.cached_property
+    def polarity_pattern(self) -> tuple[int, ...]:
+        """The shortest run of polarities that repeats through a bank. Its length is a power of two."""
+        polarity, period = self.config.polarity.tolist(), 1
+        while polarity[period:] != polarity[:-period]:
+            period *= 2
+        return tuple((polarity * 2)[:period])
+
+    @property
+    def output_bits(self) -> int:
+        """Width of a clause's output."""
+        return 1
 
     @property
     def weight_bits(self) -> int:

@@ -1,72 +1,106 @@
-"""How clauses vote: weighted sums, and the class they decide on."""
+"""The vote: from the outputs of clauses to the sums of banks."""
 
 from __future__ import annotations
 
-from amaranth import Module, Mux, Signal, Value, signed
-from amaranth.lib import wiring
+from amaranth import Cat, Const, Module, Mux, Value
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.datapath.geometry import Geometry
-from tmhw.hw.datapath.pool import group_signature
+from tmhw.hw.datapath.interfaces import activity_layout, clause_outputs, tallies, written_words
 from tmhw.hw.lib.block import Block
-from tmhw.hw.lib.logic import chunks, index_bits, stage, total
+from tmhw.hw.lib.logic import pulses, select, stage, total
+from tmhw.hw.lib.ram import Ram
 
 
-def tally_signature(g: Geometry) -> wiring.Signature:
-    """One bank's class `sum`, and its `vote`: the sum that learning uses, where empty clauses fire."""
-    value = Out(signed(g.sum_bits))
-    return wiring.Signature(
-        {"valid": Out(1), "bank": Out(index_bits(g.config.n_banks)), "last": Out(1), "sum": value, "vote": value}
-    )
-
-
-def clamped(value: Value, limit: int | None) -> Value:
-    return value if limit is None else Mux(value > limit, limit, Mux(value < -limit, -limit, value))
+def votes_against(g: Geometry, column: Value, group: Value) -> Value:
+    """Whether the clause in this column of this group has negative polarity."""
+    pattern = g.polarity_pattern
+    place_in_pattern = Cat(column[: g.column_bits], group)[: len(pattern).bit_length() - 1]
+    return select(place_in_pattern, [Const(sign < 0) for sign in pattern])
 
 
 class Vote(Block):
-    """Adds up a group a cycle. A bank's tally comes two cycles after its last group, and is valid for one."""
+    """Weighs the outputs of a group of clauses in each cycle, and adds them up over a bank.
+
+    It keeps its own copy of each clause's weight, and of the flag that drops a clause from learning.
+
+    Members
+    -------
+    written : In
+        Keeps the copy up to date.
+    upcoming : In
+        The row of the group whose outputs come two cycles later.
+    outputs : In
+        From the pool.
+    activity : Out
+        In the same cycle as `outputs`, which of those clauses take part in learning, and which of them fired.
+    tallies : Out
+        A bank's sums, `LATENCY` cycles after its last group.
+    """
+
+    LATENCY = 2
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
-        super().__init__({"group": In(group_signature(geometry)), "tally": Out(tally_signature(geometry))})
+        super().__init__(
+            {
+                "written": In(written_words(geometry)),
+                "upcoming": In(pulses(geometry.row_index_bits)),
+                "outputs": In(clause_outputs(geometry)),
+                "activity": Out(activity_layout(geometry)),
+                "tallies": Out(tallies(geometry)),
+            }
+        )
 
     def circuit(self) -> Module:
         m = Module()
-        g, group, tally = self.geometry, self.group, self.tally
-        adding, last = stage(m, "adding", group.valid, reset=True), stage(m, "last_group", group.last)
-        fresh = stage(m, "fresh", ~last, adding, reset=True) == 0
-        for name, fires in [("sum", group.fires), ("vote", group.learning_fires)]:
-            terms = [Mux(fires[i], weight, 0) for i, weight in enumerate(chunks(group.weights, g.weight_bits))]
-            if g.columns == 1:
-                net = Mux(group.index[0], -terms[0], terms[0])
-            else:
-                net = total(terms[0::2]) - total(terms[1::2])
-            result = getattr(tally, name)
-            part = stage(m, f"group_{name}", net)
+        g, group, tally = self.geometry, self.outputs.p, self.tallies.p
+        classifying, learning = [], []
+        for column in range(g.columns):
+            dropped, weight = self._stored(m, column)
+            exists = ~group.last_group if column >= g.last_columns else 1
+            active = self.activity.active[column]
+            m.d.comb += active.eq(~dropped & exists)
+            m.d.comb += self.activity.fired[column].eq(group.learning[column].any() & active)
+            classifying.append(Mux(group.classifying[column], weight, 0))
+            learning.append(Mux(self.activity.fired[column], weight, 0))
+
+        adding = stage(m, "adding", self.outputs.valid, reset=True)
+        last_group = stage(m, "last_group", group.last_group)
+        in_mid_bank = stage(m, "in_mid_bank", ~last_group, adding, reset=True)
+        for name, result, terms in [("sum", tally.sum, classifying), ("vote", tally.vote, learning)]:
+            part = stage(m, f"group_{name}", self._signed_total(terms))
             with m.If(adding):
-                m.d.sync += result.eq(Mux(fresh, 0, result) + part)
-        m.d.sync += [tally.valid.eq(adding & last), tally.bank.eq(stage(m, "bank", group.bank))]
-        m.d.sync += tally.last.eq(stage(m, "last_bank", group.last_bank))
+                m.d.sync += result.eq(Mux(in_mid_bank, result, 0) + part)
+        m.d.sync += [
+            self.tallies.valid.eq(adding & last_group),
+            tally.bank.eq(stage(m, "bank", group.bank)),
+            tally.last.eq(stage(m, "last_bank", group.last_bank)),
+        ]
         return m
 
+    def _stored(self, m: Module, column: int) -> tuple[Value, Value]:
+        """The flag `dropped` and the weight of the clause whose output is in this column."""
+        g, written = self.geometry, self.written
+        new = Cat(written.p.dropped, written.p.weight if g.config.weighted else Cat())
+        m.submodules[f"weights_{column}"] = ram = Ram(len(new), g.rows)
+        m.d.comb += [
+            ram.w_en.eq(written.valid & written.p.last & (written.p.column[: g.column_bits] == column)),
+            ram.w_addr.eq(written.p.row),
+            ram.w_data.eq(new),
+            ram.r_en.eq(self.upcoming.valid),
+            ram.r_addr.eq(self.upcoming.payload),
+        ]
+        weight = stage(m, f"weight_{column}", ram.r_data[1:]) if g.config.weighted else Const(1)
+        return stage(m, f"dropped_{column}", ram.r_data[0]), weight
 
-class Argmax(Block):
-    """The class, a cycle after the last of a run of tallies that starts at bank 0. Ties go to the lowest."""
-
-    def __init__(self, geometry: Geometry) -> None:
-        self.geometry = geometry
-        winner = Out(index_bits(geometry.config.n_classes))
-        super().__init__({"tally": In(tally_signature(geometry)), "valid": Out(1), "winner": winner})
-
-    def circuit(self) -> Module:
-        m = Module()
-        config, tally = self.geometry.config, self.tally
-        m.d.sync += self.valid.eq(tally.valid & tally.last)
-        if config.n_banks == 1:
-            m.d.sync += self.winner.eq(~tally.sum[-1])
-            return m
-        best, value = Signal.like(tally.sum, name="best"), clamped(tally.sum, config.sum_clamp)
-        with m.If(tally.valid & ((tally.bank == 0) | (value > best))):
-            m.d.sync += [best.eq(value), self.winner.eq(tally.bank)]
-        return m
+    def _signed_total(self, terms: list[Value]) -> Value:
+        """The sum of a group's terms, each with its clause's polarity."""
+        g, pattern = self.geometry, self.geometry.polarity_pattern
+        if len(pattern) > g.columns:  # a column's polarity changes from group to group
+            against = [votes_against(g, Const(i, g.column_index_bits), self.outputs.p.group) for i in range(g.columns)]
+            return total(Mux(negative, -term, term) for negative, term in zip(against, terms, strict=True))
+        positive, negative = (
+            [term for column, term in enumerate(terms) if pattern[column % len(pattern)] == sign] for sign in (1, -1)
+        )
+        return total(positive) - total(negative) if negative else total(positive)

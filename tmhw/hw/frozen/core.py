@@ -1,23 +1,34 @@
 # amaranth: UnusedElaboratable=no
-"""The frozen core: a fixed model that classifies a sample every clock."""
+"""The frozen core: a fixed model that classifies a sample in every cycle."""
 
 from __future__ import annotations
 
 import itertools
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, signed
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
-from tmhw.hw.bus.top import Top
+from tmhw.hw.bus.ports import CoreCircuit
 from tmhw.hw.frozen.design import CLASS_BITS, FrozenDesign
 from tmhw.hw.frozen.steps import steps_of
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.fifo import Fifo
-from tmhw.hw.lib.logic import chunks, index_bits, is_last, stage, wire
+from tmhw.hw.lib.logic import delayed, index_bits, is_last, stage, transfers, wire
+
+_INPUT_REGISTER = 1  # the cycle that a sample spends in the registers that gather its beats
 
 
 class Classify(Block):
-    """The steps in a row. `result` is the class, then each sum, `design.pipeline` cycles after `sample`."""
+    """The model as a pipeline that never stalls: the steps in a row.
+
+    Members
+    -------
+    sample : In
+        A new sample can come in every cycle.
+    result : Out
+        Its class in the lowest bits, and then each bank's sum.
+    """
 
     keeps_its_ports = True
 
@@ -35,51 +46,56 @@ class Classify(Block):
         return m
 
 
-class Frozen(Top):
-    """The pipeline never stalls: TREADY falls while the output queue still has room for all that is in it.
+class FrozenCircuit(CoreCircuit):
+    """A Tsetlin Machine whose model is fixed in logic.
 
-    TLAST marks the end of a batch and goes out with that sample's result. In mid-sample it drops the sample and
-    sets `error` until reset.
+    The pipeline never stalls. Instead, requests are held back while the queue of results still has room for all that
+    is in the pipeline.
+
+    A request's `last` marks the end of a batch, and comes out with that sample's result. In the middle of a sample it
+    drops the sample, and sets `error` until reset.
     """
 
     def __init__(self, design: FrozenDesign) -> None:
         self.design = design
-        super().__init__(design.stream_bits, design.result_bits)
+        super().__init__(design.stream_bits, design.result_bits, with_registers=False)
 
     @staticmethod
     def latency(design: FrozenDesign) -> int:
         """Cycles from a sample's last beat to its result."""
-        return 1 + design.pipeline + Fifo.LATENCY
+        return _INPUT_REGISTER + design.pipeline + Fifo.LATENCY
 
     @staticmethod
     def queue(d: FrozenDesign) -> Fifo:
-        return Fifo(1 + d.class_bits + d.voter.n_banks * d.sum_bits, Fifo.LATENCY + 2, reserve=d.pipeline + 2)
+        """A new circuit for the queue of results."""
+        sums = data.ArrayLayout(signed(d.sum_bits), d.voter.n_banks)
+        result = data.StructLayout({"last": 1, "winner": d.class_bits, "sums": sums})
+        return Fifo(result, Fifo.LATENCY + 2, reserve=_INPUT_REGISTER + d.pipeline + 1)
 
     def circuit(self) -> Module:
-        m = self.clocked()
-        d = self.design
+        m = Module()
+        d, request = self.design, self.requests.p
         m.submodules.classify = classify = Classify(d)
         m.submodules.results = results = self.queue(d)
+
         beat = Signal(index_bits(d.beats))
-        taken = wire(m, "taken", self.s_axis_tvalid & self.s_axis_tready)
-        complete = wire(m, "complete", is_last(beat, d.beats))
+        taken = wire(m, "taken", transfers(self.requests))
+        last_beat = wire(m, "last_beat", is_last(beat, d.beats))
         with m.If(taken):
-            m.d.sync += beat.eq(Mux(complete | self.s_axis_tlast, 0, beat + 1))
-            m.d.sync += self.error.eq(self.error | self.s_axis_tlast & ~complete)
-        parts = [stage(m, f"beat_{i}", self.s_axis_tdata, beat == i if d.beats > 1 else 1) for i in range(d.beats)]
-        valid, last = taken & complete, self.s_axis_tlast
-        for i in range(d.pipeline + 1):
-            valid, last = stage(m, f"valid_{i}", valid, reset=True), stage(m, f"last_{i}", last)
-        winner, sums = results.data[1 : 1 + d.class_bits], chunks(results.data[1 + d.class_bits :], d.sum_bits)
-        fields = [wire(m, f"sum_{i}", value.as_signed(), d.field_bits) for i, value in enumerate(sums)]
+            m.d.sync += beat.eq(Mux(last_beat | request.last, 0, beat + 1))
+            m.d.sync += self.error.eq(self.error | (request.last & ~last_beat))
+        parts = [stage(m, f"beat_{i}", request.data, beat == i if d.beats > 1 else None) for i in range(d.beats)]
+
+        cycles, result = _INPUT_REGISTER + d.pipeline, results.read.p
+        sums = [wire(m, f"sum_{bank}", result.sums[bank], d.field_bits) for bank in range(d.voter.n_banks)]
         m.d.comb += [
+            self.requests.ready.eq(results.room),
             classify.sample.eq(Cat(parts)),
-            results.write.eq(valid),
-            results.w_data.eq(Cat(last, classify.result)),
-            results.ready.eq(self.m_axis_tready),
-            self.s_axis_tready.eq(results.room),
-            self.m_axis_tvalid.eq(results.valid),
-            self.m_axis_tlast.eq(results.data[0]),
-            self.m_axis_tdata.eq(Cat(wire(m, "winner", winner, CLASS_BITS), *fields)),
+            results.write.valid.eq(delayed(m, "valid", taken & last_beat, cycles, reset=True)),
+            results.write.payload.eq(Cat(delayed(m, "last", request.last, cycles), classify.result)),
+            results.read.ready.eq(self.replies.ready),
+            self.replies.valid.eq(results.read.valid),
+            self.replies.p.last.eq(result.last),
+            self.replies.p.data.eq(Cat(wire(m, "winner", result.winner, CLASS_BITS), *sums)),
         ]
         return m

@@ -10,6 +10,7 @@ import numpy as np
 from tmhw._util.checks import whole
 from tmhw.errors import InputError
 from tmhw.hw.frozen import compressor
+from tmhw.hw.frozen.head import head_for
 from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.lib.logic import index_bits
 from tmhw.model.conjunctions import Simplifier
@@ -68,7 +69,7 @@ class FrozenDesign:
             self.levels.append([self._level(columns) for columns in self.columns])
             self.columns = [level.columns for level in self.levels[-1]]
 
-        self.rounds = (voter.n_banks - 1).bit_length() + (voter.sum_clamp is not None and voter.n_banks > 1)
+        self.rounds = head_for(voter.head).stages
         steps = bool(raw) + 1 + len(self.levels) + 1 + self.rounds
         self.pipeline = steps if pipeline is None else whole("pipeline", pipeline, 0, steps)
         #: For each step in order, whether a register follows it. They are spread evenly.

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 from tmhw.hw.bus.protocol import WORD, words_for
 from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.lib.block import Block
-from tmhw.hw.lib.logic import above, chunks, index_bits, is_last
+from tmhw.hw.lib.logic import above, chunks, index_bits, is_last, pulses, stage
 
 
 def column_bits(raw: RawInput, index: int, code: Value) -> Value:
@@ -23,32 +23,41 @@ def column_bits(raw: RawInput, index: int, code: Value) -> Value:
     return Cat(tests)
 
 
-class SampleBuffer(Block):
-    """Gathers a sample from the words given with `take`: 32 bits a word or, with `raw`, one column a word.
+def sample_words(n_features: int, raw: RawInput | None) -> int:
+    """Words of a packet that hold one sample."""
+    return len(raw.encoding.columns) if raw else words_for(n_features)
 
-    `last` says that the next word completes it.
+
+class SampleBuffer(Block):
+    """Gathers a sample's bits from the words of a packet.
+
+    A word holds 32 bits of the sample or, if the core has an input stage, the raw code of one column.
+
+    Members
+    -------
+    word : In
+        The sample's next word.
+    last : Out
+        The next word completes the sample.
+    sample : Out
+        The bits. They are whole from the cycle after the last word until the next sample's first.
     """
 
     def __init__(self, n_features: int, raw: RawInput | None) -> None:
         self.raw = raw
-        super().__init__({"data": In(WORD), "take": In(1), "last": Out(1), "sample": Out(n_features)})
+        super().__init__({"word": In(pulses(WORD)), "last": Out(1), "sample": Out(n_features)})
 
     def circuit(self) -> Module:
         m = Module()
-        bits = Signal(len(self.sample), reset_less=True)
-        count = len(self.raw.encoding.columns) if self.raw else words_for(len(bits))
+        word, count = self.word, sample_words(len(self.sample), self.raw)
         index = Signal(index_bits(count))
-        m.d.comb += [self.last.eq(is_last(index, count)), self.sample.eq(bits)]
-        with m.If(self.take):
+        m.d.comb += self.last.eq(is_last(index, count))
+        with m.If(word.valid):
             m.d.sync += index.eq(Mux(self.last, 0, index + 1))
         if self.raw is None:
-            parts = [self.data[: len(part)] for part in chunks(bits, WORD)]
+            parts = [word.payload[: len(part)] for part in chunks(self.sample, WORD)]
         else:
-            parts = [column_bits(self.raw, i, self.data) for i in range(count)]
-        at, updated = 0, []
-        for i, part in enumerate(parts):
-            if len(part):
-                updated.append(Mux(self.take & (index == i), part, bits[at : at + len(part)]))
-                at += len(part)
-        m.d.sync += bits.eq(Cat(updated))
+            parts = [column_bits(self.raw, column, word.payload) for column in range(count)]
+        held = [stage(m, f"part_{i}", part, word.valid & (index == i)) for i, part in enumerate(parts) if len(part)]
+        m.d.comb += self.sample.eq(Cat(held))
         return m

@@ -1,64 +1,62 @@
-"""The learner's sequencer: PREDICT and TRAIN."""
+"""The learner's sequencer."""
 
 from __future__ import annotations
 
 from amaranth import Module, Mux, Signal
 from amaranth.lib import wiring
 
-from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, Flag, Op, bit_of
-from tmhw.hw.datapath.vote import Argmax
+from tmhw.hw.bus.protocol import HEADER, Op, opcode_is
+from tmhw.hw.datapath.head import head_class
 from tmhw.hw.input.sample_buffer import SampleBuffer
-from tmhw.hw.learning.shell import Sequencer
-from tmhw.hw.lib.logic import index_bits, stage, wire
-from tmhw.model.lfsr import WORD_BITS
+from tmhw.hw.learning.sequencer import Sequencer
+from tmhw.hw.lib.logic import stage, transfers, wire
 
 
-class Learner(Sequencer):
-    """Gathers the next sample while the datapath works on the last."""
+class LearnerSequencer(Sequencer):
+    """Carries out PREDICT and TRAIN. It gathers the next sample while the datapath works on the last."""
 
     def circuit(self) -> Module:
         m = Module()
-        g, words, step, tally, reply = self.design.geometry, self.words, self.step, self.tally, self.reply
-        banks = g.config.n_banks
-        m.submodules.buffer = buffer = SampleBuffer(g.config.n_features, self.design.raw)
-        m.submodules.argmax = argmax = Argmax(g)
-        wiring.connect(m, wiring.flipped(tally), argmax.tally)
+        g, words, steps, reply = self.geometry, self.words, self.steps, self.reply
+        m.submodules.buffer = buffer = SampleBuffer(g.config.n_features, self.raw)
+        m.submodules.head = head = head_class(g)(g)
+        wiring.connect(m, wiring.flipped(self.tallies), head.tallies)
 
-        gathering = Signal()
-        staged = Signal()
-        header = wire(m, "header", words.valid & ~gathering & ~staged)
-        label = stage(m, "label", words.data[ARGUMENT_SHIFT:][: index_bits(g.config.n_classes)], header)
-        trains = stage(m, "trains", words.data[:2] == Op.TRAIN, header)
-        quiet = stage(m, "quiet", words.data[bit_of(Flag.QUIET)], header)
-        with_sums = stage(m, "with_sums", words.data[bit_of(Flag.SUMS)], header)
-        m.d.comb += [words.ready.eq(~staged), buffer.data.eq(words.data), buffer.take.eq(words.valid & gathering)]
-        m.d.comb += [step.sample.eq(buffer.sample), step.all_banks.eq(~quiet), step.learn.eq(trains & ~self.freeze)]
-        m.d.comb += step.valid.eq(staged & Mux(quiet, ~self.freeze, reply.room))
-        start = wire(m, "start", step.valid & step.ready)
-        with m.If(header):
+        gathering = Signal()  # the header has been taken, and the sample is arriving
+        staged = Signal()  # the sample is whole, and waits for the datapath
+        header, at_header = HEADER(words.payload), wire(m, "at_header", words.valid & ~gathering & ~staged)
+        label = stage(m, "label", header.argument, at_header, shape=len(head.label))
+        trains = stage(m, "trains", opcode_is(header.op, [Op.TRAIN], [Op.PREDICT, Op.TRAIN]), at_header)
+        quiet, with_sums = stage(m, "quiet", header.quiet, at_header), stage(m, "with_sums", header.sums, at_header)
+        start = wire(m, "start", transfers(steps))
+        with m.If(at_header):
             m.d.sync += gathering.eq(1)
-        with m.Elif(buffer.take & buffer.last):
+        with m.Elif(buffer.word.valid & buffer.last):
             m.d.sync += [gathering.eq(0), staged.eq(1)]
-        with m.Elif(start | staged & quiet & self.freeze):
+        with m.Elif(start | (staged & quiet & self.freeze)):  # a quiet step with no learning has nothing to do
             m.d.sync += staged.eq(0)
-
-        if banks == 1:
-            m.d.comb += step.target.eq(label)
-        else:
-            # These two stages settle while the sample is gathered.
-            drawn = stage(m, "drawn", (self.draws * (banks - 1))[WORD_BITS:], shape=len(label))
-            label_first = wire(m, "label_first", label <= drawn)
-            m.d.sync += [step.target.eq(label_first), step.bank.eq(Mux(label_first, label, drawn))]
-            m.d.sync += step.second_bank.eq(Mux(label_first, drawn + 1, label))
-            m.d.comb += [step.pair.eq(1), self.draw.eq(start & step.learn)]
+        m.d.comb += [
+            words.ready.eq(~staged),
+            buffer.word.payload.eq(words.payload),
+            buffer.word.valid.eq(words.valid & gathering),
+            # The head's lessons settle while the sample is gathered.
+            head.label.eq(label),
+            head.draw.eq(self.draws),
+            steps.valid.eq(staged & Mux(quiet, ~self.freeze, self.reply_room)),
+            steps.p.sample.eq(buffer.sample),
+            steps.p.all_banks.eq(~quiet),
+            steps.p.learn.eq(trains & ~self.freeze),
+            steps.p.lessons.eq(head.lessons),
+            self.take_draws.eq(start & steps.p.learn if head.uses_draw else 0),
+        ]
 
         sends_class = stage(m, "sends_class", ~quiet, start, reset=True)
         sends_sums = stage(m, "sends_sums", ~quiet & with_sums, start, reset=True)
         m.d.comb += [
-            reply.valid.eq(argmax.valid & sends_class | tally.valid & sends_sums),
-            reply.data.eq(Mux(argmax.valid, argmax.winner, tally.sum)),
-            reply.last.eq(argmax.valid),
-            self.between.eq(~gathering),
-            self.idle.eq(~gathering & ~staged & ~argmax.valid),
+            reply.valid.eq((head.decision.valid & sends_class) | (self.tallies.valid & sends_sums)),
+            reply.p.data.eq(Mux(head.decision.valid, head.decision.payload, self.tallies.p.sum)),
+            reply.p.last.eq(head.decision.valid),
+            self.between_packets.eq(~gathering),
+            self.idle.eq(~gathering & ~staged & ~head.decision.valid),
         ]
         return m

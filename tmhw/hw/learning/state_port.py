@@ -1,197 +1,294 @@
-"""Loading and reading back the whole state, and the blank state after reset."""
+"""Loading and reading back the whole state, and writing the blank state after reset."""
 
 from __future__ import annotations
 
-import functools
-from typing import Any
-
 from amaranth import Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import wiring
+from amaranth.hdl import ValueLike
 from amaranth.lib.wiring import In, Out
 
-from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, WORD, Flag, Op, automata_per_shift, bit_of, slot_bits
-from tmhw.hw.datapath.banks import access_signature
-from tmhw.hw.datapath.datapath import streams_signature
+from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, HEADER, WORD, Flag, Op, opcode_is, slot_bits
+from tmhw.hw.bus.receiver import WORDS
+from tmhw.hw.datapath.banks import Banks
 from tmhw.hw.datapath.geometry import Geometry
+from tmhw.hw.datapath.interfaces import ClauseAccess, StreamAccess
+from tmhw.hw.datapath.sampler import Sampler
+from tmhw.hw.learning.sequencer import REPLY, send
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import chunks, index_bits, is_last, select, wire, wrapped
 from tmhw.model import lfsr
 
-#: Words of accepted packets, which the block takes on `valid` and `ready`.
-WORDS = wiring.Signature({"data": Out(WORD), "valid": Out(1), "ready": In(1)})
-#: Words for the output queue. While `room` is high, a whole result fits.
-REPLY = wiring.Signature({"data": Out(WORD), "last": Out(1), "valid": Out(1), "room": In(1)})
+STATE_OPS = (Op.WRITE_CLAUSE, Op.READ_CLAUSE, Op.MASK_CLAUSE, Op.WRITE_STREAMS, Op.READ_STREAMS)
 
 
-def push_reply(m: Module, reply: Any, data: Any, last: Any = 0) -> None:
-    m.d.sync += [reply.valid.eq(1), reply.data.eq(data), reply.last.eq(last)]
+class _Progress:
+    """The registers in which the state port keeps its place."""
+
+    def __init__(self, g: Geometry) -> None:
+        self.reads = Signal()  # the packet asks for a reply
+        self.masks = Signal()  # the packet is MASK_CLAUSE
+        self.clause = Signal(index_bits(g.config.n_clauses))
+        self.place = Signal(g.column_bits + g.row_index_bits)  # the clause's column, and above it its row
+        self.word = Signal(index_bits(g.words))  # of the clause
+        self.stream = Signal(range(len(g.config.bank_polynomials) + 1))  # the bank's, and then the shared one
 
 
 class StatePort(Block):
-    """Carries out the packets that read and write clauses and streams. `start` it with a header waiting.
+    """Carries out the packets that read and write clauses and LFSRs.
 
-    After reset it is `clearing`: it writes every automaton, weight and stream of the blank machine with this `seed`,
-    so that nothing depends on what the memories held.
+    After reset it first writes every automaton, weight and LFSR of the blank machine, so that nothing depends on what
+    the memories held.
+
+    Members
+    -------
+    start : In
+        The header of one of its packets is waiting, and the datapath is idle.
+    busy : Out
+        It is clearing, or at work on a packet.
+    clearing : Out
+        It is still writing the blank machine.
+    words : In
+        The packet.
+    reply, reply_room : Out, In
+        Words for the host, and whether their queue has room.
+    access, streams : Out
+        To the clauses and the LFSRs of the banks.
+    shared, load_shared : In, Out
+        The shared LFSR's state, and a strobe that loads it from `words`.
+
+    States
+    ------
+    BLANK
+        Writes the blank state to one clause after another.
+    SEED
+        Gives each bank's LFSRs their starting states.
+    FINISH
+        Steps through the words that remain of the open clause.
+    DRAIN
+        Waits until the last word has been written.
+    IDLE
+        Waits for a packet.
+    HEADER
+        Takes the header.
+    CLAUSE
+        Takes the clause's number and weight.
+    LOCATE
+        Works out where that clause is stored.
+    OPEN
+        Names it to the banks.
+    STEP
+        Fetches or stores one word of its automata.
+    SETTLE
+        Waits for that word. Before the first word of a read, it sends the reply's header.
+    WEIGHT
+        Sends the clause's number and weight.
+    SHIFT
+        Moves one word of automata between the banks and the packet.
+    SWAP
+        Waits until the sampler holds the bank's LFSRs.
+    STREAMS
+        Moves their states, and then the shared one, between the sampler and the packet.
     """
 
     def __init__(self, geometry: Geometry, seed: int) -> None:
         self.geometry, self.seed = geometry, seed
-        state = geometry.config.lfsr_degree
         super().__init__(
-            {"start": In(1), "busy": Out(1), "clearing": Out(1, init=1), "words": In(WORDS), "reply": Out(REPLY)}
-            | {"access": Out(access_signature(geometry)), "streams": Out(streams_signature(geometry))}
-            | {"shared": In(state), "load_shared": Out(1)}
+            {
+                "start": In(1),
+                "busy": Out(1),
+                "clearing": Out(1, init=1),
+                "words": In(WORDS),
+                "reply": Out(REPLY),
+                "reply_room": In(1),
+                "access": Out(ClauseAccess(geometry)),
+                "streams": Out(StreamAccess(geometry)),
+                "shared": In(geometry.config.lfsr_degree),
+                "load_shared": Out(1),
+            }
         )
+
+    @staticmethod
+    def clearing_cycles(g: Geometry) -> int:
+        """The most cycles that it takes to write the blank machine."""
+        clauses = g.rows * g.columns * g.words
+        streams = g.config.n_banks * (len(g.config.bank_polynomials) + Sampler.swap_cycles(g))
+        changes_of_state = 6
+        return clauses + streams + Banks.LATENCY + changes_of_state
 
     def circuit(self) -> Module:
         m = Module()
-        g, config = self.geometry, self.geometry.config
-        words, reply, access, streams = self.words, self.reply, self.access, self.streams
-        reads = Signal()
-        masks = Signal()
-        dropped = Signal()
-        clause = Signal(index_bits(config.n_clauses))
-        slot = Signal(g.column_bits + len(access.row))
-        word = Signal(index_bits(g.words))
-        stream = Signal(range(config.draw_bits + 2))
-        seeds = Signal(config.lfsr_degree, init=lfsr.seed_states(self.seed, 2, config.lfsr_degree)[1])
-        last_word = is_last(word, g.words)
-
-        push = functools.partial(push_reply, m, reply)
-
-        def header(op: Op, flags: Any = 0) -> Value:
-            return Cat(wire(m, f"{op.name.lower()}_header", int(op) | flags, ARGUMENT_SHIFT), streams.bank)
-
-        m.d.sync += reply.valid.eq(0)
-        m.d.comb += [access.column.eq(slot[: g.column_bits]), access.row.eq(slot[g.column_bits :])]
-        m.d.comb += [access.fetch.eq(reads | masks), access.dropped.eq(dropped), access.blank.eq(self.clearing)]
-        m.d.comb += [access.store.eq(self.busy & ~reads)]
-        m.d.comb += streams.shift_in.eq(Mux(self.clearing, seeds, Mux(reads, streams.shift_out, words.data)))
+        g, access, words, at = self.geometry, self.access, self.words, _Progress(self.geometry)
+        degree = g.config.lfsr_degree
+        next_seed = Signal(degree, init=lfsr.seed_states(self.seed, 2, degree)[1])
+        m.d.sync += self.reply.valid.eq(0)
+        m.d.comb += [
+            access.column.eq(at.place[: g.column_bits]),
+            access.row.eq(at.place[g.column_bits :]),
+            access.fetch.eq(at.reads | at.masks),
+            access.store.eq(self.busy & ~at.reads),
+            access.blank.eq(self.clearing),
+            # A read puts back each LFSR state that it shifts out.
+            self.streams.shift_in.eq(
+                Mux(self.clearing, next_seed, Mux(at.reads, self.streams.shift_out, words.payload))
+            ),
+        ]
         with m.FSM(name="port") as fsm:
-            with m.State("BLANK"):
-                m.d.comb += [access.open.eq(1), access.step.eq(1)]
-                m.d.sync += access.weight.eq(1)
-                with m.If(access.free):
-                    m.d.sync += slot.eq(slot + 1)
-                    with m.If(slot == g.rows * g.columns - 1):
-                        m.next = "SEED"
-            with m.State("SEED"):
-                m.d.comb += [access.step.eq(1), streams.want.eq(1), streams.shift.eq(streams.present)]
-                with m.If(streams.present):
-                    m.d.sync += [seeds.eq(self._next_seed(m, seeds)), stream.eq(wrapped(stream, config.draw_bits + 1))]
-                    with m.If(stream == config.draw_bits):
-                        m.d.sync += streams.bank.eq(wrapped(streams.bank, config.n_banks))
-                        with m.If(is_last(streams.bank, config.n_banks)):
-                            m.next = "FINISH"
-            with m.State("FINISH"):
-                m.d.comb += access.step.eq(1)
-                with m.If(access.free):
-                    m.next = "DRAIN"
-            with m.State("DRAIN"):
-                with m.If(access.settled):
-                    m.d.sync += [self.clearing.eq(0), dropped.eq(0), stream.eq(0)]
-                    m.next = "IDLE"
-            with m.State("IDLE"):
-                with m.If(self.start):
-                    m.next = "HEADER"
-            with m.State("HEADER"):
-                m.d.comb += words.ready.eq(1)
-                m.d.sync += [
-                    reads.eq(words.data[0]),
-                    masks.eq(words.data[1]),
-                    dropped.eq(words.data[bit_of(Flag.DROP)]),
-                ]
-                if config.n_banks > 1:
-                    m.d.sync += streams.bank.eq(words.data[ARGUMENT_SHIFT:])
-                m.next = "CLAUSE"
-                with m.If(words.data[2]):
-                    m.next = "SWAP"
-
-            with m.State("CLAUSE"):
-                m.d.comb += words.ready.eq(1)
-                m.d.sync += [clause.eq(words.data), access.weight.eq(words.data[ARGUMENT_SHIFT:])]
-                with m.If(words.valid):
-                    m.next = "LOCATE"
-            with m.State("LOCATE"):
-                m.d.sync += slot.eq(streams.bank * (g.groups * g.columns) + clause)
-                m.next = "OPEN"
-            with m.State("OPEN"):
-                m.d.comb += access.open.eq(1)
-                m.next = "SHIFT"
-                with m.If(masks):
-                    m.next = "FINISH"
-                with m.Elif(reads):
-                    m.next = "STEP"
-            with m.State("STEP"):
-                m.d.comb += access.step.eq(1)
-                m.next = "SETTLE"
-            with m.State("SETTLE"):
-                with m.If(access.settled & (reply.room | ~reads)):
-                    m.next = "SHIFT"
-                    with m.If(reads & (word == 0)):
-                        push(header(Op.WRITE_CLAUSE, access.old_dropped << bit_of(Flag.DROP)))
-                        m.next = "WEIGHT"
-                    with m.Elif(~reads):
-                        m.d.sync += word.eq(wrapped(word, g.words))
-                        with m.If(last_word):
-                            m.next = "DRAIN"
-            with m.State("WEIGHT"):
-                push(Cat(wire(m, "clause_field", clause, ARGUMENT_SHIFT), access.old_weight))
-                m.next = "SHIFT"
-            with m.State("SHIFT"):
-                with m.If(self._gearbox(m, reads, last_word)):
-                    m.next = "STEP"
-                    with m.If(reads):
-                        m.d.sync += word.eq(wrapped(word, g.words))
-                        with m.If(last_word):
-                            m.next = "DRAIN"
-
-            with m.State("SWAP"):
-                m.d.comb += streams.want.eq(1)
-                with m.If(streams.present & (reply.room | ~reads)):
-                    with m.If(reads):
-                        push(header(Op.WRITE_STREAMS))
-                    m.next = "STREAMS"
-            with m.State("STREAMS"):
-                m.d.comb += words.ready.eq(~reads)
-                at_shared = wire(m, "at_shared", stream == config.draw_bits + 1)
-                with m.If(Mux(reads, reply.room, words.valid)):
-                    m.d.comb += [streams.shift.eq(~at_shared), self.load_shared.eq(at_shared & ~reads)]
-                    m.d.sync += stream.eq(stream + 1)
-                    with m.If(reads):
-                        push(Mux(at_shared, self.shared, streams.shift_out), at_shared)
-                    with m.If(at_shared):
-                        m.next = "DRAIN"
+            self._clearing_states(m, at, next_seed)
+            self._packet_states(m, at)
+            self._clause_states(m, at)
+            self._stream_states(m, at)
         m.d.comb += self.busy.eq(~fsm.ongoing("IDLE"))
         return m
 
-    def _gearbox(self, m: Module, reads: Value, last_word: Value) -> Value:
-        """Move automata between bus words and the banks' word register. The result marks a RAM word's last shift."""
+    def _clearing_states(self, m: Module, at: _Progress, next_seed: Signal) -> None:
+        g, access, streams = self.geometry, self.access, self.streams
+        n_streams, n_banks = len(g.config.bank_polynomials), g.config.n_banks
+        with m.State("BLANK"):
+            m.d.comb += [access.open.eq(1), access.step.eq(1)]
+            m.d.sync += access.weight.eq(1)
+            with m.If(access.free):
+                m.d.sync += at.place.eq(at.place + 1)
+                with m.If(is_last(at.place, g.rows * g.columns)):
+                    m.next = "SEED"
+        with m.State("SEED"):
+            m.d.comb += [access.step.eq(1), streams.want.eq(1), streams.shift.eq(streams.present)]
+            with m.If(streams.present):
+                m.d.sync += [next_seed.eq(_seed_after(m, next_seed)), at.stream.eq(wrapped(at.stream, n_streams))]
+                with m.If(is_last(at.stream, n_streams)):
+                    m.d.sync += streams.bank.eq(wrapped(streams.bank, n_banks))
+                    with m.If(is_last(streams.bank, n_banks)):
+                        m.next = "FINISH"
+
+    def _packet_states(self, m: Module, at: _Progress) -> None:
+        """The states that every packet, and the clearing, begin or end with."""
+        access, header = self.access, HEADER(self.words.payload)
+        with m.State("FINISH"):
+            m.d.comb += access.step.eq(1)
+            with m.If(access.free):
+                m.next = "DRAIN"
+        with m.State("DRAIN"):
+            with m.If(access.settled):
+                m.d.sync += [self.clearing.eq(0), access.dropped.eq(0), at.stream.eq(0)]
+                m.next = "IDLE"
+        with m.State("IDLE"):
+            with m.If(self.start):
+                m.next = "HEADER"
+        with m.State("HEADER"):
+            m.d.comb += self.words.ready.eq(1)
+            m.d.sync += [
+                at.reads.eq(opcode_is(header.op, [Op.READ_CLAUSE, Op.READ_STREAMS], STATE_OPS)),
+                at.masks.eq(opcode_is(header.op, [Op.MASK_CLAUSE], STATE_OPS)),
+                access.dropped.eq(header.drop),
+            ]
+            if self.geometry.config.n_banks > 1:
+                m.d.sync += self.streams.bank.eq(header.argument)
+            with m.If(opcode_is(header.op, [Op.WRITE_STREAMS, Op.READ_STREAMS], STATE_OPS)):
+                m.next = "SWAP"
+            with m.Else():
+                m.next = "CLAUSE"
+
+    def _clause_states(self, m: Module, at: _Progress) -> None:
+        """A write shifts each word in and then stores it. A read fetches each word and then shifts it out."""
+        g, access, words = self.geometry, self.access, self.words
+
+        def next_word() -> None:
+            m.d.sync += at.word.eq(wrapped(at.word, g.words))
+            with m.If(is_last(at.word, g.words)):
+                m.next = "DRAIN"
+
+        with m.State("CLAUSE"):
+            m.d.comb += words.ready.eq(1)
+            m.d.sync += [at.clause.eq(words.payload), access.weight.eq(words.payload[ARGUMENT_SHIFT:])]
+            with m.If(words.valid):
+                m.next = "LOCATE"
+        with m.State("LOCATE"):
+            m.d.sync += at.place.eq(self.streams.bank * (g.groups * g.columns) + at.clause)
+            m.next = "OPEN"
+        with m.State("OPEN"):
+            m.d.comb += access.open.eq(1)
+            with m.If(at.masks):
+                m.next = "FINISH"
+            with m.Elif(at.reads):
+                m.next = "STEP"
+            with m.Else():
+                m.next = "SHIFT"
+        with m.State("STEP"):
+            m.d.comb += access.step.eq(1)
+            m.next = "SETTLE"
+        with m.State("SETTLE"):
+            with m.If(access.settled & (self.reply_room | ~at.reads)):
+                m.next = "SHIFT"
+                with m.If(at.reads & (at.word == 0)):
+                    self._send_header(m, Op.WRITE_CLAUSE, Mux(access.old_dropped, int(Flag.DROP), 0))
+                    m.next = "WEIGHT"
+                with m.Elif(~at.reads):
+                    next_word()
+        with m.State("WEIGHT"):
+            send(m, self.reply, at.clause | access.old_weight.shift_left(ARGUMENT_SHIFT))
+            m.next = "SHIFT"
+        with m.State("SHIFT"):
+            with m.If(self._shift(m, at)):
+                m.next = "STEP"
+                with m.If(at.reads):
+                    next_word()
+
+    def _stream_states(self, m: Module, at: _Progress) -> None:
+        streams, words = self.streams, self.words
+        with m.State("SWAP"):
+            m.d.comb += streams.want.eq(1)
+            with m.If(streams.present & (self.reply_room | ~at.reads)):
+                with m.If(at.reads):
+                    self._send_header(m, Op.WRITE_STREAMS)
+                m.next = "STREAMS"
+        with m.State("STREAMS"):
+            at_shared = at.stream == len(self.geometry.config.bank_polynomials)
+            m.d.comb += words.ready.eq(~at.reads)
+            with m.If(Mux(at.reads, self.reply_room, words.valid)):
+                m.d.comb += [streams.shift.eq(~at_shared), self.load_shared.eq(at_shared & ~at.reads)]
+                m.d.sync += at.stream.eq(at.stream + 1)
+                with m.If(at.reads):
+                    send(m, self.reply, Mux(at_shared, self.shared, streams.shift_out), last=at_shared)
+                with m.If(at_shared):
+                    m.next = "DRAIN"
+
+    def _send_header(self, m: Module, op: Op, flags: ValueLike = 0) -> None:
+        send(m, self.reply, self.streams.bank.shift_left(ARGUMENT_SHIFT) | flags | int(op))
+
+    def _shift(self, m: Module, at: _Progress) -> Value:
+        """Move a few automata between the packet and the banks' word register. The result marks a word's last move.
+
+        A word of the packet is several parts, and a word of the banks several shifts; one part goes with one shift.
+        """
         g, words, reply, access = self.geometry, self.words, self.reply, self.access
-        bits, count = g.config.state_bits, automata_per_shift(g)
+        bits, count = g.config.state_bits, g.automata_per_shift
         slot = slot_bits(bits)
         shifts, parts = g.lanes // count, WORD // (slot * count)
-        shift, part = Signal(index_bits(shifts), name="shift_count"), Signal(index_bits(parts), name="part")
-        spare = Signal()  # past the clause's last literal, where the last RAM word is padded
-        last_literal = wire(m, "last_literal", last_word & (shift == g.last_lanes // count - 1))
-        ends_word = wire(m, "ends_word", is_last(part, parts) | last_literal)
-        incoming = select(part, chunks(words.data, slot * count))
-        m.d.comb += access.shift_in.eq(Cat(field[:bits] for field in chunks(incoming, slot)))
-        m.d.comb += access.shift.eq(spare | Mux(reads, reply.room, words.valid))
-        m.d.comb += words.ready.eq(~reads & ~spare & ends_word)
+        shift = Signal(index_bits(shifts))
+        part = Signal(index_bits(parts))
+        in_padding = Signal()  # past the clause's last literal, where the banks' last word has spare lanes
+        last_literal = wire(m, "last_literal", is_last(at.word, g.words) & (shift == g.last_lanes // count - 1))
+        last_part = wire(m, "last_part", is_last(part, parts) | last_literal)
+
+        incoming = select(part, chunks(words.payload, slot * count))
         outgoing = Cat(Cat(state, Const(0, slot - bits)) for state in chunks(access.shift_out, bits))
+        m.d.comb += [
+            access.shift_in.eq(Cat(field[:bits] for field in chunks(incoming, slot))),
+            access.shift.eq(in_padding | Mux(at.reads, self.reply_room, words.valid)),
+            words.ready.eq(~at.reads & ~in_padding & last_part),
+        ]
         with m.If(access.shift):
-            m.d.sync += [shift.eq(wrapped(shift, shifts)), spare.eq((spare | last_literal) & ~is_last(shift, shifts))]
-            with m.If(~spare):
-                m.d.sync += part.eq(Mux(ends_word, 0, part + 1))
-                m.d.sync += [reply.valid.eq(reads & ends_word), reply.last.eq(last_literal)]
-                for i, field in enumerate(chunks(reply.data, slot * count)):
+            m.d.sync += shift.eq(wrapped(shift, shifts))
+            m.d.sync += in_padding.eq((in_padding | last_literal) & ~is_last(shift, shifts))
+            with m.If(~in_padding):
+                m.d.sync += part.eq(Mux(last_part, 0, part + 1))
+                m.d.sync += [reply.valid.eq(at.reads & last_part), reply.p.last.eq(last_literal)]
+                for i, field in enumerate(chunks(reply.p.data, slot * count)):
                     m.d.sync += field.eq(Mux(part == i, outgoing, Mux(part == 0, 0, field)))
         return access.shift & is_last(shift, shifts)
 
-    @staticmethod
-    def _next_seed(m: Module, state: Value) -> Value:
-        left, right, last = lfsr.seed_shifts(len(state))
-        state = wire(m, "seed_left", state ^ state.shift_left(left), len(state))
-        state = wire(m, "seed_right", state ^ state.shift_right(right))
-        return state ^ state.shift_left(last)
+
+def _seed_after(m: Module, state: Value) -> Value:
+    """`lfsr.next_seed_state` as logic."""
+    left, right, last = lfsr.seed_shifts(len(state))
+    state = wire(m, "seed_left", state ^ state.shift_left(left), len(state))
+    state = wire(m, "seed_right", state ^ state.shift_right(right))
+    return state ^ state.shift_left(last)

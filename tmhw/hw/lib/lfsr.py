@@ -11,16 +11,36 @@ from tmhw.model.lfsr import Polynomial
 
 
 class Lfsr(Block):
-    """`bits` shows the next `width` bits of the stream, the first in bit 0.
+    """A linear-feedback shift register that leaps many steps in a cycle.
 
-    `leap` consumes `width` of them, or `last_leap` if `last` is high. `load` sets the state and wins over `leap`.
-    Reset sets it only if `start` is given. Zero locks it, so the buses refuse that state.
+    Reset sets the state only if `start` is given. A state of zero would lock it, so the receiver refuses that state.
+
+    Members
+    -------
+    bits : Out
+        The next bits of the stream, the first in bit 0.
+    leap : In
+        Consumes all of `bits`.
+    last : In
+        Makes this leap the last of a run, which consumes `last_leap` bits instead.
+    load, new_state : In
+        `load` sets the state to `new_state`. It wins over `leap`.
+    state : Out
+        The state.
     """
 
     def __init__(self, polynomial: Polynomial, width: int, last_leap: int | None = None, start: int = 0) -> None:
         self.polynomial, self.width, self.last_leap, self.start = polynomial, width, last_leap or width, start
-        inputs = {"leap": In(1), "last": In(1), "load": In(1), "new_state": In(polynomial.degree)}
-        super().__init__(inputs | {"bits": Out(width), "state": Out(polynomial.degree)})
+        super().__init__(
+            {
+                "bits": Out(width),
+                "leap": In(1),
+                "last": In(1),
+                "load": In(1),
+                "new_state": In(polynomial.degree),
+                "state": Out(polynomial.degree),
+            }
+        )
 
     def circuit(self) -> Module:
         m = Module()
@@ -36,10 +56,13 @@ class Lfsr(Block):
         return m
 
     def _unroll(self, m: Module, sequence: Value, length: int) -> Value:
-        """One four-input XOR a bit. The recurrence also holds at strides of 2, 4, ..., so depth grows as a log."""
+        """The stream's next `length` bits, at one four-input XOR for each.
+
+        The recurrence also holds between bits 2, 4, 8, ... places apart, so the depth grows only as a logarithm.
+        """
         degree, (p, q, r) = self.polynomial.degree, self.polynomial.taps
         while len(sequence) < length:
-            stride = 1 << (len(sequence) // degree).bit_length() - 1
+            stride = 1 << ((len(sequence) // degree).bit_length() - 1)
             count = min((degree - r) * stride, length - len(sequence))
             a, b, c, d = (sequence[len(sequence) - (degree - tap) * stride :][:count] for tap in (0, p, q, r))
             sequence = Cat(sequence, wire(m, f"from_bit_{len(sequence)}", (a ^ b) ^ (c ^ d)))

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import operator
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from amaranth import Const, Module, Mux, Signal, Value
+from amaranth.hdl import ShapeLike, ValueCastable, ValueLike
+from amaranth.lib import stream
 
 T = TypeVar("T")
 
@@ -15,19 +19,52 @@ def index_bits(count: int) -> int:
     return max(1, (count - 1).bit_length())
 
 
-def wire(m: Module, name: str, value: Any, shape: Any = None) -> Signal:
-    """`value` under a name that shows in a waveform."""
-    signal = Signal(Value.cast(value).shape() if shape is None else shape, name=name)
+def _shape_of(value: ValueLike) -> ShapeLike:
+    """A struct or an enum keeps its layout."""
+    return value.shape() if isinstance(value, ValueCastable) else Value.cast(value).shape()
+
+
+def wire(m: Module, name: str, value: ValueLike, shape: ShapeLike | None = None) -> Signal:
+    """`value` under a name that shows in the Verilog and in a waveform."""
+    signal = Signal(_shape_of(value) if shape is None else shape, name=name)
     m.d.comb += signal.eq(value)
     return signal
 
 
-def stage(m: Module, name: str, value: Any, when: Any = 1, *, reset: bool = False, shape: Any = None) -> Signal:
-    """`value` a cycle later. Only control needs `reset`: data counts when its valid bit says so."""
-    signal = Signal(Value.cast(value).shape() if shape is None else shape, name=name, reset_less=not reset)
-    with m.If(when):
+def stage(
+    m: Module,
+    name: str,
+    value: ValueLike,
+    when: ValueLike | None = None,
+    *,
+    reset: bool = False,
+    shape: ShapeLike | None = None,
+) -> Signal:
+    """A register that takes `value` in every cycle, or only in those in which `when` is high.
+
+    Only control signals need `reset`, because data counts only when a valid bit says so.
+    """
+    signal = Signal(_shape_of(value) if shape is None else shape, name=name, reset_less=not reset)
+    with contextlib.nullcontext() if when is None else m.If(when):
         m.d.sync += signal.eq(value)
     return signal
+
+
+def delayed(m: Module, name: str, value: ValueLike, cycles: int, *, reset: bool = False) -> Signal:
+    """`value` as it was `cycles` cycles ago. The registers are called name_1, name_2 and so on."""
+    for cycle in range(1, cycles + 1):
+        value = stage(m, f"{name}_{cycle}", value, reset=reset)
+    return value
+
+
+def transfers(port: stream.Interface) -> Value:
+    """Whether a payload passes in this cycle."""
+    return port.valid & port.ready
+
+
+def pulses(payload: ShapeLike) -> stream.Signature:
+    """A stream whose receiver cannot stall it: each payload is valid for one cycle."""
+    return stream.Signature(payload, always_ready=True)
 
 
 def tree(combine: Callable[[T, T], T], items: Iterable[T]) -> T:
@@ -39,10 +76,16 @@ def tree(combine: Callable[[T, T], T], items: Iterable[T]) -> T:
 
 
 def total(values: Iterable[Value]) -> Value:
-    return tree(lambda a, b: a + b, values)
+    """The sum, as a tree of adders."""
+    return tree(operator.add, values)
 
 
-def select(index: Value, choices: Iterable[Any]) -> Value:
+def one_hot_select(selects: Iterable[Value], choices: Iterable[ValueLike]) -> Value:
+    """The choice whose select is high, or zero if none is. At most one select may be high."""
+    return tree(operator.or_, (Mux(chosen, choice, 0) for chosen, choice in zip(selects, choices, strict=True)))
+
+
+def select(index: Value, choices: Iterable[ValueLike]) -> Value:
     """`choices[index]` as a tree of two-way multiplexers. An index past the end gives any of them."""
     level = [Value.cast(choice) for choice in choices]
     for bit in index:
@@ -56,6 +99,7 @@ def chunks(value: Value, width: int) -> list[Value]:
 
 
 def is_last(counter: Value, count: int) -> Value:
+    """Whether a counter that runs from 0 to `count` - 1 is at its end."""
     return Const(1) if count == 1 else counter == count - 1
 
 
@@ -67,13 +111,18 @@ def wrapped(counter: Value, count: int) -> Value:
 def above(value: Value, bound: int) -> Value:
     """`value > bound` as AND and OR gates, which take fewer LUTs than the subtractor that `>` would ask for."""
     width = len(value)
-    flip = 1 << (width - 1) if value.shape().signed else 0
+    flip = 1 << (width - 1) if value.shape().signed else 0  # flipping the sign bit makes the order unsigned
     bound += flip
     if not 0 <= bound < (1 << width) - 1:
         return Const(bound < 0)
     bits = [~bit if flip >> i & 1 else bit for i, bit in enumerate(value)]
-    lowest_zero = (~bound & (bound + 1)).bit_length() - 1
+    lowest_zero = (~bound & (bound + 1)).bit_length() - 1  # the bits below it cannot make `value` the larger
     result = bits[lowest_zero]
     for i in range(lowest_zero + 1, width):
         result = bits[i] & result if bound >> i & 1 else bits[i] | result
     return result
+
+
+def clamped(value: Value, limit: int | None) -> Value:
+    """`value` held within plus and minus `limit`, if there is one."""
+    return value if limit is None else Mux(value > limit, limit, Mux(value < -limit, -limit, value))

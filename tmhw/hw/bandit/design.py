@@ -1,0 +1,79 @@
+"""Everything that fixes a bandit core: its policy, packets and registers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from tmhw.hw.bandit.sequencer import REWARD_BITS, TAG_BITS, BanditSequencer
+from tmhw.hw.bus.protocol import Field, Flag, Op, Packet, words_for
+from tmhw.hw.bus.regmap import Register
+from tmhw.hw.learning.design import LearningDesign
+from tmhw.hw.learning.packets import NO_FLAGS, sample_limits
+from tmhw.hw.learning.registers import common_registers
+from tmhw.hw.learning.sequencer import Sequencer
+from tmhw.model.config import FULL_REWARD
+
+MAX_REPLAYS = 255
+
+
+@dataclass(frozen=True)
+class Replay:
+    """The policy that the core plays."""
+
+    exploration: int  #: Epsilon times 65536.
+    replays: int  #: Steps from the history after each reward.
+    history: int  #: Entries that each arm remembers.
+    pending: int  #: Decisions that can wait for their rewards; a power of two.
+
+
+@dataclass(frozen=True)
+class BanditDesign(LearningDesign):
+    """The bandit, which decides, takes rewards and replays them.
+
+    A decision takes `result_latency` cycles, and as many more as the number of the arm that it picks.
+    """
+
+    replay: Replay = field(kw_only=True)
+
+    @property
+    def own_packets(self) -> list[Packet]:
+        config, limits = self.geometry.config, sample_limits(self.raw)
+        arms, context_words = config.n_banks, words_for(config.n_features)
+        reward, reward_limits = f"reward from 0 to {FULL_REWARD}", (Field(0, FULL_REWARD),)
+        decision = "with SUMS, each arm's vote; then the arm in 15:0 and a tag in 31:16"
+        age, age_limits = "age of an entry, 0 for the newest", (Field(0, (1 << REWARD_BITS) - 1),)
+        entry = "the number of entries; then that entry's reward and context bits, or zeros"
+        remembered = f"{reward}; then context bits"
+        return [
+            Packet(Op.DECIDE, 1 + self.sample_words, "0", 1, Flag.SUMS, "sample", decision, limits, limits),
+            Packet(Op.REWARD, 2, "tag", 1 << TAG_BITS, NO_FLAGS, reward, first_word=reward_limits),
+            Packet(Op.REMEMBER, 2 + context_words, "arm", arms, NO_FLAGS, remembered, first_word=reward_limits),
+            Packet(Op.FORGET, 1, "arm", arms, NO_FLAGS, "none"),
+            Packet(Op.READ_HISTORY, 2, "arm", arms, NO_FLAGS, age, entry, age_limits),
+        ]
+
+    @property
+    def registers(self) -> list[Register]:
+        replay = self.replay
+        return [
+            *common_registers(self.geometry, kind=2),
+            Register("EPSILON", 0x40, "rw", "The chance of exploring, times 65536", replay.exploration, 1 << 16),
+            Register("REPLAYS", 0x44, "rw", "Replayed steps after each reward", replay.replays, MAX_REPLAYS),
+            Register("HISTORY", 0x48, "const", "Entries that each arm remembers", replay.history),
+            Register("PENDING", 0x4C, "const", "Decisions that can wait for a reward", replay.pending),
+        ]
+
+    def sequencer(self) -> Sequencer:
+        return BanditSequencer(self.geometry, self.raw, self.registers, self.replay.history, self.replay.pending)
+
+    @property
+    def sequencer_latency(self) -> int:
+        return BanditSequencer.LATENCY
+
+    @property
+    def lessons_per_step(self) -> int:
+        return 1
+
+    @property
+    def most_steps_per_packet(self) -> int:
+        return 1 + self.replay.replays

@@ -1,0 +1,103 @@
+"""The head: what is decided from the sums, and what each bank is taught. There is a circuit for each `model.head`."""
+
+from __future__ import annotations
+
+from amaranth import Module, Mux, Signal, Value
+from amaranth.lib.wiring import In, Out
+
+from tmhw.hw.datapath.geometry import Geometry
+from tmhw.hw.datapath.interfaces import lessons_layout, tallies
+from tmhw.hw.lib.block import Block
+from tmhw.hw.lib.logic import clamped, index_bits, pulses, stage, wire
+from tmhw.model import head as model
+from tmhw.model.lfsr import WORD_BITS
+
+
+class Head(Block):
+    """Decides from the sums, and says what a label teaches.
+
+    Members
+    -------
+    tallies : In
+        Every bank's sums, in order.
+    decision : Out
+        The class, `LATENCY` cycles after the last of them.
+    label, draw : In
+        A sample's class, and the next draw of the shared stream.
+    lessons : Out
+        What that sample teaches, at most two cycles later.
+    """
+
+    LATENCY = 1
+    #: Whether a training step consumes `draw`.
+    uses_draw = False
+
+    def __init__(self, geometry: Geometry) -> None:
+        self.geometry = geometry
+        class_bits = index_bits(geometry.config.n_classes)
+        super().__init__(
+            {
+                "tallies": In(tallies(geometry)),
+                "decision": Out(pulses(class_bits)),
+                "label": In(class_bits),
+                "draw": In(WORD_BITS),
+                "lessons": Out(lessons_layout(geometry)),
+            }
+        )
+
+    @property
+    def module_name(self) -> str:
+        return "head"
+
+    @staticmethod
+    def voting_error(margin: Value, vote: Value, target: Value) -> Value:
+        """How far a vote is from the margin on its target's side. The selector needs no clamp on it."""
+        return margin + Mux(target, -vote, vote)
+
+
+class SignHead(Head):
+    """Two classes share one bank. Class 1 wins at a sum of 0 or more, and the bank learns the label itself."""
+
+    def circuit(self) -> Module:
+        m = Module()
+        m.d.sync += self.decision.valid.eq(self.tallies.valid & self.tallies.p.last)
+        m.d.sync += self.decision.payload.eq(~self.tallies.p.sum[-1])
+        m.d.comb += self.lessons.target.eq(self.label)
+        return m
+
+
+class ArgmaxHead(Head):
+    """The largest sum wins, and a tie goes to the lowest class.
+
+    The labelled class's bank learns 1, and one of the others, drawn uniformly, learns 0.
+    """
+
+    uses_draw = True
+
+    def circuit(self) -> Module:
+        m = Module()
+        config, tally = self.geometry.config, self.tallies.p
+        best = Signal(tally.sum.shape())
+        score = wire(m, "score", clamped(tally.sum, config.sum_clamp))
+        m.d.sync += self.decision.valid.eq(self.tallies.valid & tally.last)
+        with m.If(self.tallies.valid & ((tally.bank == 0) | (score > best))):
+            m.d.sync += [best.eq(score), self.decision.payload.eq(tally.bank)]
+
+        # The draw numbers the other classes, so from the label on it stands for the next higher class.
+        drawn = stage(m, "drawn", (self.draw * (config.n_banks - 1))[WORD_BITS:], shape=len(self.label))
+        label_first = wire(m, "label_first", self.label <= drawn)
+        m.d.comb += self.lessons.pair.eq(1)
+        m.d.sync += [
+            self.lessons.target.eq(label_first),
+            self.lessons.bank.eq(Mux(label_first, self.label, drawn)),
+            self.lessons.second_bank.eq(Mux(label_first, drawn + 1, self.label)),
+        ]
+        return m
+
+
+_CIRCUITS: dict[type[model.Head], type[Head]] = {model.SignHead: SignHead, model.ArgmaxHead: ArgmaxHead}
+
+
+def head_class(geometry: Geometry) -> type[Head]:
+    """The circuit of this machine's head."""
+    return _CIRCUITS[type(geometry.config.head)]

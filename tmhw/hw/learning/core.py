@@ -1,0 +1,106 @@
+"""What every core that learns has round its sequencer."""
+
+from __future__ import annotations
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import wiring
+
+from tmhw.hw.bus.ports import CoreCircuit, beat
+from tmhw.hw.bus.protocol import HEADER, WORD, Error, Packet, opcode_is
+from tmhw.hw.bus.receiver import Receiver
+from tmhw.hw.bus.register_file import RegisterFile
+from tmhw.hw.bus.regmap import Register
+from tmhw.hw.datapath.datapath import Datapath
+from tmhw.hw.learning.sequencer import Sequencer
+from tmhw.hw.learning.state_port import STATE_OPS, StatePort
+from tmhw.hw.lib.fifo import Fifo
+from tmhw.hw.lib.lfsr import Lfsr
+from tmhw.hw.lib.logic import stage, transfers, wire
+from tmhw.model import lfsr
+
+
+class LearningCircuit(CoreCircuit):
+    """A Tsetlin Machine that learns on the chip. Packets take effect in the order in which they arrive.
+
+    The receiver checks each packet, and hands it to the state port if it loads or reads the model, or else to the
+    sequencer, which gives steps to the datapath. The state port waits until all earlier work is done.
+    """
+
+    def __init__(
+        self,
+        sequencer: Sequencer,
+        datapath: Datapath,
+        packets: list[Packet],
+        registers: list[Register],
+        queue_words: int,
+        seed: int,
+    ) -> None:
+        self.sequencer, self.datapath = sequencer, datapath
+        self.packets, self.register_map, self.queue_words, self.seed = packets, registers, queue_words, seed
+        super().__init__(WORD, WORD, with_registers=True)
+
+    def circuit(self) -> Module:
+        m = Module()
+        g = self.datapath.geometry
+        degree, longest_result = g.config.lfsr_degree, g.config.n_banks + 1
+        m.submodules.receiver = receiver = Receiver(self.packets, self.queue_words)
+        m.submodules.sequencer = sequencer = self.sequencer
+        m.submodules.datapath = datapath = self.datapath
+        m.submodules.state_port = port = StatePort(g, self.seed)
+        # The reserve holds one result, and the words that were on their way when `room` was read.
+        m.submodules.reply_queue = queue = Fifo(beat(), longest_result, reserve=longest_result + 2)
+        m.submodules.register_file = registers = RegisterFile(self.register_map)
+        m.submodules.shared_stream = shared = Lfsr(
+            lfsr.shared_polynomial(degree), len(sequencer.draws), start=lfsr.first_state(self.seed, degree)
+        )
+        wiring.connect(m, wiring.flipped(self.requests), receiver.requests)
+        wiring.connect(m, queue.read, wiring.flipped(self.replies))
+        wiring.connect(m, wiring.flipped(self.registers), registers.access)
+        wiring.connect(m, sequencer.steps, datapath.steps)
+        wiring.connect(m, datapath.tallies, sequencer.tallies)
+        wiring.connect(m, port.access, datapath.access)
+        wiring.connect(m, port.streams, datapath.streams)
+
+        # Each packet goes to the state port or to the sequencer.
+        words = receiver.words
+        names_port = opcode_is(HEADER(words.payload).op, STATE_OPS, [packet.op for packet in self.packets])
+        for_port = wire(m, "for_port", port.busy | (sequencer.between_packets & words.valid & names_port))
+        idle = wire(m, "idle", sequencer.idle & datapath.idle)
+        m.d.comb += [
+            port.start.eq(for_port & idle),
+            port.words.payload.eq(words.payload),
+            port.words.valid.eq(words.valid),
+            sequencer.words.payload.eq(words.payload),
+            sequencer.words.valid.eq(words.valid & ~for_port),
+            words.ready.eq(Mux(for_port, port.words.ready, sequencer.words.ready)),
+        ]
+
+        # The two never reply at the same time.
+        m.d.comb += [
+            port.reply_room.eq(queue.room),
+            sequencer.reply_room.eq(queue.room),
+            queue.write.valid.eq(port.reply.valid | sequencer.reply.valid),
+            queue.write.payload.eq(Mux(port.reply.valid, port.reply.payload, sequencer.reply.payload)),
+        ]
+
+        m.d.comb += [
+            sequencer.draws.eq(shared.bits),
+            shared.leap.eq(sequencer.take_draws),
+            shared.load.eq(port.load_shared),
+            shared.new_state.eq(words.payload),
+            port.shared.eq(shared.state),
+        ]
+
+        steps_started = Signal(WORD)
+        with m.If(stage(m, "stepped", transfers(datapath.steps) & datapath.steps.p.learn, reset=True)):
+            m.d.sync += steps_started.eq(steps_started + 1)
+        m.d.sync += self.error.eq((registers.errors & int(~Error.RESET)).any())
+        m.d.comb += [
+            datapath.margin.eq(registers.margin),
+            datapath.threshold.eq(registers.threshold),
+            *(getattr(sequencer, name).eq(getattr(registers, name)) for name in sequencer.SETTINGS),
+            registers.status.eq(stage(m, "status", Cat(~idle | port.busy | ~receiver.empty, port.clearing))),
+            registers.set_errors.eq(receiver.error | Mux(sequencer.bad_tag, int(Error.TAG), 0)),
+            registers.steps.eq(steps_started),
+        ]
+        return m

@@ -1,0 +1,63 @@
+"""The packets of the learner, and those by which any core that learns loads and reads its state."""
+
+from __future__ import annotations
+
+from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, WORD, Field, Flag, Op, Packet, slot_bits, words_for
+from tmhw.hw.input.raw_format import RawInput
+from tmhw.model.config import Config
+
+NO_FLAGS = Flag(0)
+
+
+def sample_limits(raw: RawInput | None) -> tuple[Field, ...]:
+    """The limits on each word of a sample. Any bits will do, but a raw code must be within its format."""
+    return (Field(raw.low, raw.high),) if raw else ()
+
+
+def state_packets(config: Config) -> list[Packet]:
+    slot, banks, n_streams = slot_bits(config.state_bits), config.n_banks, len(config.bank_polynomials)
+    clause = Field(0, config.n_clauses - 1)
+    clause_and_weight = (
+        Field(0, config.n_clauses - 1, width=ARGUMENT_SHIFT),
+        Field(0 if config.weighted else 1, config.max_weight, ARGUMENT_SHIFT, WORD - ARGUMENT_SHIFT),
+    )
+    states = tuple(Field(0, config.depth - 1, offset, slot) for offset in range(0, WORD, slot))
+    lfsr_state = (Field(1, (1 << config.lfsr_degree) - 1),)
+    return [
+        Packet(
+            Op.WRITE_CLAUSE,
+            2 + words_for(slot * config.n_literals),
+            "bank",
+            banks,
+            Flag.DROP,
+            f"clause in 15:0 and weight magnitude in 31:16; then {config.n_literals} states of {slot} bits each",
+            first_word=clause_and_weight,
+            later_words=states,
+        ),
+        Packet(
+            Op.READ_CLAUSE, 2, "bank", banks, NO_FLAGS, "clause", "the WRITE_CLAUSE packet that restores it", (clause,)
+        ),
+        Packet(Op.MASK_CLAUSE, 2, "bank", banks, Flag.DROP, "clause; only its DROP flag changes", first_word=(clause,)),
+        Packet(
+            Op.WRITE_STREAMS,
+            2 + n_streams,
+            "bank",
+            banks,
+            NO_FLAGS,
+            f"the bank's {n_streams} LFSR states, then the shared one",
+            first_word=lfsr_state,
+            later_words=lfsr_state,
+        ),
+        Packet(Op.READ_STREAMS, 1, "bank", banks, NO_FLAGS, "none", "the WRITE_STREAMS packet that restores them"),
+    ]
+
+
+def learner_packets(config: Config, sample_words: int, raw: RawInput | None) -> list[Packet]:
+    limits = sample_limits(raw)
+    result = "with SUMS, each bank's class sum; then the class"
+    old_result = "as for PREDICT, from before the update; none with QUIET"
+    length, flags = 1 + sample_words, Flag.SUMS | Flag.QUIET
+    return [
+        Packet(Op.PREDICT, length, "0", 1, Flag.SUMS, "sample", result, limits, limits),
+        Packet(Op.TRAIN, length, "label", config.n_classes, flags, "sample", old_result, limits, limits),
+    ]

@@ -1,0 +1,36 @@
+"""The registers that every core that learns has."""
+
+from __future__ import annotations
+
+from tmhw.hw.bus.protocol import Error
+from tmhw.hw.bus.regmap import Register
+from tmhw.hw.datapath.geometry import Geometry
+
+IDENTITY = 0x544D4857  # "TMHW"
+INTERFACE_VERSION = 1
+
+
+def common_registers(g: Geometry, kind: int) -> list[Register]:
+    """`kind` is the number by which VERSION tells a host what kind of core this is."""
+    c = g.config
+
+    def halves(low: int, high: int) -> int:
+        return low | high << 16
+
+    widths = c.state_bits | (g.weight_bits if c.weighted else 0) << 8 | c.draw_bits << 16
+    return [
+        Register("ID", 0x00, "const", 'The letters "TMHW"', IDENTITY),
+        Register("VERSION", 0x04, "const", "15:0 interface version; 31:16 kind: 1 learner, 2 bandit",
+                 halves(INTERFACE_VERSION, kind)),
+        Register("FEATURES", 0x08, "const", "Input bits", c.n_features),
+        Register("CLASSES", 0x0C, "const", "15:0 classes or arms; 31:16 banks", halves(c.n_classes, c.n_banks)),
+        Register("CLAUSES", 0x10, "const", "Clauses in a bank", c.n_clauses),
+        Register("WIDTHS", 0x14, "const", "7:0 state bits; 15:8 weight bits, 0 if unweighted; 23:16 draw bits", widths),
+        Register("FOLDING", 0x18, "const", "15:0 lanes; 31:16 clauses a cycle", halves(g.lanes, g.columns)),
+        Register("STATUS", 0x20, "ro", "Bit 0 busy with a packet; bit 1 still clearing after reset", 3, high=3),
+        Register("ERRORS", 0x24, "w1c", "Sticky error bits; write 1 to clear", int(Error.RESET), high=63),
+        Register("FREEZE", 0x28, "rw", "1 stops all learning", high=1),
+        Register("MARGIN", 0x2C, "rw", "The vote margin T", c.T, (1 << g.margin_bits) - 1, 1),
+        Register("THRESHOLD", 0x30, "rw", f"{1 << c.draw_bits} / s, rounded", c.threshold, 1 << c.draw_bits, 1),
+        Register("STEPS", 0x34, "ro", "Training steps started since reset; it wraps"),
+    ]  # fmt: skip
