@@ -16,5 +16,5 @@ export COCOTB_REWRITE_ASSERTION_FILES ?= bench_*.py
 
 include $(shell cocotb-config --makefiles)/Makefile.sim
 
-$(VERILOG_SOURCES): subjects.py $(wildcard ../tmhw/hw/*)
+$(VERILOG_SOURCES): subjects.py $(wildcard ../tmhw/hw/*/*)
 	python subjects.py $(BLOCK) $(SIM_BUILD)

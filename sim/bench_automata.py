@@ -11,7 +11,7 @@ async def every_state_follows_tables_1_and_2(dut):
     for kind, literal, rare in np.ndindex(4, 2, 2):
         literal, rare = np.bool_(literal), np.bool_(rare)
         old = states // 2 if kind == 3 and not literal else states  # a clause that fired includes no false literal
-        await h.cycle(recognize=kind == 1, forget=kind == 2, reject=kind == 3, literals=255 * literal, rare=255 * rare)
+        await h.cycle(feedback=kind, literals=255 * literal, rare=255 * rare)
         await h.set(old=planes(old, 3))
         type_i = spec.type_i(old, literal, np.bool_(kind == 1), rare, 8, boost=False)
         assert h["updated"] == planes([old, type_i, type_i, spec.type_ii(old, literal, np.True_, 8)][kind], 3)

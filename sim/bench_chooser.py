@@ -5,13 +5,13 @@ from harness import Harness
 
 @cocotb.test()
 async def picks_among_the_best_or_among_all(dut):
-    h = await Harness(dut).start("enabled", "tally_valid", "tally_last")
+    h = await Harness(dut).start("enabled", "tallies_valid", "tallies_last")
     for _ in range(100):
         votes, draw, explore = h.rng.randint(-1, 2, size=3), h.rng.randint(1 << 16), h.rng.rand() < 0.3
         for arm, vote in enumerate(votes):
             await h.set(enabled=1, explore=explore, draw=draw)
-            await h.cycle(tally_valid=1, tally_bank=arm, tally_vote=vote, tally_last=arm == 2)
-        await h.set(tally_valid=0)
-        await h.until("valid")
+            await h.cycle(tallies_valid=1, tallies_bank=arm, tallies_vote=vote, tallies_last=arm == 2)
+        await h.set(tallies_valid=0)
+        await h.until("decision_valid")
         candidates = np.flatnonzero(explore | (votes == votes.max()))
-        assert h["arm"] == candidates[draw * len(candidates) >> 16]
+        assert h["decision_payload"] == candidates[draw * len(candidates) >> 16]

@@ -6,7 +6,7 @@ from tmhw.hw.bus.protocol import Error, Op, header
 
 @cocotb.test()
 async def a_malformed_packet_is_dropped_whole_and_the_next_passes(dut):
-    h = await Harness(dut).start("tvalid", "tdata", "tlast", "ready")
+    h = await Harness(dut).start("requests_valid", "requests_data", "requests_last", "words_ready")
     good, clause = [header(Op.TRAIN, 2), 0x55], [header(Op.WRITE_CLAUSE, 2), 5 | 7 << 16, 1, 2, 3, 4]
     for packet, error in [
         (clause, 0),
@@ -23,8 +23,8 @@ async def a_malformed_packet_is_dropped_whole_and_the_next_passes(dut):
         got, errors = [], []
         for _ in range(2 * len(beats) + 30):
             valid, ready = bool(beats) and h.rng.rand() < 0.8, h.rng.rand() < 0.7
-            word, last = beats.pop(0) if valid and h["tready"] else beats[0] if beats else (0, 0)
-            got += [h["data"]] * (h["valid"] and ready)
-            await h.cycle(tvalid=valid, tdata=word, tlast=last, ready=ready)
+            word, last = beats.pop(0) if valid and h["requests_ready"] else beats[0] if beats else (0, 0)
+            got += [h["words_payload"]] * (h["words_valid"] and ready)
+            await h.cycle(requests_valid=valid, requests_data=word, requests_last=last, words_ready=ready)
             errors += [h["error"]] * bool(h["error"])
         assert (got, errors) == ((good, [error]) if error else (packet + good, []))

@@ -3,6 +3,9 @@
 import sys
 from pathlib import Path
 
+from amaranth import Module
+from amaranth.lib import wiring
+
 import tmhw
 from tmhw._util.files import write_text
 from tmhw.bandit import TsetlinBandit
@@ -11,36 +14,56 @@ from tmhw.flow.bundle.write import write_bundle
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import core_for
 from tmhw.hw.bandit import chooser, history
-from tmhw.hw.bus import axilite, receiver
-from tmhw.hw.datapath import automata, sampler, selector, vote
-from tmhw.hw.datapath import banks as bank
-from tmhw.hw.datapath import pool as clauses
+from tmhw.hw.bus import axi_lite, receiver, register_file
+from tmhw.hw.datapath import automata, banks, head, pool, sampler, selector, vote
 from tmhw.hw.datapath.geometry import Folding, Geometry
-from tmhw.hw.learning.design import BusDesign
+from tmhw.hw.learning.design import LearnerDesign
 from tmhw.hw.lib import fifo, lfsr
+from tmhw.hw.lib.block import Block
 from tmhw.hw.verilog.emit import to_verilog
 from tmhw.model.config import Config
 from tmhw.model.lfsr import polynomials
 
 CONFIG = Config(n_features=7, n_classes=3, n_clauses=6, T=5, s=3.9, state_bits=3, weighted=True, weight_bits=3)
 GEOMETRY = Geometry(CONFIG, Folding(lanes=5, clauses_per_cycle=4))
-DESIGN = BusDesign(GEOMETRY)
+DESIGN = LearnerDesign(GEOMETRY)
 SMALL_POLYNOMIAL = polynomials(8)[0]
+
+
+class RegistersOnTheBus(Block):
+    """The register file behind AXI4-Lite, with the outer ports of both."""
+
+    def __init__(self):
+        self.parts = {"bus": axi_lite.AxiLite(), "registers": register_file.RegisterFile(DESIGN.registers)}
+        self.outer = [
+            (part, name) for part in self.parts.values() for name in part.signature.members if name != "access"
+        ]
+        super().__init__({name: part.signature.members[name] for part, name in self.outer})
+
+    def circuit(self):
+        m = Module()
+        m.submodules.bus, m.submodules.registers = self.parts.values()
+        wiring.connect(m, *(part.access for part in self.parts.values()))
+        for part, name in self.outer:
+            inner, outer = getattr(part, name), getattr(self, name)
+            m.d.comb += inner.eq(outer) if self.signature.members[name].flow == wiring.In else outer.eq(inner)
+        return m
+
 
 BLOCKS = {
     "lfsr": lambda: lfsr.Lfsr(SMALL_POLYNOMIAL, 37, 11, start=1),
     "sampler": lambda: sampler.Sampler(GEOMETRY),
     "selector": lambda: selector.Selector(GEOMETRY),
     "automata": lambda: automata.Automata(8, 3, boost=False),
-    "banks": lambda: bank.Banks(GEOMETRY),
-    "clauses": lambda: clauses.Clauses(GEOMETRY),
+    "banks": lambda: banks.Banks(GEOMETRY),
+    "pool": lambda: pool.Pool(GEOMETRY),
     "vote": lambda: vote.Vote(GEOMETRY),
-    "argmax": lambda: vote.Argmax(GEOMETRY),
+    "head": lambda: head.ArgmaxHead(GEOMETRY),
     "chooser": lambda: chooser.Chooser(GEOMETRY),
-    "history": lambda: history.History(3, 5, 8),
+    "history": lambda: history.HistoryRam(3, 5, 8),
     "fifo": lambda: fifo.Fifo(8, 5, reserve=1),
-    "receiver": lambda: receiver.Receiver(DESIGN),
-    "registers": lambda: axilite.RegisterFile(DESIGN.registers),
+    "receiver": lambda: receiver.Receiver(DESIGN.packets, 6),
+    "registers": RegistersOnTheBus,
 }
 
 

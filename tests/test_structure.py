@@ -10,11 +10,12 @@ import pytest
 from support import ROOT
 
 from tmhw.cli.parser import build_parser
+from tmhw.hw.bandit.design import BanditDesign, Replay
+from tmhw.hw.bus.axi import AxiAdapter
 from tmhw.hw.bus.protocol import Error, Flag
 from tmhw.hw.datapath.geometry import Folding, Geometry
-from tmhw.hw.learning.design import BusDesign, Replay
-from tmhw.hw.learning.learner import Learner
-from tmhw.hw.learning.shell import Shell
+from tmhw.hw.learning.design import LearnerDesign
+from tmhw.hw.verilog.emit import rams_of
 from tmhw.model.config import Config
 
 #: For a package, its parts from the bottom up. A part imports only from itself and from earlier lines.
@@ -171,9 +172,9 @@ def command_interface():
 
 def core_interface():
     geometry = Geometry(Config(4, 3, 4, 4, 4.0), Folding(8, 4))
-    learner, bandit = BusDesign(geometry), BusDesign(geometry, replay=Replay(0, 1, 4, 4))
-    top = Shell(Learner(learner))
-    top._MustUse__used = top.sequencer._MustUse__used = True
+    learner, bandit = LearnerDesign(geometry), BanditDesign(geometry, replay=Replay(0, 1, 4, 4))
+    top = AxiAdapter(learner.circuit())
+    rams_of(top)  # Amaranth warns of a circuit that is never elaborated
     yield from (f"port {name} {member.flow.name} {member.shape}" for name, member in top.signature.members.items())
     yield from (f"register {r.name} {r.address:#x} {r.access}" for r in bandit.registers)
     yield from dict.fromkeys(f"packet {p.op.name} {p.op:#x} {p.length}" for p in learner.packets + bandit.packets)

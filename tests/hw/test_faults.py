@@ -1,48 +1,78 @@
-"""Each deliberate fault in a block's source must make verification fail."""
+"""Each deliberate fault in a block must make verification fail."""
+
+import dataclasses
 
 import numpy as np
 import pytest
-from support import break_block, classifier_of, cosimulate, random_config, small_iris, worn_machine
+from amaranth import Cat, Mux
+from faults import miswire, plant
+from support import classifier_of, cosimulate, random_config, small_iris, worn_machine
 
 from tmhw.bandit import TsetlinBandit
 from tmhw.engine import spec
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import core_for
 from tmhw.flow.cosim import verify
+from tmhw.hw.bandit.history import HistoryRam
+from tmhw.hw.bus.receiver import Receiver
+from tmhw.hw.bus.register_file import RegisterFile
+from tmhw.hw.datapath.automata import Automata, Feedback
+from tmhw.hw.datapath.banks import Banks
+from tmhw.hw.datapath.head import ArgmaxHead
+from tmhw.hw.datapath.pool import Pool
+from tmhw.hw.datapath.sampler import Sampler
+from tmhw.hw.datapath.selector import Selector
+from tmhw.hw.datapath.vote import Vote
+from tmhw.hw.frozen.core import FrozenCircuit
+from tmhw.hw.learning.learner import LearnerSequencer
+from tmhw.hw.learning.state_port import StatePort
+from tmhw.hw.lib.fifo import Fifo
+from tmhw.hw.lib.lfsr import Lfsr
 from tmhw.model.machine import Machine
+from tmhw.model.trained import trained_model
+
+
+def with_config(**changes):
+    """For a block that is built from a geometry: believe in other parameters."""
+    return lambda geometry: [dataclasses.replace(geometry, config=dataclasses.replace(geometry.config, **changes))]
+
+
+def without_a_tap(polynomial, *rest):
+    low, _, high = polynomial.taps
+    return dataclasses.replace(polynomial, taps=(low, low, high)), *rest
+
+
+def one_more_argument(packets, *rest):
+    return [dataclasses.replace(packet, arguments=packet.arguments + 1) for packet in packets], *rest
+
+
+def wrapped_at_zero(updated, automata):
+    """Two-bit automata that are told to go down from state 0 land on state 3."""
+    low, high = automata.old[: automata.lanes], automata.old[automata.lanes :]
+    wraps = Mux(automata.feedback == Feedback.FORGET, ~low & ~high & automata.rare, 0)
+    return updated | Cat(wraps, wraps)
+
 
 LEARNER = {
-    "a lost LFSR tap": ("lib.lfsr.Lfsr", "(a ^ b) ^ (c ^ d)", "(a ^ b) ^ c"),
-    "a draw compared upside down": (
-        "datapath.sampler.Sampler",
-        "below | ~plane, below & ~plane",
-        "below | plane, below & plane",
-    ),
-    "streams parked under the wrong bank": (
-        "datapath.sampler.Sampler",
-        "Cat(resident, moved)",
-        "Cat(self.bank, moved)",
-    ),
-    "feedback one count too likely": ("datapath.selector.Selector", "value < self.error", "value <= self.error"),
-    "an automaton that wraps": ("datapath.automata.Automata", " & tree(lambda a, b: a | b, planes)", ""),
-    "no Type II": ("datapath.automata.Automata", "Mux(self.reject, ~true, 0)", "0"),
-    "a weight below its floor": ("datapath.banks.Banks", "above(old, config.min_weight)", "above(old, 0)"),
-    "a budget one too large": (
-        "datapath.banks.Banks",
-        "above(count, config.max_literals)",
-        "above(count, config.max_literals + 1)",
-    ),
-    "empty clauses that vote": ("datapath.pool.Clauses", "~refuted & nonempty", "~refuted"),
-    "dropped clauses that learn": ("datapath.pool.Clauses", "~about[0] & exists", "exists"),
-    "votes against that count for": ("datapath.vote.Vote", "- total(terms[1::2])", "+ total(terms[1::2])"),
-    "ties that go high": ("datapath.vote.Argmax", "value > best", "value >= best"),
-    "the label as its own negative class": ("learning.learner.Learner", "label <= drawn", "label < drawn"),
-    "freeze ignored": ("learning.learner.Learner", "trains & ~self.freeze", "trains"),
-    "a label out of range let through": ("bus.receiver.Receiver", "packet.arguments - 1", "packet.arguments"),
-    "a queue that overruns": ("lib.fifo.Fifo", "(~fetched | advance)", "1"),
-    "a clause's words not all looked at": ("datapath.pool.Clauses", "refuted & later_word | ", ""),
-    "a wrong seed after reset": ("learning.state_port.StatePort", "state ^ state.shift_left(last)", "state"),
-    "a register that takes no write": ("bus.axilite.RegisterFile", "Mux(hit, data, value)", "value"),
+    "lost LFSR taps": (miswire, Lfsr, without_a_tap),
+    "a draw compared upside down": (plant, Sampler, "events.rare", lambda rare: ~rare),
+    "two banks that share their streams": (plant, Sampler, "streams.bank", lambda bank: bank & 2),
+    "feedback one count too likely": (plant, Selector, "error", lambda error: error + 1),
+    "an automaton that wraps": (plant, Automata, "updated", wrapped_at_zero),
+    "no Type II": (plant, Automata, "feedback", lambda kind: Mux(kind == Feedback.REJECT, Feedback.NONE, kind)),
+    "a weight below its floor": (miswire, Banks, with_config(min_weight=0)),
+    "a budget one too large": (miswire, Banks, with_config(max_literals=2)),
+    "empty clauses that vote": (plant, Vote, "outputs.payload.classifying", lambda _, vote: vote.outputs.p.learning),
+    "dropped clauses that learn": (plant, Vote, "written.payload.dropped", lambda dropped: 0),
+    "votes against that count for": (plant, Vote, "tallies.payload.sum", abs),
+    "ties that go high": (plant, ArgmaxHead, "tallies.payload.sum", lambda total, head: total + head.tallies.p.bank),
+    "the wrong other class": (plant, ArgmaxHead, "draw", lambda draw: ~draw),
+    "freeze ignored": (plant, LearnerSequencer, "freeze", lambda freeze: 0),
+    "a label out of range let through": (miswire, Receiver, one_more_argument),
+    "a queue that overruns": (plant, Fifo, "read.ready", lambda ready: 1),
+    "a clause's first word not looked at": (plant, Pool, "literals", lambda literals: literals | 0b1111),
+    "a wrong seed after reset": (miswire, StatePort, lambda geometry, seed: (geometry, seed + 1)),
+    "a register that takes no write": (plant, RegisterFile, "margin", lambda margin: 3),
 }
 
 
@@ -51,37 +81,41 @@ def learner():
     return classifier_of(worn_machine(random_config(0, n_features=5, min_weight=1, max_literals=1, **settings), 0))
 
 
-def test_the_sound_learner_passes(tmp_path):
-    assert cosimulate(learner(), tmp_path, cocotb=True, lanes=4)["mismatches"] == 0
+def test_the_sound_learner_passes_with_a_fault_that_changes_nothing(monkeypatch, tmp_path):
+    plant(monkeypatch, Vote, "tallies.payload.sum", lambda total: total)
+    plant(monkeypatch, Selector, "error", lambda error: error)
+    assert cosimulate(learner(), tmp_path, lanes=4)["mismatches"] == 0
 
 
 @pytest.mark.parametrize("fault", LEARNER)
 def test_a_fault_in_the_learner_is_caught(fault, monkeypatch, tmp_path):
-    break_block(monkeypatch, *LEARNER[fault])
-    assert cosimulate(learner(), tmp_path, cocotb=True, lanes=4)["mismatches"] == 1
+    way, *details = LEARNER[fault]
+    way(monkeypatch, *details)
+    assert cosimulate(learner(), tmp_path, lanes=4)["mismatches"] == 1
 
 
 def test_a_fault_in_the_frozen_core_is_caught(monkeypatch, tmp_path):
-    break_block(monkeypatch, "frozen.core.Frozen", "tready.eq(results.room)", "tready.eq(1)")
+    plant(monkeypatch, FrozenCircuit, "requests.ready", lambda ready: 1)
     assert cosimulate(small_iris(), tmp_path, samples=2000, cocotb=True, core="frozen")["mismatches"] == 1
 
 
 def test_a_fault_in_the_bandit_is_caught(monkeypatch, tmp_path):
-    break_block(monkeypatch, "bandit.history.History", "behind = head - self.age", "behind = head")
+    plant(monkeypatch, HistoryRam, "age", lambda age: 0)
     bandit = TsetlinBandit(2, n_clauses=4, T=4, history=4, replays=2, n_features=5)
-    assert cosimulate(bandit, tmp_path, cocotb=True)["mismatches"] == 1
+    assert cosimulate(bandit, tmp_path)["mismatches"] == 1
 
 
 def test_a_mismatch_names_the_first_step_bank_clause_and_literal(monkeypatch, tmp_path):
     """Lane 2 never moves down. The blank machine's first steps show that, long before any class sum does."""
     model = small_iris(weighted=False, s=1.0)
     trial = verify.trial_for(core_for(model, CoreOptions()), 30, 0)
-    machine = Machine(model._machine.config, model._machine.seed)
+    trained = trained_model(model).machine
+    machine = Machine(trained.config, trained.seed)
     for step in range(4):
         spec.train_step(machine, trial.inputs[step], trial.labels[step])
         if len(lowered := np.argwhere(machine.states()[:, :, 2] < 127)):
             break
-    break_block(monkeypatch, "datapath.automata.Automata", '"down", type_ib)', '"down", type_ib & 0xFFFFFFFB)')
+    plant(monkeypatch, Automata, "rare", lambda rare: rare & 0xFFFFFFFB)
     bank, clause = lowered[0]
     assert cosimulate(model, tmp_path, cocotb=True)["first_mismatch"] == (
         f"step {step + 1}: automaton at bank {bank}, clause {clause}, literal 2: expected 126, got 127"

@@ -9,12 +9,13 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from amaranth import Cat, Const, Value
 
 from tmhw.estimators.importers import classifier_of
-from tmhw.flow.circuits import LearnerDesign, Probe
 from tmhw.flow.cores.learner import LearnerCore
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cosim import commands
@@ -23,8 +24,32 @@ from tmhw.flow.cosim.simulator import Simulation
 from tmhw.flow.host import packets
 from tmhw.flow.host.packets import Integers
 from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, Flag, Op, header, slot_bits
+from tmhw.hw.datapath.datapath import Datapath
 from tmhw.hw.datapath.geometry import Geometry
+from tmhw.hw.learning.design import LearnerDesign
 from tmhw.markov.audit import Experiment
+
+
+class _BookDatapath(Datapath):
+    """The datapath, with the experiment's literals and its bias on the vote."""
+
+    def __init__(self, geometry: Geometry, experiment: Experiment) -> None:
+        self.experiment = experiment
+        super().__init__(geometry)
+
+    def literals_of(self, sample: Value) -> Value:
+        return Cat(sample, Const(-1, len(sample))) if self.experiment.true_negations else super().literals_of(sample)
+
+    def learning_vote(self, vote: Value) -> Value:
+        return vote + self.experiment.vote_bias
+
+
+@dataclass(frozen=True)
+class _BookDesign(LearnerDesign):
+    experiment: Experiment = field(kw_only=True)
+
+    def datapath(self) -> Datapath:
+        return _BookDatapath(self.geometry, self.experiment)
 
 
 class _BookCore(LearnerCore):
@@ -33,7 +58,7 @@ class _BookCore(LearnerCore):
         super().__init__(classifier_of(experiment.machine), CoreOptions())
 
     def make_design(self, geometry: Geometry, seed: int) -> LearnerDesign:
-        return LearnerDesign(geometry, seed, probe=Probe(self.experiment.vote_bias, self.experiment.true_negations))
+        return _BookDesign(geometry, seed, experiment=self.experiment)
 
 
 def verilog(experiment: Experiment, simulator: str = "verilator", timeout: float = 300) -> Integers:

@@ -16,7 +16,6 @@ from tmhw.bandit.history import History
 from tmhw.bandit.trained import TrainedBandit
 from tmhw.data.encoding import Encoding
 from tmhw.errors import InputError
-from tmhw.flow.circuits import BanditDesign, Replay
 from tmhw.flow.cores.base import Estimator
 from tmhw.flow.cores.learning import LearningCore
 from tmhw.flow.cores.options import CoreOptions
@@ -26,6 +25,7 @@ from tmhw.flow.cosim.scenario import STALL_PERCENT, TIMED_STEPS, LearningScenari
 from tmhw.flow.host import packets, requests
 from tmhw.flow.host.packets import Packet
 from tmhw.flow.host.requests import Request
+from tmhw.hw.bandit.design import BanditDesign, Replay
 from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, Error, Flag, Op, header
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.model.config import FULL_REWARD

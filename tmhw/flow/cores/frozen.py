@@ -14,7 +14,6 @@ from tmhw.bandit.trained import TrainedBandit
 from tmhw.data.columns import TableLike
 from tmhw.engine import native
 from tmhw.errors import ToolError
-from tmhw.flow.circuits import AxiAdapter, FrozenCircuit
 from tmhw.flow.cores.base import Core, Estimator
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cosim import mismatch
@@ -28,7 +27,9 @@ from tmhw.flow.host import requests
 from tmhw.flow.host.packets import Integers, Packet
 from tmhw.flow.host.requests import Request
 from tmhw.flow.synth.parts import Memory
+from tmhw.hw.bus.axi import AxiAdapter
 from tmhw.hw.bus.protocol import words_for
+from tmhw.hw.frozen.core import FrozenCircuit
 from tmhw.hw.frozen.design import CLASS_BITS, FrozenDesign
 from tmhw.model.trained import TrainedModel
 

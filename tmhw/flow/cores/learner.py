@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from tmhw.bandit.trained import TrainedBandit
 from tmhw.data.columns import TableLike
 from tmhw.engine import native
-from tmhw.flow.circuits import LearnerDesign
 from tmhw.flow.cores.learning import LearningCore
 from tmhw.flow.cosim import mismatch
 from tmhw.flow.cosim.commands import Action, Command, Control, Send
@@ -21,6 +20,7 @@ from tmhw.flow.host.packets import Integers
 from tmhw.flow.host.requests import Request
 from tmhw.hw.bus.protocol import Flag, Op, header
 from tmhw.hw.datapath.geometry import Geometry
+from tmhw.hw.learning.design import LearnerDesign
 from tmhw.model.trained import TrainedModel
 
 _STEPS_FROM_BLANK = 4

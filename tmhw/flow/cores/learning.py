@@ -13,7 +13,6 @@ from amaranth.lib import wiring
 from numpy.typing import ArrayLike
 
 from tmhw.errors import InputError
-from tmhw.flow.circuits import AxiAdapter, LearningDesign
 from tmhw.flow.cores.base import Core, Estimator
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.formal import lemmas
@@ -24,9 +23,11 @@ from tmhw.flow.host.packets import Packet
 from tmhw.flow.host.requests import Request
 from tmhw.flow.synth import estimate
 from tmhw.flow.synth.parts import Memory
+from tmhw.hw.bus.axi import AxiAdapter
 from tmhw.hw.bus.protocol import WORD, slot_bits, words_for
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.datapath.geometry import Folding, Geometry
+from tmhw.hw.learning.design import LearningDesign
 from tmhw.hw.verilog.emit import rams_of
 from tmhw.model.trained import TrainedModel, training_copy
 

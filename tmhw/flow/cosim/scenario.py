@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tmhw.flow.circuits import LearningDesign
 from tmhw.flow.cosim import mismatch
 from tmhw.flow.cosim.commands import Action, Command, Control, Send
 from tmhw.flow.host import packets
 from tmhw.flow.host.packets import Integers, Mask, Packet
 from tmhw.hw.bus.protocol import Error, Op, header
+from tmhw.hw.learning.design import LearningDesign
 from tmhw.model.machine import Machine
 
 STALL_PERCENT = 30

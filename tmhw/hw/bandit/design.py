@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """Everything that fixes a bandit core: its policy, packets and registers."""
 
 from __future__ import annotations

@@ -102,10 +102,11 @@ class Banks(Block):
         ]
 
         # The write stage.
-        in_use = Mux(written.p.last, (1 << g.last_lanes) - 1, (1 << g.lanes) - 1)  # a spare lane must include nothing
+        last_word = delayed(m, "last_word", events.last_word, self.LATENCY)
+        in_use = Mux(last_word, (1 << g.last_lanes) - 1, (1 << g.lanes) - 1)  # a spare lane must include nothing
         m.d.comb += [
             written.valid.eq(stage(m, "writing", storing, reset=True)),
-            written.p.last.eq(delayed(m, "last_word", events.last_word, self.LATENCY)),
+            written.p.last.eq(last_word),
             written.p.column.eq(delayed(m, "column", column, self.LATENCY)),
             written.p.row.eq(delayed(m, "row", row, self.LATENCY)),
             written.p.address.eq(delayed(m, "address", address, self.LATENCY)),

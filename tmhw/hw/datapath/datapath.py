@@ -92,7 +92,8 @@ class Datapath(Block):
         wiring.connect(m, selector.choices, sampler.choices)
         wiring.connect(m, selector.chosen, banks.chosen)
         wiring.connect(m, banks.events, sampler.events)
-        wiring.connect(m, banks.written, pool.written, vote.written)
+        wiring.connect(m, banks.written, pool.written)
+        wiring.connect(m, banks.written, vote.written)
         wiring.connect(m, wiring.flipped(self.access), banks.access)
 
         # What holds for the whole step.

@@ -106,11 +106,12 @@ class Selector(Block):
             m.d.sync += [drawing.eq(1), scanning.eq(1)]
 
         column_bits = (Cat(lowest[i] for i in range(g.columns) if i >> bit & 1).any() for bit in range(g.column_bits))
+        lowest_column = wire(m, "lowest_column", Cat(column_bits), g.column_index_bits)
         m.d.comb += [
             chosen.valid.eq(pending.any()),
             chosen.p.row.eq(stage(m, "pending_row", self.first_row + group, choose, shape=g.row_index_bits)),
-            chosen.p.column.eq(Cat(column_bits)),
-            chosen.p.type_i.eq(self._gets_type_i(chosen.p.column, stage(m, "pending_group", group, choose))),
+            chosen.p.column.eq(lowest_column),
+            chosen.p.type_i.eq(self._gets_type_i(lowest_column, stage(m, "pending_group", group, choose))),
             chosen.p.fired.eq((stage(m, "pending_fired", self.activity.fired, choose) & lowest).any()),
             self.busy.eq(scanning | chosen.valid),
         ]

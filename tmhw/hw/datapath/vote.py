@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.datapath.interfaces import activity_layout, clause_outputs, tallies, written_words
 from tmhw.hw.lib.block import Block
-from tmhw.hw.lib.logic import pulses, select, stage, total
+from tmhw.hw.lib.logic import pulses, select, stage, total, wire
 from tmhw.hw.lib.ram import Ram
 
 
@@ -59,11 +59,11 @@ class Vote(Block):
         for column in range(g.columns):
             dropped, weight = self._stored(m, column)
             exists = ~group.last_group if column >= g.last_columns else 1
-            active = self.activity.active[column]
-            m.d.comb += active.eq(~dropped & exists)
-            m.d.comb += self.activity.fired[column].eq(group.learning[column].any() & active)
+            active = wire(m, f"active_{column}", ~dropped & exists)
+            fired = wire(m, f"fired_{column}", group.learning[column].any() & active)
+            m.d.comb += [self.activity.active[column].eq(active), self.activity.fired[column].eq(fired)]
             classifying.append(Mux(group.classifying[column], weight, 0))
-            learning.append(Mux(self.activity.fired[column], weight, 0))
+            learning.append(Mux(fired, weight, 0))
 
         adding = stage(m, "adding", self.outputs.valid, reset=True)
         last_group = stage(m, "last_group", group.last_group)

@@ -39,11 +39,18 @@ class Step(Block):
         self, name: str, summary: str, inputs: list[int], outputs: list[int], delay: int, build: Build
     ) -> None:
         """`inputs` and `outputs` are the widths of the ports, and `delay` is the cycles between them."""
-        self.name, self.summary, self.delay, self.build = name, summary, delay, build
+        self.name, self.delay, self.build = name, delay, build
+        self.__doc__ = summary  # it heads the Verilog module
         ports = {f"in_{i}": In(w) for i, w in enumerate(inputs)} | {f"out_{i}": Out(w) for i, w in enumerate(outputs)}
         super().__init__(ports)
-        self.inputs = [getattr(self, f"in_{i}") for i in range(len(inputs))]
-        self.outputs = [getattr(self, f"out_{i}") for i in range(len(outputs))]
+
+    @property
+    def inputs(self) -> list[Value]:
+        return [getattr(self, name) for name, member in self.signature.members.items() if member.flow == In]
+
+    @property
+    def outputs(self) -> list[Value]:
+        return [getattr(self, name) for name, member in self.signature.members.items() if member.flow == Out]
 
     @property
     def module_name(self) -> str:

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """Everything that fixes a core that learns, and the sizes and cycle counts that follow without synthesis.
 
 Cycle counts are with no stalls. The tests hold them to the simulated core.

@@ -11,7 +11,6 @@ from amaranth import ClockDomain, ClockSignal, Instance, ResetSignal, Signal
 from amaranth.back.rtlil import convert
 from amaranth.hdl import Fragment
 
-from tmhw.hw.bus.top import Top
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.ram import Ram
 from tmhw.hw.verilog import rtlil
@@ -79,7 +78,7 @@ class _Library:
 
     def instantiate(self, block: Block) -> Instance:
         ports = ports_of(block)
-        has_own_clock = getattr(block, "has_own_clock", isinstance(block, Top))
+        has_own_clock = block.has_own_clock
         kind = self._convert(block, ports, has_own_clock)
         self._inner_ports[-1] += [port.signal for port in ports]
         controls = [] if has_own_clock else [("i", "clk", ClockSignal()), ("i", "rst", ResetSignal())]
@@ -109,7 +108,7 @@ class _Library:
             text = convert(fragment, ports=[(port.rtlil_name, port.signal, None) for port in ports], emit_src=False)
         del circuit, fragment  # They are the larger part of the memory that a big frozen core takes.
 
-        module = Module(block.module_name, documentation_of(block), getattr(block, "keeps_its_ports", False))
+        module = Module(block.module_name, documentation_of(block), block.keeps_its_ports)
         outside = [(port.is_input, port.signal.init, port.leaves) for port in ports]
         kind = hashlib.sha256(f"{module.name} {module.documentation} {outside} {text}".encode()).hexdigest()
         if kind not in self._kinds:
