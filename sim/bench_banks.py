@@ -17,15 +17,8 @@ async def a_clause_is_updated_in_place_and_copied_out(dut):
     for _ in range(60):
         literal, rare = spec.literals(h.rng.rand(7) < 0.9), h.rng.rand() < 0.3
         fired, type_i = spec.clause_outputs(states >= 4, literal, learning=True), h.rng.rand() < 0.7
-        await h.cycle(
-            chosen_valid=1,
-            chosen_row=3,
-            chosen_column=1,
-            chosen_type_i=type_i,
-            chosen_fired=fired,
-            literals=number(literal),
-            events_rare=31 * rare,
-        )
+        await h.set(literals=number(literal), events_rare=31 * rare)
+        await h.cycle(chosen_valid=1, chosen_row=3, chosen_column=1, chosen_type_i=type_i, chosen_fired=fired)
         await h.set(chosen_valid=0)
         if type_i:
             states, weight = spec.type_i(states, literal, fired, np.bool_(rare), 8, True), min(7, weight + fired)

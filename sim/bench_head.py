@@ -4,7 +4,6 @@ from harness import Harness
 from subjects import CONFIG
 
 
-
 @cocotb.test()
 async def ties_go_to_the_lowest_class(dut):
     h = await Harness(dut).start("tallies_valid", "tallies_last")
