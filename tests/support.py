@@ -1,7 +1,5 @@
 """What many tests share: seeded machines and data."""
 
-import importlib
-import inspect
 import subprocess
 from pathlib import Path
 
@@ -116,16 +114,3 @@ def run(*command, cwd=None, **options):
     )
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout + done.stderr
-
-
-def break_block(monkeypatch, where, sound, faulty):
-    """Run a circuit with one piece of its source replaced."""
-    module_name, class_name = where.rsplit(".", 1)
-    module = importlib.import_module(f"tmhw.hw.{module_name}")
-    original, scope = getattr(module, class_name), dict(vars(module))
-    source = inspect.getsource(original)
-    assert sound in source
-    exec("from __future__ import annotations\n" + source.replace(sound, faulty), scope)
-    for name, method in vars(scope[class_name]).items():
-        if not name.startswith("__"):
-            monkeypatch.setattr(original, name, method, raising=False)

@@ -2,9 +2,10 @@ import functools
 
 import numpy as np
 import pytest
-from support import break_block
+from faults import plant
 
 from tmhw.flow.audit import verilog
+from tmhw.hw.datapath.sampler import Sampler
 from tmhw.markov import audit, generators, scenarios
 
 ICARUS = functools.partial(verilog, simulator="icarus")
@@ -26,16 +27,16 @@ def test_the_verilog_dwells_exactly_where_the_engine_does(name):
 
 
 @pytest.mark.parametrize(
-    ("sound", "faulty", "failing"),
+    ("change", "failing"),
     [
-        ("return below", "return below", set()),
-        ("return below", "return below | plane & stage(m, 'late', planes[0])", {"sampler: rate"}),
-        ("return below", "return below[0].replicate(lanes)", {"sampler: pairs"}),
+        (lambda rare: rare, set()),
+        (lambda rare: rare | rare.rotate_left(7) & rare.rotate_left(13), {"sampler: rate"}),
+        (lambda rare: rare[0].replicate(len(rare)), {"sampler: pairs"}),
     ],
     ids=["sound", "biased", "lanes share a draw"],
 )
-def test_a_faulty_sampler_in_the_verilog_fails(monkeypatch, sound, faulty, failing):
-    break_block(monkeypatch, "datapath.sampler.Sampler", sound, faulty)
+def test_a_faulty_sampler_in_the_verilog_fails(monkeypatch, change, failing):
+    plant(monkeypatch, Sampler, "events.rare", change)
     scores = audit.sampler_scores(audit.rare_events(ICARUS, 4.0, 500), 0.25)
     found = {f"sampler: {name}" for name, score in scores.items() if score > audit.MAX_Z}
     assert found >= failing and bool(found) == bool(failing)

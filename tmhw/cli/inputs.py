@@ -69,9 +69,7 @@ def rows_for(
     return dataset.for_model(path, reading(args), trained.encoding, classes, trained.origin)
 
 
-def labelled(
-    model: Model, path: Path, args: Namespace, training: bool = False
-) -> dataset.Dataset:
+def labelled(model: Model, path: Path, args: Namespace, training: bool = False) -> dataset.Dataset:
     data = rows_for(model, path, args, True, training)
     if data.y is None:
         raise InputError(f"{path} has no column of labels; name it with --label")
