@@ -4,12 +4,14 @@ import argparse
 import ast
 import importlib
 import inspect
+import re
 from collections import defaultdict
 
 import pytest
 from support import ROOT
 
 from tmhw.cli.parser import build_parser
+from tmhw.flow.cores.registry import KINDS
 from tmhw.hw.bandit.design import BanditDesign, Replay
 from tmhw.hw.bus.axi import AxiAdapter
 from tmhw.hw.bus.protocol import Error, Flag
@@ -76,6 +78,13 @@ def test_imports_go_one_way(package, trees):
             if is_sibling and name[depth] != module[depth] and layer_of[name[depth]] >= layer_of[module[depth]]:
                 upwards.append(f"{'.'.join(module)} imports {'.'.join(name)}")
     assert not upwards
+
+
+def test_nothing_compares_the_name_of_a_kind_of_core():
+    comparison = re.compile(rf"(==|!=|\bin \()\s*[\"']({'|'.join(KINDS)})[\"']")
+    flow = ROOT / "tmhw/flow"
+    paths = [*flow.rglob("*.py"), *flow.rglob("*.j2"), ROOT / "tmhw/sim.py", ROOT / "tmhw/cli/hardware.py"]
+    assert not [path for path in paths if comparison.search(path.read_text())]
 
 
 def test_only_the_hardware_needs_amaranth(trees):
