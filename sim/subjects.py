@@ -6,13 +6,7 @@ from pathlib import Path
 from amaranth import Module
 from amaranth.lib import wiring
 
-import tmhw
 from tmhw._util.files import write_text
-from tmhw.bandit import TsetlinBandit
-from tmhw.data.read import dataset
-from tmhw.flow.bundle.write import write_bundle
-from tmhw.flow.cores.options import CoreOptions
-from tmhw.flow.cores.registry import core_for
 from tmhw.hw.bandit import chooser, history
 from tmhw.hw.bus import axi_lite, receiver, register_file
 from tmhw.hw.datapath import automata, banks, head, pool, sampler, selector, vote
@@ -67,12 +61,20 @@ BLOCKS = {
 }
 
 
-def core(kind):
+def write_core(kind, folder):
+    # These take seconds to import, and the bench of a block needs none of them.
+    import tmhw
+    from tmhw.bandit import TsetlinBandit
+    from tmhw.data.read import dataset
+    from tmhw.flow.bundle.write import write_bundle
+    from tmhw.flow.cores.options import CoreOptions
+    from tmhw.flow.cores.registry import core_for
+
     data = dataset.for_training(dataset.IRIS, dataset.ReadOptions())
     model = tmhw.TsetlinClassifier(6, 4, epochs=3, weighted=True, booleanizer=tmhw.Booleanizer(3)).fit(data.X, data.y)
     if kind == "bandit":
         model = TsetlinBandit(3, n_clauses=6, T=4, history=9, replays=2, epsilon=0.2, booleanizer=model.booleanizer_)
-    return core_for(model, CoreOptions(kind, "dut"))
+    write_bundle(core_for(model, CoreOptions(kind, "dut")), folder)
 
 
 if __name__ == "__main__":
@@ -80,4 +82,4 @@ if __name__ == "__main__":
     if name in BLOCKS:
         write_text(folder / "dut.v", to_verilog(BLOCKS[name](), "dut"))
     else:
-        write_bundle(core(name), folder)
+        write_core(name, folder)

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import sys
@@ -13,6 +14,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Building a circuit makes millions of small objects. At the usual threshold, collecting them takes a fifth of the time.
+gc.set_threshold(100_000)
 
 
 @pytest.fixture(params=native.vector_paths())

@@ -37,7 +37,7 @@ LAYERS = {
         "__main__",
     ],
     "tmhw.hw": ["lib", "bus", "datapath input verilog", "learning frozen", "bandit"],
-    "tmhw.flow": ["tools circuits", "yosys render", "host", "cosim formal synth", "cores", "bundle", "audit sweep"],
+    "tmhw.flow": ["tools", "yosys render", "host", "cosim formal synth", "cores", "bundle", "audit sweep"],
 }
 SOURCES = sorted((ROOT / "tmhw").rglob("*.py"))
 #: Names with an underscore that their libraries document as public: those of named tuples, and of cocotb's handles.

@@ -100,8 +100,8 @@ class BanditSequencer(Sequencer):
             with m.If(words.valid):
                 m.d.sync += [parts.with_sums.eq(header.sums), parts.tag.eq(header.argument)]
                 m.d.sync += parts.history.arm.eq(header.argument)
-                for request in _Request:
-                    with m.If(opcode_is(header.op, [Op[request.name]], _OPS)):
+                for name, request in _Request.__members__.items():
+                    with m.If(opcode_is(header.op, [Op[name]], _OPS)):
                         m.d.sync += parts.request.eq(request)
                 with m.If(opcode_is(header.op, [Op.DECIDE], _OPS)):
                     m.next = "CONTEXT"
