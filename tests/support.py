@@ -1,7 +1,9 @@
 """What many tests share: seeded machines and data."""
 
+import itertools
 import subprocess
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -9,13 +11,14 @@ from hypothesis import strategies as st
 
 import tmhw
 from tmhw.data.read import dataset
+from tmhw.engine import native, spec
 from tmhw.estimators.importers import classifier_of as classifier_of
 from tmhw.flow.bundle.write import write_bundle
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import core_for
 from tmhw.flow.cosim import verify
 from tmhw.model.config import Config
-from tmhw.model.machine import Machine
+from tmhw.model.machine import Machine, first_difference
 
 ROOT = Path(__file__).parent.parent
 RULE = list(tmhw.TsetlinClassifier()._rule())
@@ -38,6 +41,8 @@ def random_config(seed, **fixed):
         "max_literals": [None, None, 1, 4][rng.randint(4)],
         "bank_per_class": bool(rng.randint(2)),
     }
+    if fixed.get("tolerance") is not None:
+        chosen["boost_true_positive"] = True  # fuzzy clauses allow nothing else
     return Config(**chosen | fixed)
 
 
@@ -62,6 +67,24 @@ def random_samples(config, count, seed):
     noise = rng.random_sample((count, config.n_features)) < 0.5 / config.n_features
     X = prototypes[rng.randint(3, size=count)] ^ noise
     return X.astype(np.uint8), rng.randint(config.n_classes, size=count)
+
+
+def assert_trains_like_spec(config, seed, steps=40, active=None):
+    start = worn_machine(config, seed)
+    X, y = random_samples(config, steps, seed)
+    expected = start.copy()
+    for x, label in zip(X, y, strict=True):
+        spec.train_step(expected, x, label, active)
+    sums = spec.class_sums(expected.voter(), X)
+    # The specification takes nearly all of the time, so one run of it serves every vector path.
+    for path, threads in itertools.product(native.vector_paths(), (1, 2)):
+        with mock.patch.object(native, "vector_path", path):
+            machine = start.copy()
+            native.Trainer(machine).train(native.pack_samples(X), y, active=active, threads=threads)
+            assert first_difference(expected, machine) is None, path
+            np.testing.assert_array_equal(machine.planes, expected.planes, path)  # the padding too
+            np.testing.assert_array_equal(native.class_sums(machine.voter(), X), sums, path)
+    return first_difference(start, expected)
 
 
 def iris():

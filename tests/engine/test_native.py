@@ -1,36 +1,16 @@
 """The kernels against the specification."""
 
-import itertools
-from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import AWKWARD_FEATURES, random_config, random_samples, seeds, worn_machine
+from support import AWKWARD_FEATURES, assert_trains_like_spec, random_config, random_samples, seeds
 
 from tmhw.engine import native, spec
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine, first_difference
 from tmhw.model.voter import Voter
-
-
-def assert_trains_like_spec(config, seed, steps=40, active=None):
-    start = worn_machine(config, seed)
-    X, y = random_samples(config, steps, seed)
-    expected = start.copy()
-    for x, label in zip(X, y, strict=True):
-        spec.train_step(expected, x, label, active)
-    sums = spec.class_sums(expected.voter(), X)
-    # The specification takes nearly all of the time, so one run of it serves every vector path.
-    for path, threads in itertools.product(native.vector_paths(), (1, 2)):
-        with mock.patch.object(native, "vector_path", path):
-            machine = start.copy()
-            native.Trainer(machine).train(native.pack_samples(X), y, active=active, threads=threads)
-            assert first_difference(expected, machine) is None, path
-            np.testing.assert_array_equal(machine.planes, expected.planes, path)  # the padding too
-            np.testing.assert_array_equal(native.class_sums(machine.voter(), X), sums, path)
-    return first_difference(start, expected)
 
 
 @given(seed=seeds)

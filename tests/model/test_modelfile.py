@@ -78,7 +78,7 @@ def test_the_same_model_gives_the_same_bytes(path, tmp_path):
 
 
 def test_a_newer_file_says_to_upgrade(path):
-    rewrite_metadata(path, lambda metadata: metadata.update(version=2))
+    rewrite_metadata(path, lambda metadata: metadata.update(version=3))
     with pytest.raises(InputError, match="newer tmhw"):
         tmhw.load(path)
 

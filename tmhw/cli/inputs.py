@@ -18,7 +18,16 @@ from tmhw.loading import load
 from tmhw.model.trained import Model, trained_model
 
 MACHINE = ("n_clauses", "T", "s", "state_bits", "boost_true_positive", "epochs")
-_CLASSIFIER = ("weighted", "weight_bits", "min_weight", "max_literals", "clause_drop", "init", "bank_per_class")
+_CLASSIFIER = (
+    "weighted",
+    "weight_bits",
+    "min_weight",
+    "max_literals",
+    "tolerance",
+    "clause_drop",
+    "init",
+    "bank_per_class",
+)
 
 
 def given(args: Namespace, *names: str) -> dict[str, Any]:

@@ -91,6 +91,7 @@ def _classifier(add: _Add, kind: Callable[[_Converter], _Converter] = lambda one
     add("--weight-bits", type=int, metavar="N", help="bits of a weight (default: 12)")
     add("--min-weight", type=int, metavar="N", help="the floor of a weight, 0 or 1 (default: 1)")
     add("--max-literals", type=kind(int), metavar="N", help="the literal budget of a clause")
+    add("--tolerance", type=kind(int), metavar="N", help="fuzzy clauses: each gives N less its false literals")
     add("--clause-drop", type=float, metavar="X", help="the share of clauses that sit out each pass")
     add("--init", choices=["boundary", "random"], help="where automata start (default: boundary)")
 

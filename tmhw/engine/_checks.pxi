@@ -11,6 +11,7 @@ cdef enum:
     MAX_CLAUSE_WORDS = 1024  # words of 64 clauses in a pool that is trained
     MAX_STREAMS = 17  # streams of one bank: one for each bit of a 1/s draw, and one that chooses clauses
     MAX_DEGREE = 31  # of an LFSR's polynomial
+    MAX_TOLERANCE = 255  # so that a fuzzy clause's output fits a byte
 
 
 cdef inline int require(bint condition, str message) except -1:
@@ -36,6 +37,15 @@ cdef int require_rows(Py_ssize_t row_bytes, Py_ssize_t bits) except -1:
     if bits < 1 or 8 * row_bytes < 2 * bits or (row_bytes != 32 and row_bytes % 64 != 0):
         raise ValueError(f"a packed row of {row_bytes} bytes cannot hold the literals of {bits} bits")
     return 0
+
+
+cdef int checked_tolerance(tolerance) except -1:
+    """The kernels' form of a tolerance, which is 0 for strict clauses."""
+    if tolerance is None:
+        return 0
+    require(tolerance > 0, "a tolerance must be positive")
+    require_room("steps of tolerance", tolerance, MAX_TOLERANCE)
+    return tolerance
 
 
 cdef int require_voter(

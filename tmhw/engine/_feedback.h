@@ -7,23 +7,25 @@
 
 typedef uint64_t wide __attribute__((vector_size(SLOT_BYTES), aligned(1), may_alias));
 
-enum { FORGET, RECOGNIZE, RECOGNIZE_BOOSTED, REJECT };
+enum { FORGET, RECOGNIZE, RECOGNIZE_BOOSTED, REJECT, REINFORCE, SUPPRESS };
 enum { MAX_LOWER_BITS = 15 };
+
+static inline int takes_draws(int kind) { return kind < REJECT; }
 
 /* Each bit of a vector is one automaton. `move` marks those that take a step, and `down` those whose step goes down.
  *
  * An automaton is at the end of its range if all its bits are 1 on the way up, or 0 on the way down, and then it
  * stays. The others count by one, with `move` as the carry or borrow that ripples up through the planes.
  *
- * REJECT moves every false literal up. In a clause that fires, none of those is included. */
+ * _feedback.pxi says what each kind is for. */
 #define DEFINE_UPDATE(type) \
     static inline __attribute__((always_inline)) void update_##type( \
         int kind, vec *included, vec *planes, long stride, long lower_bits, const vec *falses, const void *rare_events, \
         const void *in_use \
     ) { \
         const type none = {0}, is_false = *(const type *)falses, valid = *(const type *)in_use; \
-        type down = none, move = is_false, rare = none; \
-        if (kind != REJECT) rare = *(const type *)rare_events; \
+        type down = none, move = is_false & ~*(type *)included, rare = none; \
+        if (takes_draws(kind)) rare = *(const type *)rare_events; \
         if (kind == FORGET) { \
             down = ~none; \
             move = rare; /* the padding sits at state 0, where it cannot move down */ \
@@ -33,6 +35,11 @@ enum { MAX_LOWER_BITS = 15 };
         } else if (kind == RECOGNIZE_BOOSTED) { \
             down = is_false; \
             move = valid & (~is_false | rare); \
+        } else if (kind == REINFORCE) { \
+            down = is_false; \
+            move |= valid & ~is_false; \
+        } else if (kind == SUPPRESS) { \
+            down = ~none; \
         } \
         type at_end = move & (*(type *)included ^ down); \
         type old[MAX_LOWER_BITS]; \

@@ -5,7 +5,10 @@ cdef extern from "_feedback.h" nogil:
         FORGET  # Type I, for a clause that does not fire
         RECOGNIZE  # Type I, for a clause that fires
         RECOGNIZE_BOOSTED  # the same, but true literals move up without a draw
-        REJECT  # Type II, for a clause that fires
+        REJECT  # Type II, for a clause that fires: excluded false literals move up
+        REINFORCE  # Type I, for a fuzzy clause that fires: true literals move up, and excluded false ones down
+        SUPPRESS  # the same over the literal budget: only the excluded false literals move
+    bint takes_draws(int kind)
     void update_vec(int, vec*, vec*, Py_ssize_t, Py_ssize_t, const vec*, const void*, const void*)
     void update_wide(int, vec*, vec*, Py_ssize_t, Py_ssize_t, const vec*, const void*, const void*)
 
@@ -19,7 +22,7 @@ cdef struct Automata:
     bint far  # whether the planes are too large for the nearer caches, so that prefetching pays
 
 cdef struct Rule:
-    Py_ssize_t max_literals  # a clause that includes more only forgets under Type I; 0 for no limit
+    Py_ssize_t max_literals  # a clause that includes more does not grow under Type I; 0 for no limit
     int32_t min_weight, max_weight  # the bounds of a weight's magnitude
     bint weighted  # whether weights move at all
     bint boost  # whether Type I uses RECOGNIZE_BOOSTED
@@ -45,7 +48,7 @@ cdef inline void update(
     cdef const vec* in_use = automata.in_use
     cdef const uint8_t* rare = NULL
     for at in range((size + SLOT_BYTES - 1) // SLOT_BYTES):
-        if kind != REJECT:
+        if takes_draws(kind):
             rare = take_rare(sampler, min(SLOT_BYTES, size - at * SLOT_BYTES))
         v = at * (SLOT_BYTES // 32)
         if vectors == 1:
@@ -92,7 +95,7 @@ cdef inline void feed_back_with(
 ) noexcept nogil:
     cdef Py_ssize_t j, clause, vectors = automata.pool.vectors, size = vectors * lower_bits
     cdef int32_t direction = chosen.direction
-    cdef bint grows
+    cdef bint fires, grows
     # A weight is signed, so both types move it in the target's direction, as far as its magnitude's bounds allow.
     while chosen.type_i:
         j = lowest_bit(chosen.type_i)
@@ -100,12 +103,17 @@ cdef inline void feed_back_with(
         clause = chosen.first + j
         if chosen.type_i and automata.far:
             fetch_ahead(automata.planes + (chosen.first + lowest_bit(chosen.type_i)) * size, size)
-        grows = (chosen.fires >> j) & 1
-        if grows and rule.weighted:
+        fires = grows = (chosen.fires >> j) & 1
+        if fires and rule.weighted:
             weights[clause] += direction * (direction * weights[clause] < rule.max_weight)
         if grows and rule.max_literals:
             grows = count_included(automata.pool.included + clause * vectors, vectors) <= rule.max_literals
-        if not grows:
+        if fires and automata.pool.tolerance:
+            if grows:
+                update(REINFORCE, automata, sampler, clause, falses, lower_bits)
+            else:
+                update(SUPPRESS, automata, sampler, clause, falses, lower_bits)
+        elif not grows:
             forget(automata, sampler, clause, falses, lower_bits)
         elif rule.boost:
             update(RECOGNIZE_BOOSTED, automata, sampler, clause, falses, lower_bits)

@@ -1,4 +1,8 @@
 # The pool: which clauses fire. Outputs come as words, with a bit for each of 64 clauses and the first in bit 0.
+# A fuzzy clause fires if its output is above 0. The outputs themselves then come beside the word, a byte for each.
+
+cdef extern from "_count.h" nogil:
+    unsigned grade_eight(const vec*, const vec*, Py_ssize_t count, Py_ssize_t vectors, int tolerance, uint8_t* outputs)
 
 cdef enum:
     AHEAD = 4  # samples on which training evaluates a wide clause while it has the clause in registers
@@ -8,6 +12,7 @@ cdef struct Pool:
     vec* included  # (clauses, vectors): a bit for each literal, and zeros after the last
     Py_ssize_t clauses
     Py_ssize_t vectors  # of one clause or packed sample: 1, or an even number
+    int tolerance  # of fuzzy clauses; 0 for strict ones
 
 
 cdef inline Py_ssize_t pool_of(Py_ssize_t bank, Py_ssize_t pools) noexcept nogil:
@@ -15,8 +20,10 @@ cdef inline Py_ssize_t pool_of(Py_ssize_t bank, Py_ssize_t pools) noexcept nogil
     return bank if pools > 1 else 0
 
 
-cdef inline Pool pool_at(const uint8_t* included, Py_ssize_t clauses, Py_ssize_t row_bytes) noexcept nogil:
-    return Pool(<vec*>included, clauses, row_bytes // 32)
+cdef inline Pool pool_at(
+    const uint8_t* included, Py_ssize_t clauses, Py_ssize_t row_bytes, int tolerance
+) noexcept nogil:
+    return Pool(<vec*>included, clauses, row_bytes // 32, tolerance)
 
 
 cdef inline Py_ssize_t count_included(const vec* clause, Py_ssize_t vectors) noexcept nogil:
@@ -94,3 +101,30 @@ cdef void fire_ahead(
         fire_some(included, samples, which, fires, 8)
     else:
         fire_some(included, samples, which, fires, vectors)
+
+
+cdef inline uint64_t grade_word(
+    const vec* included, const vec* falses, Py_ssize_t count, int tolerance, uint8_t* outputs, Py_ssize_t vectors
+) noexcept nogil:
+    cdef uint64_t fires = 0
+    cdef Py_ssize_t j
+    for j in range(0, count, 8):
+        fires |= <uint64_t>grade_eight(
+            included + j * vectors, falses, min(8, count - j), vectors, tolerance, outputs + j
+        ) << j
+    return fires & low_bits(count)
+
+
+cdef uint64_t grade(const Pool* pool, Py_ssize_t first, const vec* falses, uint8_t* outputs) noexcept nogil:
+    """As `fire`, for fuzzy clauses. It also writes their outputs to `outputs`, which has room for 64."""
+    cdef Py_ssize_t vectors = pool.vectors, count = min(64, pool.clauses - first)
+    cdef const vec* included = pool.included + first * vectors
+    if vectors == 1:
+        return grade_word(included, falses, count, pool.tolerance, outputs, 1)
+    if vectors == 2:
+        return grade_word(included, falses, count, pool.tolerance, outputs, 2)
+    if vectors == 4:
+        return grade_word(included, falses, count, pool.tolerance, outputs, 4)
+    if vectors == 8:
+        return grade_word(included, falses, count, pool.tolerance, outputs, 8)
+    return grade_word(included, falses, count, pool.tolerance, outputs, vectors)

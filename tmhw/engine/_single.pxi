@@ -79,6 +79,7 @@ cdef class SingleKernel:
     cdef const int32_t[:, ::1] weights
     cdef const uint64_t[::1] version  # the voter's count of changes to `included`
     cdef Py_ssize_t features
+    cdef int tolerance  # 0 for strict clauses
     cdef Head head
     cdef uint64_t seen_version  # `index` and `calls` hold only while the voter's version equals this
     cdef Index index  # None until it pays
@@ -87,6 +88,7 @@ cdef class SingleKernel:
     def __init__(self, voter):
         self.included, self.weights = getattr(voter, "include"), voter.weights  # `include` is a Cython keyword
         self.features, self.version = voter.n_features, voter.version
+        self.tolerance = checked_tolerance(voter.tolerance)
         require_voter(self.included, self.weights, self.features)
         self.head = read_head(voter.head, self.weights.shape[0])
 
@@ -96,14 +98,12 @@ cdef class SingleKernel:
         cdef slot room[STACK_VECTORS]
         cdef bytearray more = bytearray(row_bytes) if row_bytes > 32 * STACK_VECTORS else None
         cdef vec* falses = <vec*>room if more is None else <vec*><char*>more
-        cdef Pool pool
+        cdef Pool pool = pool_at(NULL, self.included.shape[1], row_bytes, self.tolerance)
         memset(falses, 0, row_bytes)
         if not only_bits(pack_row(bits, self.features, self.features, <uint32_t*>falses)):
             return False
         for bank in range(self.weights.shape[0]):
-            pool = pool_at(
-                &self.included[pool_of(bank, self.included.shape[0]), 0, 0], self.included.shape[1], row_bytes
-            )
+            pool.included = <vec*>&self.included[pool_of(bank, self.included.shape[0]), 0, 0]
             sums[bank] = vote_on_sample(&pool, &self.weights[bank, 0], falses, empty_fires)
         return True
 
@@ -113,7 +113,8 @@ cdef class SingleKernel:
         if self.version[0] != self.seen_version:
             self.seen_version, self.index, self.calls = self.version[0], None, 0
         self.calls += 1
-        if self.calls == INDEX_AFTER and 2 * pools * clauses > GROUP:  # fewer clauses would mostly be padding
+        # The index cannot count false literals, and with fewer clauses it would mostly be padding.
+        if self.calls == INDEX_AFTER and not self.tolerance and 2 * pools * clauses > GROUP:
             self.index = Index(self.included, self.features)
         if self.index is None:
             return self.row(bits, False, sums)

@@ -31,34 +31,45 @@ cdef void step(Run* run, const vec* falses, bint target) noexcept nogil:
     """One training step."""
     cdef const Pool* pool = &run.bank.automata.pool
     cdef Py_ssize_t first
+    cdef int64_t vote = 0
+    cdef uint64_t fires
+    cdef uint8_t outputs[64]
     for first in range(0, pool.clauses, 64):
-        run.fires[AHEAD * (first >> 6)] = fire(pool, first, falses, True)
-    learn(run, &falses, target, 0, False)
+        if pool.tolerance:
+            fires = grade(pool, first, falses, outputs) & run.bank.active[first >> 6]
+            vote += weigh_outputs(fires, outputs, run.bank.weights + first, min(64, pool.clauses - first))
+        else:
+            fires = fire(pool, first, falses, True) & run.bank.active[first >> 6]
+            vote += weigh(fires, run.bank.weights + first)
+        run.fires[AHEAD * (first >> 6)] = fires
+    learn(run, &falses, target, vote, 0, False)
 
 
 cdef void steps_ahead(Run* run, const vec** samples, const bint* targets) noexcept nogil:
-    """AHEAD steps. Wide clauses come from the second-level cache, so each is read once for all the samples."""
+    """AHEAD steps of strict clauses. Wide ones come from the second-level cache, so each is read once for all."""
     cdef const Pool* pool = &run.bank.automata.pool
     cdef Py_ssize_t i, first
+    cdef int64_t vote
     for first in range(0, pool.clauses, 64):
         fire_ahead(pool, first, samples, low_bits(min(64, pool.clauses - first)), &run.fires[AHEAD * (first >> 6)])
     for i in range(AHEAD):
-        learn(run, samples, targets[i], i, i < AHEAD - 1)
+        vote = 0
+        for first in range(0, pool.clauses, 64):
+            vote += weigh(run.fires[AHEAD * (first >> 6) + i] & run.bank.active[first >> 6], run.bank.weights + first)
+        learn(run, samples, targets[i], vote, i, i < AHEAD - 1)
 
 
-cdef void learn(Run* run, const vec** samples, bint target, Py_ssize_t at, bint refresh) noexcept nogil:
-    """Learn from `samples[at]`, for which `run.fires` holds the clauses' outputs.
+cdef void learn(Run* run, const vec** samples, bint target, int64_t vote, Py_ssize_t at, bint refresh) noexcept nogil:
+    """Learn from `samples[at]`, for which `run.fires` holds the clauses that fire, and `vote` is their sum.
 
     With `refresh`, the clauses that got feedback are evaluated again, so that `run.fires` holds for the later samples.
     """
     cdef Bank* bank = &run.bank
     cdef Py_ssize_t word, j, count, clauses = bank.automata.pool.clauses, words = (clauses + 63) >> 6
     cdef uint64_t drawn, agree
-    cdef int64_t vote = 0, error
+    cdef int64_t error
     cdef uint16_t limit
     cdef Chosen chosen
-    for word in range(words):
-        vote += weigh(run.fires[AHEAD * word + at] & bank.active[word], bank.weights + 64 * word)
     error = voting_error(&bank.votes, vote, target)
     limit = largest_chosen_draw(&bank.votes, error)
     chosen.direction = 1 if target else -1
@@ -114,7 +125,9 @@ cdef class TrainingKernel:
         self.streams, self.shared_state = machine.streams, machine.shared_stream
         self.polynomials, self.in_use, self.positive = polynomials, in_use, positive
         self.head, self.threshold = read_head(head, self.weights.shape[0]), config.threshold
-        self.common.automata.pool = pool_at(NULL, self.included.shape[1], self.included.shape[2])
+        self.common.automata.pool = pool_at(
+            NULL, self.included.shape[1], self.included.shape[2], checked_tolerance(config.tolerance)
+        )
         self.common.automata.lower_bits = config.state_bits - 1
         self.common.automata.draw_bytes = config.draws_per_clause // 8
         self.common.automata.far = machine.planes[0].nbytes > (1 << 19)
@@ -234,7 +247,7 @@ cdef class TrainingKernel:
             if not begun:  # opening the streams costs several steps, so a bank with no step is spared it
                 self.begin(&run, bank, active)
                 begun = True
-            if wide and waiting == AHEAD:
+            if wide and waiting == AHEAD and not self.common.automata.pool.tolerance:
                 steps_ahead(&run, samples, targets)
             else:
                 for i in range(waiting):

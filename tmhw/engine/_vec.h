@@ -93,11 +93,12 @@ static inline int32_t weigh(uint64_t fires, const int32_t *weights) {
 #endif
 }
 
-/* 0 for the portable path alone, 1 with AVX2, 2 with AVX-512 too. */
+/* 0 for the portable path alone, 1 with AVX2, 2 with AVX-512 too, and 3 if that can count bits, as Skylake's cannot. */
 static inline int cpu_level(void) {
 #ifdef __x86_64__
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2")) return 0;
-    return 1 + (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"));
+    if (!__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512bw")) return 1;
+    return __builtin_cpu_supports("avx512vpopcntdq") ? 3 : 2;
 #else
     return 0;
 #endif

@@ -1,9 +1,13 @@
 # The vote: from the clauses that fire to a sum for each bank.
 #
-# The weights of one bank add up to less than 2^31 in magnitude, so a sum always fits 32 bits.
+# The weights of one bank add up to less than 2^31 in magnitude, even when each is multiplied by the tolerance.
+# So a sum always fits 32 bits.
 
 cdef extern from "_vec.h" nogil:
     int32_t weigh(uint64_t fires, const int32_t* weights)
+
+cdef extern from "_count.h" nogil:
+    int32_t weigh_outputs(uint64_t fires, const uint8_t* outputs, const int32_t* weights, Py_ssize_t count)
 
 
 cdef int32_t vote_on_sample(
@@ -12,8 +16,14 @@ cdef int32_t vote_on_sample(
     """One bank's sum for one sample."""
     cdef Py_ssize_t first
     cdef int32_t total = 0
+    cdef uint64_t fires
+    cdef uint8_t outputs[64]
     for first in range(0, pool.clauses, 64):
-        total += weigh(fire(pool, first, falses, empty_fires), weights + first)
+        if pool.tolerance:
+            fires = grade(pool, first, falses, outputs)
+            total += weigh_outputs(fires, outputs, weights + first, min(64, pool.clauses - first))
+        else:
+            total += weigh(fire(pool, first, falses, empty_fires), weights + first)
     return total
 
 
@@ -27,16 +37,15 @@ cdef void vote_on_batch(
     fire, and the magnitude is taken off every total, so that only positive numbers are ever added.
     """
     cdef Py_ssize_t i, j, carries = 0, height
-    cdef uint32_t word, magnitudes = 0
-    cdef int32_t offset = 0
+    cdef uint32_t word, magnitudes = 0, offset = 0
     cdef int bit = 0
     cdef vec total, a, b
     cdef uint32_t words[8]
     for j in range(clauses):
-        offset += min(weights[j], 0)
+        offset += <uint32_t>min(weights[j], 0)
         magnitudes |= magnitude(weights[j])
     for i in range(256):
-        totals[i] = offset
+        totals[i] = <int32_t>offset
     while bit < 32 and ((magnitudes >> bit) or carries):  # the totals fit 32 bits, though partial ones may wrap
         height = carries
         if (magnitudes >> bit) & 1:

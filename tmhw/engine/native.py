@@ -102,7 +102,7 @@ def class_sums(voter: Voter, bits: Bits, threads: int = 1) -> NDArray[np.int32]:
     if len(bits) < _BATCH_FROM:
         return Scorer(voter).sums(bits)
     out = np.empty((len(bits), voter.n_banks), np.int32)
-    batch = _kernels().BatchKernel(voter.include, voter.weights, voter.n_features)
+    batch = _kernels().BatchKernel(voter.include, voter.weights, voter.n_features, voter.tolerance)
     size = 256 * max(1, min(_WORK_PER_CALL // voter.include.size, -(-len(bits) // (256 * threads))))
     parts = [slice(first, first + size) for first in range(0, len(bits), size)]
     with ThreadPoolExecutor(threads) as pool:

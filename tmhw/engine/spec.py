@@ -2,14 +2,15 @@
 
 A step has four stages, which have the same names in the kernels and in the circuits:
 
-- The **pool** says which clauses fire.
-- The **vote** adds up the weights of those clauses to one sum for each bank.
+- The **pool** gives each clause's output. A clause *fires* if that is above 0.
+- The **vote** adds up weight times output to one sum for each bank.
 - The **head** decides from the sums. In training it says which banks learn, and how far off each is. It is in
   `tmhw.model.head`, since a model needs it to give an answer at all.
 - **Feedback** moves the automata and the weights of the clauses that were chosen.
 
 Equation, table and algorithm numbers are those of Seraj, Sharma and Granmo, "Tsetlin Machine for Solving
-Contextual Bandit Problems". States count from 0 here, where the paper counts from 1.
+Contextual Bandit Problems". States count from 0 here, where the paper counts from 1. Fuzzy clauses, which a
+`tolerance` turns on, follow Hnilov's Fuzzy-Pattern Tsetlin Machine.
 """
 
 from __future__ import annotations
@@ -46,18 +47,31 @@ def clause_outputs(include: Array, literal: Array, learning: bool) -> Array:
     return (~include | literal).all(axis=-1) & (learning | include.any(axis=-1))
 
 
+def fuzzy_outputs(include: Array, literal: Array, tolerance: int) -> Array:
+    """The tolerance less the included literals that are false, but at least 0. An empty clause gives the tolerance."""
+    return np.maximum(0, tolerance - (include & ~literal).sum(axis=-1))
+
+
+def pool_outputs(include: Array, literal: Array, learning: bool, tolerance: int | None) -> Array:
+    """The outputs of strict clauses if `tolerance` is None, and otherwise those of fuzzy ones."""
+    if tolerance is None:
+        return clause_outputs(include, literal, learning)
+    return fuzzy_outputs(include, literal, tolerance)
+
+
 # The vote
 
 
 def vote(weights: Array, outputs: Array) -> Array:
-    """Equation 4: the sum of the signed weights of the clauses that fire. It is not clamped."""
+    """Equation 4: the sum of each clause's signed weight times its output. It is not clamped."""
     return (weights * outputs).sum(axis=-1)
 
 
 def class_sums(voter: Voter, X: Array) -> Array:
     """The vote of each bank on each sample when classifying, as (samples, banks)."""
     include = voter.include_bits().astype(bool)
-    sums = [vote(voter.weights, clause_outputs(include, literal, learning=False)) for literal in literals(X)]
+    outputs = (pool_outputs(include, literal, learning=False, tolerance=voter.tolerance) for literal in literals(X))
+    sums = [vote(voter.weights, output) for output in outputs]
     return np.array(sums).reshape(len(X), voter.n_banks)
 
 
@@ -77,8 +91,15 @@ def type_i(states: Array, literal: Array, output: Array, rare: Array, depth: int
     return np.clip(states + type_ia - type_ib, 0, depth - 1)  # Equations 6 and 7
 
 
+def fuzzy_type_i(states: Array, literal: Array, within_budget: Array, depth: int) -> Array:
+    """Type I for a fuzzy clause that fires. It takes no draws, and leaves the included false literals alone."""
+    up = literal & within_budget
+    down = ~literal & ~includes(states, depth)
+    return np.clip(states + up - down, 0, depth - 1)
+
+
 def type_ii(states: Array, literal: Array, output: Array, depth: int) -> Array:
-    """Table 2."""
+    """Table 2, which holds for fuzzy clauses too. `output` is whether the clause fires."""
     return states + (output & ~literal & ~includes(states, depth))
 
 
@@ -126,19 +147,22 @@ def train_bank(machine: Machine, bank: int, x: Array, target: int, active: Array
     awake = np.ones(config.n_clauses, bool) if active is None else active[bank].astype(bool)
     literal, include = literals(x), includes(states, config.depth)
 
-    outputs = clause_outputs(include, literal, learning=True) & awake
+    outputs = pool_outputs(include, literal, learning=True, tolerance=config.tolerance) * awake
+    fires = outputs > 0
     error = int(config.head.voting_error(vote(weights, outputs), target, config.T))  # Equation 5
 
     for j in np.flatnonzero(chosen_clauses(machine, bank, error) & awake):
         is_type_i = gets_type_i(polarity[j], target)
-        if is_type_i:
-            # A clause over its literal budget forgets as if it had not fired.
-            grows = outputs[j] and include[j].sum() <= (config.max_literals or config.n_literals)
-            rare = rare_events(machine, bank)
+        within_budget = include[j].sum() <= (config.max_literals or config.n_literals)
+        if is_type_i and fires[j] and config.tolerance is not None:
+            states[j] = fuzzy_type_i(states[j], literal, within_budget, config.depth)
+        elif is_type_i:
+            # A strict clause over its literal budget forgets as if it had not fired.
+            grows, rare = fires[j] & within_budget, rare_events(machine, bank)
             states[j] = type_i(states[j], literal, grows, rare, config.depth, config.boost_true_positive)
         else:
-            states[j] = type_ii(states[j], literal, outputs[j], config.depth)
-        if config.weighted and outputs[j]:
+            states[j] = type_ii(states[j], literal, fires[j], config.depth)
+        if config.weighted and fires[j]:
             weights[j] = polarity[j] * moved_magnitude(config, abs(int(weights[j])), is_type_i)
     machine.set_pool_states(pool, states)
 

@@ -49,7 +49,10 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
     epochs : int
         Shuffled passes that `fit` makes.
     max_literals : int or None
-        A clause with more literals than this only forgets under Type I feedback.
+        A clause with more literals than this does not grow under Type I feedback.
+    tolerance : int or None
+        Makes the clauses fuzzy: a clause's output is this number, from 1 to 255, less 1 for each of its literals
+        that is false, and at least 0. With None a clause gives 1 if all its literals are true, and otherwise 0.
     clause_drop : float
         The share of clauses that sit out each pass.
     init : "boundary" or "random"
@@ -65,7 +68,7 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
         Show a progress bar on a terminal.
     """
 
-    _STRUCTURAL = (*TsetlinEstimator._STRUCTURAL, "bank_per_class")
+    _STRUCTURAL = (*TsetlinEstimator._STRUCTURAL, "bank_per_class", "tolerance")
 
     def __init__(
         self,
@@ -80,6 +83,7 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
         weight_bits: int = 12,
         min_weight: int = 1,
         max_literals: int | None = None,
+        tolerance: int | None = None,
         clause_drop: float = 0.0,
         init: str = "boundary",
         bank_per_class: bool = False,
@@ -98,6 +102,7 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
         self.weight_bits = weight_bits
         self.min_weight = min_weight
         self.max_literals = max_literals
+        self.tolerance = tolerance
         self.clause_drop = clause_drop
         self.init = init
         self.bank_per_class = bank_per_class

@@ -43,16 +43,19 @@ def from_arrays(
     classes: ArrayLike | None = None,
     booleanizer: Booleanizer | None = None,
     sum_clamp: int | None = None,
+    tolerance: int | None = None,
 ) -> TsetlinClassifier:
     """A model that classifies but cannot be trained on, from plain arrays.
 
     `include` is (banks, clauses, 2 * bits), or (clauses, 2 * bits) if all banks share their clauses; `weights` is
     signed, (banks, clauses). One bank means two classes. A fitted `booleanizer` lets raw columns go in.
-    Sums are clamped to `sum_clamp` before the argmax.
+    Sums are clamped to `sum_clamp` before the argmax. A `tolerance` makes the clauses fuzzy, as in `TsetlinClassifier`.
     """
     include = np.asarray(include)
-    voter = Voter.from_arrays(include[None] if include.ndim == 2 else include, np.asarray(weights), sum_clamp)
-    return _wrap(TsetlinClassifier(voter.weights.shape[1], weighted=True), voter, classes, booleanizer)
+    pools = include[None] if include.ndim == 2 else include
+    voter = Voter.from_arrays(pools, np.asarray(weights), sum_clamp, tolerance)
+    model = TsetlinClassifier(voter.weights.shape[1], weighted=True, tolerance=voter.tolerance)
+    return _wrap(model, voter, classes, booleanizer)
 
 
 def from_tmu(

@@ -16,7 +16,7 @@ from tmhw.data.booleanizer import booleanizer_from_json, booleanizer_to_json, en
 from tmhw.data.origin import Origin
 from tmhw.errors import InputError
 from tmhw.estimators.base import TsetlinEstimator
-from tmhw.model import modelfile
+from tmhw.model import modelfile, versions
 from tmhw.model.config import MAX_SEED
 
 Stored = TypeVar("Stored", bound=TsetlinEstimator)
@@ -29,15 +29,21 @@ def write(estimator: TsetlinEstimator, path: StrPath, kind: str, targets: JsonOb
     if isinstance(estimator.random_state, np.random.RandomState):
         parameters["random_state"] = None
     metadata |= {
-        "parameters": {name: plain(value) for name, value in parameters.items()},
+        "parameters": _section("parameters", estimator, parameters),
         "booleanizer": booleanizer_to_json(estimator.booleanizer_),
         **targets,
         "origin": estimator._origin and dataclasses.asdict(estimator._origin),
-        "rule_in_force": {name: plain(value) for name, value in estimator._rule_in_force.items()},
+        "rule_in_force": _section("rule_in_force", estimator, estimator._rule_in_force),
         "passes": estimator._passes,
         "validation_scores": estimator.validation_scores_,
     }
     modelfile.write(path, kind, metadata, arrays)
+
+
+def _section(section: str, estimator: TsetlinEstimator, parameters: dict[str, Any]) -> JsonObject:
+    """Parameters as they are stored. A new one is left out while it has its default."""
+    fields = {name: plain(value) for name, value in parameters.items()}
+    return versions.without_new_defaults(section, type(estimator), fields)
 
 
 def read(kind: type[Stored], reader: modelfile.Reader) -> Stored:
@@ -51,7 +57,8 @@ def read(kind: type[Stored], reader: modelfile.Reader) -> Stored:
     given = clone(booleanizer) if stored["parameters"]["booleanizer"] else None
     estimator = kind(**stored["parameters"] | {"booleanizer": given})
     estimator._hold(state, booleanizer)
-    estimator._rule_in_force = {name: stored["rule_in_force"][name] for name in estimator._rule_in_force}
+    rule = versions.new_defaults("rule_in_force", kind) | stored["rule_in_force"]
+    estimator._rule_in_force = {name: rule[name] for name in estimator._rule_in_force}
     estimator._passes = whole("passes", stored["passes"], 0, MAX_SEED)
     estimator._origin = stored["origin"] and Origin.checked(stored["origin"], len(encoding.columns))
     estimator.validation_scores_ = [float(score) for score in stored["validation_scores"]]

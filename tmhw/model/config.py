@@ -19,6 +19,8 @@ MAX_AUTOMATA = 1 << 30
 MAX_STATE_BITS = 16
 MAX_T = 32_767
 MAX_S = 1000.0
+MAX_TOLERANCE = 255
+MAX_SUM = (1 << 31) - 1
 FULL_REWARD = 1 << 15  #: A reward of 1, in a history and on a bus.
 MAX_SEED = (1 << 32) - 1
 
@@ -57,6 +59,7 @@ class Config:
     draw_bits: int = 0  #: The width of a 1/s draw. 0 stands for `draw_bits_for(s)`.
     lfsr_degree: int = lfsr.DEGREE  #: Only the audit lowers this, to show what a poor generator does.
     sum_clamp: int | None = None  #: Sums are clamped to this before the argmax, as pyTsetlinMachine does.
+    tolerance: int | None = None  #: A fuzzy clause's output when none of its literals is false. None is strict.
 
     def __post_init__(self) -> None:
         s = real("s", self.s, 1, MAX_S)
@@ -74,6 +77,7 @@ class Config:
             "bank_per_class": flag("bank_per_class", self.bank_per_class) or self.n_classes > 2,
             "draw_bits": whole("draw_bits", self.draw_bits, 0, lfsr.MAX_DRAW_BITS) or draw_bits_for(s),
             "lfsr_degree": whole("lfsr_degree", self.lfsr_degree, 6, lfsr.DEGREE),
+            "tolerance": checked_tolerance(self.tolerance),
         }
         for name in ("max_literals", "sum_clamp"):
             if getattr(self, name) is not None:
@@ -85,6 +89,17 @@ class Config:
         if self.threshold == 0:
             raise InputError(f"s={s:g} is too large for draws of {self.draw_bits} bits: 1/s rounds to 0")
         check_size(self.n_pools, self.n_clauses, self.clause_bits)
+        if self.tolerance is not None and not self.boost_true_positive:
+            raise InputError(
+                "boost_true_positive=False cannot be combined with a tolerance: "
+                "the true literals of a fuzzy clause always move up without a draw"
+            )
+        largest_sum = self.n_clauses // 2 * self.max_weight * self.max_output
+        if largest_sum > MAX_SUM:
+            raise InputError(
+                f"with {self.n_clauses:,} clauses, weight_bits={self.weight_bits} and tolerance={self.tolerance}, a "
+                f"sum could reach {largest_sum:,}; the limit is {MAX_SUM:,}. Lower one of the three"
+            )
 
     @property
     def head(self) -> Head:
@@ -130,6 +145,11 @@ class Config:
         return (1 << self.weight_bits) - 1 if self.weighted else 1
 
     @property
+    def max_output(self) -> int:
+        """The largest output of one clause."""
+        return self.tolerance or 1
+
+    @property
     def threshold(self) -> int:
         """A draw below this is the 1/s event."""
         return round((1 << self.draw_bits) / self.s)
@@ -140,7 +160,7 @@ class Config:
 
     @property
     def draws_per_clause(self) -> int:
-        """The 1/s draws that one Type I feedback consumes: one for each literal, rounded up to a multiple of 8."""
+        """The 1/s draws that a Type I feedback consumes, if it takes any: the literals, rounded up to eights."""
         return -(-self.n_literals // 8) * 8
 
     @property
@@ -148,6 +168,11 @@ class Config:
         """A bank's streams in stored order: one for each bit of a draw, then the one that chooses clauses."""
         draws = (lfsr.draw_polynomial(bit, self.lfsr_degree) for bit in range(self.draw_bits))
         return (*draws, lfsr.selection_polynomial(self.lfsr_degree))
+
+
+def checked_tolerance(tolerance: object) -> int | None:
+    """A fuzzy clause's tolerance, or None for strict clauses."""
+    return None if tolerance is None else whole("tolerance", tolerance, 1, MAX_TOLERANCE)
 
 
 def check_size(n_banks: int, n_clauses: int, n_features: int) -> None:

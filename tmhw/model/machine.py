@@ -92,7 +92,8 @@ class Machine:
 
     def voter(self) -> Voter:
         """A view for classifying, which follows further training."""
-        return Voter(self.config.n_features, self.include, self.weights, self.config.sum_clamp, self.version)
+        config = self.config
+        return Voter(config.n_features, self.include, self.weights, config.sum_clamp, self.version, config.tolerance)
 
     def copy(self) -> Machine:
         return copy.copy(self)  # __setstate__ copies the arrays

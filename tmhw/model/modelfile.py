@@ -24,9 +24,9 @@ from tmhw._util.json_values import JsonObject
 from tmhw.errors import InputError
 from tmhw.model.config import Config, check_size
 from tmhw.model.machine import Machine
+from tmhw.model.versions import FORMAT_VERSION, needed_version, without_new_defaults
 from tmhw.model.voter import Voter
 
-FORMAT_VERSION = 1
 MAX_METADATA_BYTES = 1 << 28
 MAX_ARRAY_BYTES = 1 << 32
 
@@ -35,7 +35,8 @@ Arrays = dict[str, NDArray[Any]]
 
 def write(path: StrPath, kind: str, metadata: Mapping[str, object], arrays: Arrays) -> None:
     """Write a model file atomically. The same model always gives the same bytes."""
-    text = json.dumps({"format": "tmhw", "version": FORMAT_VERSION, "kind": kind, **metadata}, allow_nan=False)
+    version = needed_version(kind, metadata)
+    text = json.dumps({"format": "tmhw", "version": version, "kind": kind, **metadata}, allow_nan=False)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in {"metadata": np.frombuffer(text.encode(), np.uint8), **arrays}.items():
             entry = zipfile.ZipInfo(f"{name}.npy")
@@ -96,11 +97,13 @@ def store_model(model: Machine | Voter) -> tuple[JsonObject, Arrays]:
     """The metadata and arrays that hold a machine, or a voter alone."""
     if isinstance(model, Voter):
         shape = {"n_features": model.n_features, "sum_clamp": model.sum_clamp, "shape": model.weights.shape}
+        about = without_new_defaults("voter", Voter, shape | {"tolerance": model.tolerance})
         include = model.include[..., : -(-model.n_features // 4)]
-        return {"voter": shape}, {"include": include, "weights": model.weights}
+        return {"voter": about}, {"include": include, "weights": model.weights}
     arrays: Arrays = {"states": model.states(), "weights": model.weights}
     arrays |= {"streams": model.streams, "shared_stream": model.shared_stream}
-    return {"config": dataclasses.asdict(model.config), "seed": model.seed}, arrays
+    config = without_new_defaults("config", Config, dataclasses.asdict(model.config))
+    return {"config": config, "seed": model.seed}, arrays
 
 
 def read_voter(reader: Reader) -> Voter:
@@ -110,7 +113,8 @@ def read_voter(reader: Reader) -> Voter:
     width = -(-about["n_features"] // 4)
     packed = reader.array("include", "u1", (None, clauses, width), banks * clauses * width)
     include = np.unpackbits(packed, axis=-1, count=2 * about["n_features"], bitorder="little")
-    return Voter.from_arrays(include, reader.array("weights", "<i4", (banks, clauses)), about["sum_clamp"])
+    weights = reader.array("weights", "<i4", (banks, clauses))
+    return Voter.from_arrays(include, weights, about["sum_clamp"], about.get("tolerance"))
 
 
 def read_machine(reader: Reader) -> Machine:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tmhw._util.checks import whole
 from tmhw.errors import InputError
-from tmhw.model.config import MAX_CLASSES, MAX_FEATURES, check_size
+from tmhw.model.config import MAX_CLASSES, MAX_FEATURES, MAX_SUM, check_size, checked_tolerance
 from tmhw.model.head import Head, classifying_head
 from tmhw.model.packing import pack, read_only, unpack
 
@@ -29,9 +29,13 @@ class Voter:
     sum_clamp: int | None = None
     #: The `Machine.version` of the machine that this is a view of. Clauses that belong to no machine never change.
     version: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(1, np.uint64))
+    #: A fuzzy clause's output is this less its included literals that are false, but at least 0. None is strict.
+    tolerance: int | None = None
 
     @classmethod
-    def from_arrays(cls, include: NDArray[Any], weights: NDArray[Any], sum_clamp: int | None = None) -> Voter:
+    def from_arrays(
+        cls, include: NDArray[Any], weights: NDArray[Any], sum_clamp: int | None = None, tolerance: int | None = None
+    ) -> Voter:
         """Check and pack unpacked include bits and signed weights."""
         if include.ndim != 3 or weights.ndim != 2 or include.shape[2] % 2 or 0 in include.shape:
             raise InputError(
@@ -46,11 +50,14 @@ class Voter:
             raise InputError("include must hold only 0 and 1")
         if weights.dtype.kind not in "iuf" or (weights != np.round(weights)).any():
             raise InputError("weights must be whole numbers")
-        if np.abs(weights.astype(np.float64)).sum(axis=1).max() >= 1 << 31:
-            raise InputError("the weights of one bank must add up to less than 2^31 in magnitude")
+        tolerance = checked_tolerance(tolerance)
+        if np.abs(weights.astype(np.float64)).sum(axis=1).max() * (tolerance or 1) > MAX_SUM:
+            scaled = f", each times the tolerance of {tolerance}," if tolerance else ""
+            raise InputError(f"the weights of one bank{scaled} must add up to less than 2^31 in magnitude")
         if sum_clamp is not None:
             sum_clamp = whole("sum_clamp", sum_clamp, 1, 1 << 30)
-        return cls(n_features, read_only(pack(include != 0)), np.array(weights, np.int32, order="C"), sum_clamp)
+        packed = read_only(pack(include != 0))
+        return cls(n_features, packed, np.array(weights, np.int32, order="C"), sum_clamp, tolerance=tolerance)
 
     @property
     def head(self) -> Head:
@@ -83,6 +90,11 @@ class Voter:
     @property
     def n_literals(self) -> int:
         return 2 * self.clause_bits
+
+    @property
+    def max_output(self) -> int:
+        """The largest output of one clause."""
+        return self.tolerance or 1
 
     def voter(self) -> Voter:
         return self
