@@ -73,7 +73,7 @@ def synth(args: Namespace) -> Outcome:
 
 
 def sweep(args: Namespace) -> Outcome:
-    names = [*_USUAL_GRID, "state_bits", "max_literals", "lanes", "clauses_per_cycle", "pipeline"]
+    names = [*_USUAL_GRID, "state_bits", "max_literals", "tolerance", "lanes", "clauses_per_cycle", "pipeline"]
     grid = _USUAL_GRID | inputs.given(args, *names)
     if args.shrink_to:
         if issubclass(KINDS[args.core], LearningCore):

@@ -75,12 +75,14 @@ def predict(args: Namespace) -> Outcome:
 
 def rules(args: Namespace) -> Outcome:
     model = inputs.model(args.model, args, bandit=args.explain is None)
+    if args.order != "weight" and (args.dnf or args.explain is not None):
+        raise InputError(f"--order {args.order} cannot be combined with --dnf or --explain")
     if args.dnf:
         return dnf_outcome(logic.simplified_dnf(model))
     data = inputs.rows_for(model, args.data, args, labels=args.explain is None) if args.data else None
     report: dict[str, object] = {}
     if args.explain is None:
-        found = logic.extract_rules(model, data.X, data.y) if data else logic.extract_rules(model)
+        found = logic.extract_rules(model, data.X if data else None, data.y if data else None, order=args.order)
     elif not data or args.explain >= data.X.shape[0]:
         raise InputError(f"--explain {args.explain} needs --data with at least {args.explain + 1} rows")
     else:
@@ -92,12 +94,16 @@ def rules(args: Namespace) -> Outcome:
     for label, group in itertools.groupby(found, lambda rule: rule.label):
         lines.append(f"class {cell(label)}:")
         for rule in itertools.islice(group, args.top):
-            shares = [
-                f"{name} {value:.3f}" for name in ("support", "precision") if (value := getattr(rule, name)) is not None
-            ]
+            measures = {"support": rule.support, "precision": rule.precision}
+            shares = [f"{name} {value:.3f}" for name, value in measures.items() if value is not None]
+            if rule.importance is not None:
+                shares.append(f"importance {rule.importance:.4f}")
             lines.append(f"  {rule}" + (f"  # {', '.join(shares)}" if shares else ""))
-            shown.append(vars(rule) | {"conditions": [part._asdict() for part in rule.conditions], "text": str(rule)})
+            parts = {name: [part._asdict() for part in getattr(rule, name)] for name in ("conditions", "failed")}
+            shown.append(vars(rule) | parts | {"text": str(rule)})
     trained = trained_model(model)
+    if found and trained.voter.tolerance is not None:
+        lines.append("# A rule's vote stops at 0, however many of its conditions fail.")
     if (default := trained.voter.head.default_class) is not None:
         lines.append(f"# A sum below 0 means the class {cell(trained.labels[default])}.")
     return Outcome(report | {"rules": shown}, "\n".join(lines) or "no clause can fire")

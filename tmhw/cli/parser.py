@@ -121,7 +121,13 @@ def _model_commands(command: Callable[..., Parser]) -> None:
     parser = command("rules", "models", "print the clauses in your own columns and units")
     parser.add_argument("model", type=Path, metavar="MODEL")
     parser.add_argument("--data", type=Path, metavar="DATA", help="add support and precision on this")
-    parser.add_argument("--top", type=_count, metavar="N", help="only the heaviest rules of each class")
+    parser.add_argument("--top", type=_count, metavar="N", help="only the first rules of each class")
+    parser.add_argument(
+        "--order",
+        choices=["weight", "importance"],
+        default="weight",
+        help="importance is the accuracy on DATA that is lost without a rule (default: weight)",
+    )
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--explain", type=_count, metavar="ROW", help="explain this row of DATA, counting from 0")
     form.add_argument("--dnf", action="store_true", help="one simplified expression for each class")

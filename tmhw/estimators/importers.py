@@ -30,8 +30,8 @@ def classifier_of(
 
 
 def frozen_like(model: TsetlinClassifier, voter: Voter) -> TsetlinClassifier:
-    """A classifier with the parameters, input and classes of `model`, but with other clauses and no automata."""
-    result = _wrap(clone(model), voter, model.classes_, model.booleanizer_)
+    """A classifier with the parameters, input and classes of `model`, but the voter's clauses and no automata."""
+    result = _wrap(clone(model).set_params(tolerance=voter.tolerance), voter, model.classes_, model.booleanizer_)
     result._origin = model._origin
     return result
 

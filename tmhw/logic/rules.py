@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,13 +10,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tmhw._util.checks import one_of
 from tmhw.data.columns import TableLike
 from tmhw.data.encoding import Encoding, number_text
+from tmhw.engine import native
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
 from tmhw.logic.dnf import minimize
-from tmhw.model.conjunctions import PackedSamples, Simplifier, count
-from tmhw.model.trained import Model, trained_model
+from tmhw.logic.importance import LeaveOneOut
+from tmhw.model import fuzzy
+from tmhw.model.conjunctions import PackedSamples, Simplifier, Term
+from tmhw.model.trained import Model, TrainedModel, trained_model
 from tmhw.model.voter import Voter
 
 #: A class's label as the user gave it, or an arm's number.
@@ -54,7 +59,11 @@ class Rule:
     """Adds `weight` to the class sum of `label` when all its `conditions` hold.
 
     On given data, `support` is the share of rows on which it holds. `precision` is the share of those rows on which
-    its vote is right: they have that label or, if the weight is negative, another.
+    its vote is right: they have that label or, if the weight is negative, another. `importance` is set when
+    `extract_rules` orders by it.
+
+    A fuzzy rule has a `tolerance`. It adds `weight` times that, less `weight` for each condition that fails, and stops
+    at 0. It holds wherever it adds anything. In an `Explanation`, `failed` has the conditions that fail on the row.
     """
 
     label: Label
@@ -62,44 +71,78 @@ class Rule:
     conditions: tuple[Condition, ...]
     support: float | None = None
     precision: float | None = None
+    importance: float | None = None
+    tolerance: int | None = None
+    failed: tuple[Condition, ...] = ()
+
+    @property
+    def vote(self) -> int:
+        """What it adds to the sum when all its conditions hold, except those in `failed`."""
+        return self.weight * max(0, (self.tolerance or 1) - len(self.failed))
 
     def __str__(self) -> str:
-        return f"{self.weight:+d} if {' and '.join(map(str, self.conditions))}"
+        if self.tolerance is None:
+            return f"{self.weight:+d} if {' and '.join(map(str, self.conditions))}"
+        top = f"{self.weight * self.tolerance:+d}"
+        if not self.conditions:
+            return f"{top} always"
+        step = f"{'less' if self.weight > 0 else 'plus'} {abs(self.weight)}"
+        listed = ", ".join(f"{condition}{' [fails]' * (condition in self.failed)}" for condition in self.conditions)
+        text = f"{top}, {step} for each of these that fails: {listed}"
+        return f"{self.vote:+d} from {text}" if self.failed else text
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """A `prediction`, the class `sums` by label, and the `rules` that hold, whose weights add up to those."""
+    """A `prediction`, the class `sums` by label, and the `rules` that hold, whose votes add up to those."""
 
     prediction: Label
     sums: dict[Label, int]
     rules: list[Rule]
 
 
-def extract_rules(model: Model, X: TableLike | None = None, y: ArrayLike | None = None) -> list[Rule]:
+def extract_rules(
+    model: Model, X: TableLike | None = None, y: ArrayLike | None = None, *, order: str = "weight"
+) -> list[Rule]:
     """The rules of a classifier or a bandit, by class and heaviest first. `X` adds support, and `y` precision.
 
     Clauses that can never fire are left out, and equal ones are merged. A single bank votes for the second class.
+
+    With `order="importance"`, each class's rules come by the accuracy on X and y that is lost when that rule alone is
+    left out. It is negative for a rule that does harm. Without y, it is the share of predictions that change. Among
+    rules of equal importance, the one that casts more votes on X comes first.
     """
+    if one_of("order", order, ("weight", "importance")) == "importance" and X is None:
+        raise InputError("ordering rules by importance needs data to measure it on: X, or --data")
     trained = trained_model(model)
-    voter, encoding, labels = trained.voter, trained.encoding, trained.labels.tolist()
-    samples = None if X is None else PackedSamples(trained.bits(X))
-    if y is not None and (samples is None or len(np.asarray(y, object)) != samples.rows):
+    voter, labels = trained.voter, trained.labels.tolist()
+    bits = None if X is None else trained.bits(X)
+    if y is not None and (bits is None or len(np.asarray(y, object)) != len(bits)):
         raise InputError("y must have one label for each row of X")
     if y is not None and set(labels).isdisjoint(np.asarray(y).ravel().tolist()):
         raise InputError(f"no label in y is among the classes {labels}")
-    conditions, rules = _conditions(encoding), []
-    for label, bank in zip(voter.head.output_labels(labels), _merged(voter, encoding), strict=True):
-        labelled = None if y is None else np.packbits(np.asarray(y, object).ravel() == label)
-        for literals, weight in sorted(bank.items(), key=lambda item: (-abs(item[1]), -item[1], item[0])):
-            support = precision = None
-            if samples is not None:
-                holds = samples.where(literals)
-                support = count(holds) / samples.rows
-                if labelled is not None and support:
-                    precision = count(holds & (labelled if weight > 0 else ~labelled)) / count(holds)
-            ordered = sorted(literals, key=lambda literal: literal % voter.clause_bits)
-            rules.append(Rule(label, weight, tuple(conditions[i] for i in ordered), support, precision))
+    banks = _rules_by_bank(trained)
+    if bits is None:
+        return [rule for bank in banks for _, rule in bank]
+
+    samples, rules = PackedSamples(bits), []
+    numbers = {label: number for number, label in enumerate(labels)}
+    truth = None if y is None else np.array([numbers.get(label, -1) for label in np.asarray(y, object).ravel()])
+    sums = native.class_sums(voter, np.ascontiguousarray(bits)) if order == "importance" else None
+    for number, bank in enumerate(banks):
+        without = None if sums is None else LeaveOneOut(voter.head, sums, number, truth)
+        ranked = []
+        for literals, rule in bank:
+            output = fuzzy.outputs(samples, literals, voter.tolerance)
+            holds = output > 0
+            held, precision = int(np.count_nonzero(holds)), None
+            if truth is not None and held:
+                precision = int(np.count_nonzero(holds & ((truth == numbers[rule.label]) == (rule.weight > 0)))) / held
+            importance = without.loss(rule.weight * output) if without else None
+            rank = (0.0, 0) if importance is None else (-importance, -abs(rule.weight) * int(output.sum()))
+            measured = dataclasses.replace(rule, support=held / len(bits), precision=precision, importance=importance)
+            ranked.append((rank, measured))
+        rules += [rule for _, rule in sorted(ranked, key=lambda pair: pair[0])]
     return rules
 
 
@@ -108,9 +151,17 @@ def explain(model: TsetlinClassifier, X: TableLike) -> Explanation:
     sums = model.class_sums(X)
     if len(sums) != 1:
         raise InputError(f"explain takes a table of one row; got {len(sums):,} rows")
-    voted_on = trained_model(model).voter.head.output_labels(model.classes_.tolist())
+    trained = trained_model(model)
+    voted_on = trained.voter.head.output_labels(model.classes_.tolist())
     by_label = dict(zip(voted_on, sums[0].tolist(), strict=True))
-    return Explanation(model.predict(X).tolist()[0], by_label, [r for r in extract_rules(model, X) if r.support])
+    bits = trained.bits(X)[0].astype(bool)
+    is_false, rules = np.concatenate([~bits, bits]).tolist(), []
+    for bank in _rules_by_bank(trained):
+        for literals, rule in bank:
+            failed = tuple(part for part, literal in zip(rule.conditions, literals, strict=True) if is_false[literal])
+            if len(failed) < trained.voter.max_output:
+                rules.append(dataclasses.replace(rule, support=1.0, failed=failed))
+    return Explanation(model.predict(X).tolist()[0], by_label, rules)
 
 
 def simplified_dnf(model: Model) -> dict[Label, list[tuple[Condition, ...]]]:
@@ -120,7 +171,11 @@ def simplified_dnf(model: Model) -> dict[Label, list[tuple[Condition, ...]]]:
     """
     trained = trained_model(model)
     voter, encoding, labels = trained.voter, trained.encoding, trained.labels.tolist()
-    banks, conditions = _merged(voter, encoding), _conditions(encoding)
+    if voter.tolerance is not None:
+        raise InputError(
+            "a model with a tolerance has no simplified DNF, because its fuzzy clauses are not conjunctions"
+        )
+    banks, conditions = merged_clauses(voter, encoding), _conditions(encoding)
     if voter.head.default_class is not None:  # the votes against the other class are its votes
         banks.insert(voter.head.default_class, {literals: -weight for literals, weight in banks[0].items()})
     simplifier = Simplifier(voter.clause_bits, encoding)
@@ -140,8 +195,24 @@ def dnf_text(terms: list[tuple[Condition, ...]]) -> str:
     )
 
 
-def _merged(voter: Voter, encoding: Encoding) -> list[dict[tuple[int, ...], int]]:
-    return Simplifier(voter.clause_bits, encoding).merge(voter)[1]
+def merged_clauses(voter: Voter, encoding: Encoding) -> list[dict[Term, int]]:
+    """For each bank, the total weight of each distinct clause that can change its sum."""
+    return Simplifier(voter.clause_bits, encoding).merge(voter)[1] if voter.tolerance is None else fuzzy.merge(voter)
+
+
+def _rules_by_bank(trained: TrainedModel) -> list[list[tuple[Term, Rule]]]:
+    """Each bank's rules, heaviest first, each with the literals of its conditions in the same order."""
+    voter, conditions, banks = trained.voter, _conditions(trained.encoding), []
+    labels = voter.head.output_labels(trained.labels.tolist())
+    for label, clauses in zip(labels, merged_clauses(voter, trained.encoding), strict=True):
+        bank = []
+        for literals, weight in sorted(clauses.items(), key=lambda item: (-abs(item[1]), -item[1], item[0])):
+            ordered = tuple(sorted(literals, key=lambda literal: literal % voter.clause_bits))
+            bank.append(
+                (ordered, Rule(label, weight, tuple(conditions[i] for i in ordered), tolerance=voter.tolerance))
+            )
+        banks.append(bank)
+    return banks
 
 
 def _conditions(encoding: Encoding) -> list[Condition]:

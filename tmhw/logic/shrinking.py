@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse
 from tqdm import tqdm
 
@@ -14,8 +14,11 @@ from tmhw.data.columns import TableLike
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
 from tmhw.estimators.importers import frozen_like
+from tmhw.logic import fuzzy_cut
+from tmhw.logic.rules import merged_clauses
 from tmhw.logic.weight_fit import WeightFit
-from tmhw.model.conjunctions import PackedSamples, Simplifier, Term, count
+from tmhw.model import fuzzy
+from tmhw.model.conjunctions import PackedSamples, Term, count
 from tmhw.model.trained import trained_model
 from tmhw.model.voter import Voter
 
@@ -57,28 +60,37 @@ def shrink(
 
     There are three steps. First each clause is cut to the `max_literals` literals that best keep its behaviour on X.
     Then only the `keep` most useful clauses stay, counted over all classes. Last, the magnitudes of the weights are
-    rounded to `weight_bits` bits, of which only one is set if `powers_of_two` is true.
+    rounded to `weight_bits` bits, of which only one is set if `powers_of_two` is true. Cutting fuzzy clauses
+    also lowers the model's tolerance, to the one that suits the shorter clauses best.
 
     With `fine_tune`, the weights are fitted to X and y after each change. Accuracy is measured on `validation` if it
     is given, and otherwise on X.
     """
     trained = trained_model(model)
     voter, encoding = trained.voter, trained.encoding
-    samples = PackedSamples(trained.bits(X))
+    rows = trained.bits(X)
+    samples = PackedSamples(rows)
     labels = trained.class_numbers(y, samples.rows)
     budget = None if max_literals is None else whole("max_literals", max_literals, 1, 1 << 30)
     target = 1 << 30 if keep is None else whole("keep", keep, 1, 1 << 30)
     bits = None if weight_bits is None else whole("weight_bits", weight_bits, 1, 16)
-    clauses: dict[tuple[int, Term], int] = {}
-    for bank, merged in enumerate(Simplifier(voter.clause_bits, encoding).merge(voter)[1]):
+    clauses: dict[tuple[int, Term], float] = {}
+    tolerance = voter.tolerance
+    for bank, merged in enumerate(merged_clauses(voter, encoding)):
         for term, weight in merged.items():
-            key = bank, _cut(term, budget, samples) if budget else term
+            key = bank, _cut(term, budget, samples) if budget and tolerance is None else term
             clauses[key] = clauses.get(key, 0) + weight
     if not clauses:
         raise InputError("this model has no clause that can fire, so there is nothing to shrink")
+    rescaled = False  # Cutting fuzzy clauses leaves weights that are no longer whole.
+    if tolerance and budget and any(len(term) > budget for _, term in clauses):
+        clauses, tolerance = fuzzy_cut.cut(clauses, tolerance, budget, rows)
+        rescaled = True
 
     keys = list(clauses)
-    fit = WeightFit(_outputs(keys, samples, voter.n_banks), labels, np.array(list(clauses.values()), float), voter.head)
+    outputs = _outputs(keys, samples, voter.n_banks, tolerance)
+    fit = WeightFit(outputs, labels, np.array(list(clauses.values()), float), voter.head)
+    del outputs  # Pruning replaces it, and it can be large.
     tune = flag("fine_tune", fine_tune)
     with tqdm(desc="shrink", unit=" rounds", disable=None if verbose else True, delay=1) as bar:
         while True:
@@ -88,14 +100,14 @@ def shrink(
                 break
             fit.prune(max(target, int(len(fit.kept) * _KEPT_A_ROUND)))
             bar.update()
-    if tune or bits or flag("powers_of_two", powers_of_two):
-        top = bits or max(8 * tune, int(np.abs(voter.weights).max()).bit_length())
+    if tune or bits or flag("powers_of_two", powers_of_two) or rescaled:
+        top = bits or max(8 * (tune or rescaled), int(np.abs(voter.weights).max()).bit_length())
         levels = [0, *(1 << bit for bit in range(top))] if powers_of_two else range(1 << top)
         weights = fit.quantize(np.array(levels), tune)
     else:
         weights = np.array(list(clauses.values()))[fit.kept]
-    clamp = voter.sum_clamp if not (tune or bits or powers_of_two) else None
-    small = _voter({keys[i]: int(w) for i, w in zip(fit.kept, weights, strict=True) if w}, voter, clamp)
+    clamp = voter.sum_clamp if not (tune or bits or powers_of_two or rescaled) else None
+    small = _voter({keys[i]: int(w) for i, w in zip(fit.kept, weights, strict=True) if w}, voter, clamp, tolerance)
     result = frozen_like(model, small)
     data = validation or (X, y)
     return Shrunk(result, summary(model, *data), summary(result, *data))
@@ -104,7 +116,7 @@ def shrink(
 def summary(model: TsetlinClassifier, X: TableLike, y: ArrayLike) -> Summary:
     trained = trained_model(model)
     voter, encoding = trained.voter, trained.encoding
-    clauses = [pair for bank in Simplifier(voter.clause_bits, encoding).merge(voter)[1] for pair in bank.items()]
+    clauses = [pair for bank in merged_clauses(voter, encoding) for pair in bank.items()]
     largest = max((abs(weight) for _, weight in clauses), default=0)
     accuracy = float(np.mean(model.predict(X) == np.asarray(y).ravel()))
     return Summary(len(clauses), sum(len(term) for term, _ in clauses), largest, accuracy)
@@ -122,22 +134,26 @@ def _cut(term: Term, budget: int, samples: PackedSamples) -> Term:
     return tuple(sorted(chosen))
 
 
-def _outputs(keys: list[tuple[int, Term]], samples: PackedSamples, banks: int) -> sparse.csc_matrix:
-    """A matrix with a column for each clause, which has a 1 in row `bank * samples + sample` where it fires."""
-    rows: list[NDArray[np.int32]] = [
-        (np.flatnonzero(np.unpackbits(samples.where(term)).view(bool)) + bank * samples.rows).astype(np.int32)
-        for bank, term in keys
-    ]
+def _outputs(
+    keys: list[tuple[int, Term]], samples: PackedSamples, banks: int, tolerance: int | None
+) -> sparse.csc_matrix:
+    """A matrix with a column for each clause, which has its output on a sample in row `bank * samples + sample`."""
+    rows, values = [], []
+    for bank, term in keys:
+        output = fuzzy.outputs(samples, term, tolerance)
+        firing = np.flatnonzero(output > 0)
+        rows.append((firing + bank * samples.rows).astype(np.int32))
+        values.append(output[firing].astype(np.uint8))
     starts = np.cumsum([0, *map(len, rows)])
     shape = (banks * samples.rows, len(keys))
-    return sparse.csc_matrix((np.ones(starts[-1], np.float32), np.concatenate(rows), starts), shape=shape)
+    return sparse.csc_matrix((np.concatenate(values, dtype=np.float32), np.concatenate(rows), starts), shape=shape)
 
 
-def _voter(clauses: dict[tuple[int, Term], int], like: Voter, clamp: int | None) -> Voter:
+def _voter(clauses: dict[tuple[int, Term], int], like: Voter, clamp: int | None, tolerance: int | None) -> Voter:
     banks = [[(term, w) for (at, term), w in clauses.items() if at == bank] for bank in range(like.n_banks)]
     weights = np.zeros((like.n_banks, max(1, *map(len, banks))), np.int32)
     include = np.zeros((*weights.shape, like.n_literals), bool)
     for bank, members in enumerate(banks):
         for j, (term, weight) in enumerate(members):
             include[bank, j, list(term)], weights[bank, j] = True, weight
-    return Voter.from_arrays(include, weights, clamp)
+    return Voter.from_arrays(include, weights, clamp, tolerance)

@@ -24,6 +24,7 @@ class WeightFit:
     def __init__(self, outputs: sparse.csc_matrix, labels: NDArray[np.int32], weights: Floats, head: Head) -> None:
         self.outputs, self.labels, self.head = outputs, labels, head
         self.kept = np.arange(len(weights))
+        self._graded = bool((outputs.data > 1).any())  # Outputs of 0 and 1 are their own squares.
         # Votes become log-odds under the one scale that fits best.
         sums = self._sums(weights)
         best = optimize.minimize_scalar(lambda x: self._loss(sums * np.exp(x))[0], bounds=(-12, 2), method="bounded")
@@ -45,7 +46,9 @@ class WeightFit:
         return (self.outputs.T @ values.ravel().astype(np.float32)).astype(np.float64)
 
     def _curvature(self) -> Floats:
-        return self._per_clause(self._loss(self._sums(self.weights))[2]) + _RIDGE
+        curvature = self._loss(self._sums(self.weights))[2].ravel().astype(np.float32)
+        squares = self.outputs.power(2) if self._graded else self.outputs
+        return (squares.T @ curvature).astype(np.float64) + _RIDGE
 
     def tune(self, free: float | NDArray[np.bool_] = 1.0) -> None:
         """Improve the weights where `free` is 1."""

@@ -172,7 +172,7 @@ class Core(abc.ABC):
 
     def example_inputs(self, count: int, rng: np.random.RandomState) -> Integers:
         """Inputs that exercise the model."""
-        return stimulus.bits(self.voter, count, rng) if self.raw is None else stimulus.codes(self.raw, count, rng)
+        return stimulus.inputs(self.voter, self.raw, count, rng)
 
     def example_labels(self, count: int, rng: np.random.RandomState) -> Integers:
         return rng.randint(len(self.labels), size=count)

@@ -93,9 +93,11 @@ class FrozenCore(Core):
         return [Memory(queue.width, queue.depth, False)]
 
     def own_figures(self) -> dict[str, int]:
+        fuzzy = self.design.fuzzy
         return {
             "clauses": len(self.design.terms),
             "literals": sum(map(len, self.design.terms)),
+            **({"linear_bits": len(fuzzy.linear_bits)} if fuzzy else {}),
             "pipeline": self.design.pipeline,
             "latency_cycles": FrozenCircuit.latency(self.design),
             "cycles_per_prediction": self.design.beats,

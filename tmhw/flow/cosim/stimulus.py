@@ -6,10 +6,52 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmhw.data.encoding import Encoding
-from tmhw.flow.host.packets import Integers
+from tmhw.flow.host.packets import Integers, bits_of
 from tmhw.hw.input.raw_format import RawInput
 from tmhw.model.packing import unpack
 from tmhw.model.voter import Voter
+
+#: A column's new value is chosen among those in this many rows.
+_DONORS = 256
+
+
+def inputs(voter: Voter, raw: RawInput | None, count: int, rng: np.random.RandomState) -> Integers:
+    """Rows of bits, or of raw codes if there is an input stage."""
+    rows = bits(voter, count, rng) if raw is None else codes(raw, count, rng)
+    if voter.tolerance is not None:
+        # The first rows stay as they are, because they visit the thresholds.
+        _steer_fuzzy_clauses(voter, raw, rows, range(count // 4 if raw is None else count // 2, count), rng)
+    return rows
+
+
+def _steer_fuzzy_clauses(
+    voter: Voter, raw: RawInput | None, rows: Integers, changed: range, rng: np.random.RandomState
+) -> None:
+    """Change each of these rows so that one clause has, as nearly as it can, a telling number of false literals.
+
+    The numbers give it an output of 0, of 1, of half its tolerance and of all of it. The last one sets just the top bit
+    of its count, so that a count that is too narrow shows. Every clause has one turn before any has a second.
+    """
+    n, top, clauses = voter.n_features, voter.max_output, voter.include.reshape(-1, voter.include.shape[-1])
+    donors = np.repeat([[0], [1]], n, axis=1) if raw is None else rows[:_DONORS].copy()
+    donor_bits = bits_of(raw, donors).astype(bool)
+    column_of = np.arange(n) if raw is None else np.array([bit.column for bit in raw.encoding.bits()])
+    order = rng.permutation(len(clauses))
+    for turn, row in enumerate(changed):
+        lap, clause = divmod(turn, len(clauses))
+        literals = np.flatnonzero(unpack(clauses[order[clause]], 2 * n))
+        telling = (top, top - 1, top // 2, 0, 1 << len(literals).bit_length() >> 1)
+        # The literals that fail in each of the clause's columns, if that column takes each donor's value.
+        columns, places = np.unique(column_of[literals % n], return_inverse=True)
+        failures = np.zeros((len(columns), len(donors)), int)
+        np.add.at(failures, places, (donor_bits[:, literals % n] == (literals >= n)).T)
+        least = failures.min(axis=1)
+        missing = telling[(clause + lap) % len(telling)] - least.sum()
+        for place in rng.permutation(len(columns)):
+            extra = failures[place] - least[place]
+            donor = np.abs(missing - extra).argmin()
+            rows[row, columns[place]] = donors[donor, columns[place]]
+            missing -= extra[donor]
 
 
 def bits(voter: Voter, count: int, rng: np.random.RandomState) -> Integers:

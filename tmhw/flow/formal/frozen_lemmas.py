@@ -18,6 +18,7 @@ from tmhw.flow.formal.outline import Outline
 from tmhw.flow.host.packets import Integers
 from tmhw.hw.frozen import compressor
 from tmhw.hw.frozen.design import FrozenDesign
+from tmhw.hw.frozen.fuzzy_plan import FuzzyPlan
 from tmhw.hw.frozen.steps import TERMS_PER_PORT, steps_of
 
 
@@ -42,6 +43,13 @@ def _counting(bank: int, level: compressor.Level) -> Iterator[str]:
     yield from (f"out_{bank}[{3 * n + i}] == was_{bank}[{bit}]" for i, bit in enumerate(level.passed))
 
 
+def _heap_total(heap: int, columns: list[int], width: int) -> str:
+    addends = [
+        f"(was_{heap}[{i}] ? {width}'d{1 << column} : {width}'d0)" for i, column in enumerate(columns) if column < width
+    ]
+    return " + ".join([f"{width}'d0", *addends])
+
+
 class FrozenLemmas:
     """In a lemma about a step, `was_i` is input i as it was when the step took it, and `out_i` is output i."""
 
@@ -53,7 +61,10 @@ class FrozenLemmas:
     def of_steps(self) -> Iterator[Lemma]:
         if self.design.raw:
             yield self._thresholds()
-        yield self._clauses()
+        if self.design.fuzzy:
+            yield from self._fuzzy_pool(self.design.fuzzy)
+        else:
+            yield self._clauses()
         yield self._weights()
         for i, levels in enumerate(self.design.levels):
             conditions = [condition for bank in self.banks for condition in _counting(bank, levels[bank])]
@@ -115,6 +126,30 @@ class FrozenLemmas:
         claim += ", on any bits that a sample gives"
         return self._about_step("clauses", claim, [f"was_0 != bits || {_all(conditions)}"], body, ("sample",))
 
+    def _fuzzy_pool(self, plan: FuzzyPlan) -> Iterator[Lemma]:
+        n, last = self.design.voter.n_features, len(plan.terms)
+        conditions = [
+            f"out_{heap}[{i}] == {'!' * (literal < n)}was_0[{literal % n}]"
+            for heap, term in enumerate(plan.terms)
+            for i, literal in enumerate(term.literals)
+        ]
+        conditions += [f"out_{last}[{i}] == was_0[{bit}]" for i, bit in enumerate(plan.linear_bits)]
+        yield self._about_step("failures", "each clause's first heap holds its false literals", conditions)
+
+        for i, levels in enumerate(plan.levels):
+            conditions = [condition for heap, level in enumerate(levels) for condition in _counting(heap, level)]
+            yield self._about_step(f"count_{i}", f"every counter of the pool's level {i} counts", conditions)
+
+        body, conditions = [], []
+        for heap, (top, _) in enumerate(plan.terms):
+            width = plan.count_bits[heap]
+            body.append(f"wire [{width - 1}:0] failures_{heap} = {_heap_total(heap, plan.columns[heap], width)};")
+            output = _vector([_term("out", at) for at in range(plan.starts[heap], plan.starts[heap + 1])])
+            conditions.append(f"{output} == (failures_{heap} < {top} ? {top} - failures_{heap} : 0)")
+        conditions += [f"{_term('out', plan.starts[-1] + i)} == was_{last}[{i}]" for i in range(len(plan.linear_bits))]
+        claim = "each clause's output is its tolerance less its last heap, but at least 0"
+        yield self._about_step("clauses", claim, conditions, "\n".join(body))
+
     def _weights(self) -> Lemma:
         conditions = [
             f"out_{bank}[{i}] == " + ("1'b1" if term is None else "!" * negated + _term("was", term))
@@ -124,14 +159,8 @@ class FrozenLemmas:
         return self._about_step("weights", "the first heaps hold the weights' digits", conditions)
 
     def _sums(self) -> Lemma:
-        width, conditions = self.design.sum_bits, []
-        for bank, columns in enumerate(self.design.columns):
-            addends = [
-                f"(was_{bank}[{i}] ? {width}'d{1 << column} : {width}'d0)"
-                for i, column in enumerate(columns)
-                if column < width
-            ]
-            conditions.append(f"out_{bank} == " + " + ".join([f"{width}'d0", *addends]))
+        width, heaps = self.design.sum_bits, enumerate(self.design.columns)
+        conditions = [f"out_{bank} == {_heap_total(bank, columns, width)}" for bank, columns in heaps]
         return self._about_step("add", "each sum is its last heap's", conditions)
 
     def _decision(self) -> Lemma:
@@ -175,11 +204,11 @@ class FrozenLemmas:
         lines = ["module lemma(input clk, rst, output ok);"]
         lines += [f"reg [{design.sample_bits - 1}:0] held; always @(posedge clk) held <= held;"]
         lines += [f"wire [{voter.n_features - 1}:0] bits = {_vector(plain_model.bits(design, 'held'))};"]
-        for bank, weights in enumerate(voter.weights.tolist()):
+        for bank in self.banks:
             lines += [f"{signed} sum_{bank}_0 = 0;"]
-            for i, weight in enumerate(weights):
-                fires = plain_model.clause(voter, bank, i, "bits")
-                lines += [f"{signed} sum_{bank}_{i + 1} = sum_{bank}_{i} + ({fires} ? {weight} : 0);"]
+            for i in range(voter.weights.shape[1]):
+                statements, vote = plain_model.vote(voter, bank, i, "bits")
+                lines += [statements, f"{signed} sum_{bank}_{i + 1} = sum_{bank}_{i} + {vote};"]
         sums = [f"sum_{bank}_{voter.weights.shape[1]}" for bank in self.banks]
         body, winner = plain_model.winner(design, sums)
         ports = [*self.outline.clocking(self.module), ".sample(held)", ".result(result)"]

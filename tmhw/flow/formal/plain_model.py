@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tmhw.hw.frozen.design import FrozenDesign
+from tmhw.hw.lib.logic import tree
 from tmhw.model.head import SignHead
 from tmhw.model.packing import unpack
 from tmhw.model.voter import Voter
@@ -40,6 +41,19 @@ def clause(voter: Voter, bank: int, number: int, vector: str) -> str:
     if not len(literals):
         return "1'b0"
     return "(&{" + ", ".join(f"{'!' * int(i >= n)}{vector}[{i % n}]" for i in literals) + "})"
+
+
+def vote(voter: Voter, bank: int, number: int, vector: str) -> tuple[str, str]:
+    """Statements that work out what a clause adds to its bank's sum, and an expression for that."""
+    weight, n, top = int(voter.weights[bank, number]), voter.n_features, voter.tolerance
+    if top is None:
+        return "", f"({clause(voter, bank, number, vector)} ? {weight} : 0)"
+    literals = np.flatnonzero(unpack(voter.include[voter.pool_of(bank), number], 2 * n))
+    width, failures = max(len(literals), top).bit_length(), f"failures_{bank}_{number}"
+    count = tree(
+        lambda a, b: f"({a} + {b})", [f"{width}'d0", *(f"({'!' * int(i < n)}{vector}[{i % n}])" for i in literals)]
+    )
+    return f"wire [{width - 1}:0] {failures} = {count};", f"({failures} < {top} ? {top} - {failures} : 0) * ({weight})"
 
 
 def winner(design: FrozenDesign, sums: list[str]) -> tuple[str, str]:

@@ -66,3 +66,19 @@ def compress(columns: list[int], width: int) -> Level:
         passed += bits
     outputs = [c.column + place if len(c.inputs) >> place else width for place in range(3) for c in counters]
     return Level(counters, passed, outputs + [columns[bit] for bit in passed])
+
+
+def plan(heaps: list[list[int]], widths: list[int]) -> tuple[list[list[Level]], list[list[int]]]:
+    """The levels that bring several heaps, side by side, down to two bits high, and the columns that they end with."""
+    levels: list[list[Level]] = []
+    while any(height(columns, width) > 2 for columns, width in zip(heaps, widths, strict=True)):
+        levels.append([_next_level(columns, width) for columns, width in zip(heaps, widths, strict=True)])
+        heaps = [level.columns for level in levels[-1]]
+    return levels, heaps
+
+
+def _next_level(columns: list[int], width: int) -> Level:
+    if height(columns, width) > 2:
+        return compress(columns, width)
+    passed = [bit for bit, column in enumerate(columns) if column < width] or [0]
+    return Level([], passed, [columns[bit] for bit in passed])

@@ -10,6 +10,7 @@ import numpy as np
 from tmhw._util.checks import whole
 from tmhw.errors import InputError
 from tmhw.hw.frozen import compressor
+from tmhw.hw.frozen.fuzzy_plan import FuzzyPlan
 from tmhw.hw.frozen.head import head_for
 from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.lib.logic import index_bits
@@ -36,6 +37,9 @@ class FrozenDesign:
 
     `term_of[bank, clause]` is the term that equals a clause, or -1 if it never fires or its weights cancel.
     `pipeline` is the number of register stages in the logic: by default, one after every step.
+
+    A fuzzy model has its pool in `fuzzy`, and no `term_of`. Its `terms` are the literals of the clauses that are
+    counted. Either way, `weights` says what each output bit of the pool counts in each bank.
     """
 
     def __init__(
@@ -56,21 +60,28 @@ class FrozenDesign:
             raise InputError(f"stream_bits must be a whole number of bytes; got {stream_bits}")
         self.beats = -(-self.sample_bits // self.stream_bits)
 
-        self._merge_clauses()
-        extremes = [sum(w for w in bank.values() if w * sign > 0) for bank in self.weights for sign in (1, -1)]
+        self.fuzzy = None if voter.tolerance is None else FuzzyPlan(voter)
+        banks = range(voter.n_banks)
+        if self.fuzzy:
+            self.terms = [term.literals for term in self.fuzzy.terms]
+            self.weights = [self.fuzzy.output_weights(bank) for bank in banks]
+            self.output_bits, constants = self.fuzzy.output_bits, self.fuzzy.constants
+            extremes = [extreme for bank in banks for extreme in self.fuzzy.extremes(bank)]
+        else:
+            self._merge_clauses()
+            self.output_bits, constants = len(self.terms), [0] * voter.n_banks
+            extremes = [sum(w for w in bank.values() if w * sign > 0) for bank in self.weights for sign in (1, -1)]
         self.sum_bits = max(2, max(max(extremes), ~min(extremes)).bit_length() + 1)
         self.field_bits = 16 if self.sum_bits <= 16 else 32
-        self.addends = [self._addends(bank) for bank in self.weights]
+        self.addends = [self._addends(self.weights[bank], constants[bank]) for bank in banks]
         if max(map(len, self.addends)) > MAX_HEAP_BITS:
             raise InputError(f"a class sum has more than {MAX_HEAP_BITS:,} bits to add. Try tmhw shrink")
-        self.columns = [[addend.column for addend in bank] for bank in self.addends]
-        self.levels: list[list[compressor.Level]] = []
-        while any(compressor.height(columns, self.sum_bits) > 2 for columns in self.columns):
-            self.levels.append([self._level(columns) for columns in self.columns])
-            self.columns = [level.columns for level in self.levels[-1]]
+        heaps = [[addend.column for addend in bank] for bank in self.addends]
+        self.levels, self.columns = compressor.plan(heaps, [self.sum_bits] * voter.n_banks)
 
         self.rounds = head_for(voter.head).stages
-        steps = bool(raw) + 1 + len(self.levels) + 1 + self.rounds
+        pool_steps = len(self.fuzzy.levels) + 1 if self.fuzzy else 1
+        steps = bool(raw) + pool_steps + len(self.levels) + 1 + self.rounds
         self.pipeline = steps if pipeline is None else whole("pipeline", pipeline, 0, steps)
         #: For each step in order, whether a register follows it. They are spread evenly.
         self.registered = [(i + 1) * self.pipeline // steps > i * self.pipeline // steps for i in range(steps)]
@@ -100,16 +111,10 @@ class FrozenDesign:
         ordered = (sorted(term, key=lambda literal: (-uses[literal], literal)) for term in self.terms)
         return [[tuple(term[i : i + LUT_INPUTS]) for i in range(0, len(term), LUT_INPUTS)] for term in ordered]
 
-    def _addends(self, weights: dict[int, int]) -> list[Addend]:
+    def _addends(self, weights: dict[int, int], constant: int) -> list[Addend]:
         """-x is (not x) - 1, so negative digits leave a constant."""
         digits = [(term, sign, column) for term, w in weights.items() for sign, column in compressor.signed_digits(w)]
-        constant = -sum(1 << column for _, sign, column in digits if sign < 0)
+        constant -= sum(1 << column for _, sign, column in digits if sign < 0)
         ones = [Addend(None, False, column) for column in range(self.sum_bits) if constant >> column & 1]
         addends = ones + [Addend(term, sign < 0, column) for term, sign, column in digits]
         return addends or [Addend(None, False, self.sum_bits)]
-
-    def _level(self, columns: list[int]) -> compressor.Level:
-        if compressor.height(columns, self.sum_bits) > 2:
-            return compressor.compress(columns, self.sum_bits)
-        passed = [bit for bit, column in enumerate(columns) if column < self.sum_bits] or [0]
-        return compressor.Level([], passed, [columns[bit] for bit in passed])

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from amaranth import Cat, Module, Value
 from amaranth.lib.wiring import In, Out
 
-from tmhw.hw.frozen import vote
+from tmhw.hw.frozen import fuzzy_pool, vote
 from tmhw.hw.frozen.design import FrozenDesign
 from tmhw.hw.frozen.head import head_for
 from tmhw.hw.frozen.pool import TERMS_PER_PORT, evaluate_terms
@@ -79,16 +79,26 @@ def steps_of(d: FrozenDesign) -> list[Step]:
         summary = "Turns each column's raw code into its bits, by its thresholds or categories."
         add("thresholds", summary, [d.voter.n_features], functools.partial(_thresholds, d.raw), next(registered))
 
-    ports = [min(TERMS_PER_PORT, len(d.terms) - at) for at in range(0, len(d.terms), TERMS_PER_PORT)]
-    summary = "The pool: each output bit is one distinct clause, the AND of its literals."
-    add("clauses", summary, ports or [1], functools.partial(evaluate_terms, d), next(registered))
+    ports = [min(TERMS_PER_PORT, d.output_bits - at) for at in range(0, d.output_bits, TERMS_PER_PORT)]
+    if plan := d.fuzzy:
+        summary = "Gives each distinct clause a heap of its false literals. Bits that count linearly are the last heap."
+        add("failures", summary, plan.heap_widths, functools.partial(fuzzy_pool.gather_failures, plan), False)
+        for i, levels in enumerate(plan.levels):
+            summary = "Makes each clause's heap lower, with counters that turn up to seven bits into three."
+            widths = [len(level.columns) for level in levels]
+            add(f"count_{i}", summary, widths, functools.partial(vote.compress, "clause", levels), next(registered))
+        summary = "The pool: each clause's output is its tolerance less its false literals, but at least 0."
+        add("clauses", summary, ports, functools.partial(fuzzy_pool.clause_outputs, plan), next(registered))
+    else:
+        summary = "The pool: each output bit is one distinct clause, the AND of its literals."
+        add("clauses", summary, ports or [1], functools.partial(evaluate_terms, d), next(registered))
 
     summary = "Gives each bank a heap of bits, in which a clause stands once for each binary digit of its weight."
     add("weights", summary, [len(bank) for bank in d.addends], functools.partial(vote.spread_weights, d), False)
     for i, levels in enumerate(d.levels):
         summary = "Makes each bank's heap lower, with counters that turn up to seven bits into three."
         widths = [len(level.columns) for level in levels]
-        add(f"compress_{i}", summary, widths, functools.partial(vote.compress, levels), next(registered))
+        add(f"compress_{i}", summary, widths, functools.partial(vote.compress, "bank", levels), next(registered))
     sums = [d.sum_bits] * d.voter.n_banks
     summary = "Adds the two numbers that are left of each heap, which gives the class sums."
     add("add", summary, sums, functools.partial(vote.add_last_heaps, d), next(registered))

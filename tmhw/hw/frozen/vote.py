@@ -20,30 +20,32 @@ def _full_adders(m: Module, name: str, a: Value, b: Value, c: Value) -> tuple[Va
     return wire(m, f"{name}_sum", a ^ b ^ c), wire(m, f"{name}_carry", (a & b) | ((a ^ b) & c))
 
 
-def compress(levels: list[compressor.Level], m: Module, heaps: list[Value]) -> list[Value]:
-    """One level of each bank's tree. All of a bank's counters are built side by side, as vectors."""
+def compress(owner: str, levels: list[compressor.Level], m: Module, heaps: list[Value]) -> list[Value]:
+    """One level of the tree of each `owner`, a bank or a clause. A heap's counters are built as vectors."""
     out = []
-    for bank, (level, bits) in enumerate(zip(levels, heaps, strict=True)):
+    for number, (level, bits) in enumerate(zip(levels, heaps, strict=True)):
         counts: list[Value] = []
         if level.counters:
             slots = [
                 Cat(bits[c.inputs[slot]] if slot < len(c.inputs) else Const(0) for c in level.counters)
                 for slot in range(7)
             ]
-            slots = [wire(m, f"bank_{bank}_slot_{i}", slot) for i, slot in enumerate(slots)]
-            low, low_carry = _full_adders(m, f"bank_{bank}_low", *slots[:3])
-            high, high_carry = _full_adders(m, f"bank_{bank}_high", *slots[3:6])
-            ones, carry = _full_adders(m, f"bank_{bank}_ones", low, high, slots[6])
-            counts = [ones, *_full_adders(m, f"bank_{bank}_twos", low_carry, high_carry, carry)]
+            slots = [wire(m, f"{owner}_{number}_slot_{i}", slot) for i, slot in enumerate(slots)]
+            low, low_carry = _full_adders(m, f"{owner}_{number}_low", *slots[:3])
+            high, high_carry = _full_adders(m, f"{owner}_{number}_high", *slots[3:6])
+            ones, carry = _full_adders(m, f"{owner}_{number}_ones", low, high, slots[6])
+            counts = [ones, *_full_adders(m, f"{owner}_{number}_twos", low_carry, high_carry, carry)]
         out.append(Cat(*counts, *(bits[bit] for bit in level.passed)))
     return out
 
 
 def add_last_heaps(d: FrozenDesign, m: Module, heaps: list[Value]) -> list[Value]:
+    """The class sums."""
+    return [heap_total(bits, columns, d.sum_bits) for columns, bits in zip(d.columns, heaps, strict=True)]
+
+
+def heap_total(bits: Value, columns: list[int], width: int) -> Value:
     """A last heap is at most two bits high, so it is two numbers."""
-    sums = []
-    for columns, bits in zip(d.columns, heaps, strict=True):
-        stacks = [compressor.stacks(columns, d.sum_bits)[column] for column in range(d.sum_bits)]
-        a, b = (Cat(bits[stack[row]] if row < len(stack) else Const(0) for stack in stacks) for row in (0, 1))
-        sums.append((a + b)[: d.sum_bits])
-    return sums
+    stacks = [compressor.stacks(columns, width)[column] for column in range(width)]
+    a, b = (Cat(bits[stack[row]] if row < len(stack) else Const(0) for stack in stacks) for row in (0, 1))
+    return (a + b)[:width]
