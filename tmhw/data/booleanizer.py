@@ -16,6 +16,7 @@ from tmhw._util.checks import one_of, whole
 from tmhw._util.json_values import JsonObject, plain
 from tmhw.data.columns import Columns, TableLike, as_numbers, category_text, holds_numbers
 from tmhw.data.encoding import Column, Encoding, all_bits
+from tmhw.data.sparse import TableBits
 from tmhw.errors import InputError
 
 MAX_BITS_PER_COLUMN = 1024
@@ -103,7 +104,7 @@ class Booleanizer(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: TableLike) -> NDArray[np.uint8]:
-        """The bits, as (rows, bits)."""
+        """The bits, as a dense array of (rows, bits). A classifier takes sparse input without this step."""
         check_is_fitted(self)
         return self._encoding.transform(X, self.unseen == "ignore")
 
@@ -125,7 +126,7 @@ class Booleanizer(TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = []
         return tags
 
@@ -136,6 +137,14 @@ class Booleanizer(TransformerMixin, BaseEstimator):
 def encoding_of(booleanizer: Booleanizer) -> Encoding:
     """What a fitted booleanizer has learnt."""
     return booleanizer._encoding
+
+
+def table_bits(booleanizer: Booleanizer, X: TableLike) -> TableBits:
+    """What `transform` gives, except that the bits of a sparse matrix stay sparse."""
+    table = Columns.of(X)
+    if table.is_sparse:
+        return booleanizer._encoding.encode_sparse(table, booleanizer.unseen == "ignore")
+    return booleanizer.transform(table)
 
 
 def booleanizer_of(encoding: Encoding) -> Booleanizer:
@@ -174,7 +183,7 @@ def describe_input(estimator: BaseEstimator, encoding: Encoding) -> None:
 
 
 def _is_bits(table: Columns) -> bool:
-    matrix = table.matrix()
+    matrix = table.values.matrix.data if table.is_sparse else table.matrix()
     if matrix is not None:
         return all_bits(matrix)
     return all(holds_numbers(v) and all_bits(as_numbers(v, table.name(i))) for i, v in enumerate(table.values))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tmhw.data.sparse import SparseColumns
 from tmhw.errors import InputError
 
 if TYPE_CHECKING:  # pandas is optional
@@ -18,7 +19,10 @@ if TYPE_CHECKING:  # pandas is optional
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """`values[i]` is column i. `values` is a list of arrays, or a transposed 2-D array when they share a type."""
+    """`values[i]` is column i.
+
+    `values` is a list of arrays, a transposed 2-D array when they share a type, or `SparseColumns`.
+    """
 
     values: Any
     names: list[str] | None = None
@@ -36,7 +40,8 @@ class Columns:
         from sklearn.utils import check_array  # slow to import, and files do not need it
 
         names = _text_names(getattr(X, "columns", None))
-        return cls(check_array(X, dtype=None, ensure_all_finite="allow-nan", input_name="X").T, names)
+        matrix = check_array(X, accept_sparse=["csc", "csr"], dtype=None, ensure_all_finite="allow-nan", input_name="X")
+        return cls(matrix.T if isinstance(matrix, np.ndarray) else SparseColumns(matrix), names)
 
     @classmethod
     def _of_pandas(cls, frame: DataFrame) -> Columns:
@@ -60,6 +65,10 @@ class Columns:
     def shape(self) -> tuple[int, int]:
         return len(self.values[0]), len(self.values)
 
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.values, SparseColumns)
+
     def name(self, index: int) -> str:
         return self.names[index] if self.names else f"x{index}"
 
@@ -70,11 +79,13 @@ class Columns:
     def take(self, rows: ArrayLike) -> Columns:
         """The same columns with only these rows."""
         rows = np.asarray(rows)
+        if self.is_sparse:
+            return Columns(SparseColumns(self.values.matrix[rows]), self.names, self.categorical)
         values = self.values.T[rows].T if isinstance(self.values, np.ndarray) else [v[rows] for v in self.values]
         return Columns(values, self.names, self.categorical)
 
 
-#: What a user may pass as X: an array, nested lists or a data frame. The commands pass `Columns`.
+#: What a user may pass as X: an array, nested lists, a data frame or a sparse matrix. The commands pass `Columns`.
 TableLike: TypeAlias = ArrayLike | Columns
 
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from tmhw._util.json_values import JsonObject
 from tmhw.data.columns import Columns, TableLike, as_numbers, category_text
+from tmhw.data.sparse import SparseBits
 from tmhw.errors import InputError
 
 _UNSEEN_HINT = 'To give such a value no bit, pass unseen="ignore" to the Booleanizer, or --unseen ignore to the command'
@@ -131,9 +132,10 @@ class Encoding:
 
     def encode(self, table: Columns, ignore_unseen: bool = False) -> NDArray[np.uint8]:
         """The bits of these columns, taken by position, as (rows, bits) in C order."""
+        if table.is_sparse:
+            return self.encode_sparse(table, ignore_unseen)[:]
+        self._check_width(table)
         rows, width = table.shape
-        if width != len(self.columns):
-            raise InputError(f"X has {width} features, but tmhw is expecting {len(self.columns)} features as input")
         if self.passthrough:
             return self._check_bits(table)
         out = np.zeros((rows, self.n_bits), np.uint8)
@@ -146,6 +148,39 @@ class Encoding:
                 _encode_column(column, values[first : first + block], target, ignore_unseen)
                 at += column.n_bits
         return out
+
+    def encode_sparse(self, table: Columns, ignore_unseen: bool = False) -> SparseBits:
+        """The bits of a sparse table. Only its stored values are encoded, and one zero for each column."""
+        from scipy.sparse import csr_array  # slow to import, and dense input does not need it
+
+        self._check_width(table)
+        count, background = table.shape[0], np.zeros(self.n_bits, np.uint8)
+        if self.passthrough:
+            matrix = table.values.matrix
+            if not all_bits(matrix.data):
+                index = np.searchsorted(matrix.indptr, np.isin(matrix.data, (0, 1)).argmin(), "right") - 1
+                self.check_bits(table.values[index][:, None], [self.names[index]])
+            return SparseBits(csr_array(matrix.astype(np.uint8)), background)
+        changed_rows, changed_bits, at = [], [], 0
+        for index, column in enumerate(self.columns):
+            rows, values = table.values.stored(index)
+            if len(rows) < count:
+                values = np.append(values, np.zeros(1, values.dtype))
+            bits = np.zeros((len(values), column.n_bits), np.uint8)
+            _encode_column(column, values, bits, ignore_unseen)
+            if len(rows) < count:
+                background[at : at + column.n_bits] = bits[-1]
+            entries, places = np.nonzero(bits[: len(rows)] != background[at : at + column.n_bits])
+            changed_rows.append(rows[entries])
+            changed_bits.append(at + places)
+            at += column.n_bits
+        where = np.concatenate(changed_rows), np.concatenate(changed_bits)
+        return SparseBits(csr_array((np.ones(len(where[0]), np.uint8), where), (count, self.n_bits)), background)
+
+    def _check_width(self, table: Columns) -> None:
+        width = table.shape[1]
+        if width != len(self.columns):
+            raise InputError(f"X has {width} features, but tmhw is expecting {len(self.columns)} features as input")
 
     def _check_bits(self, table: Columns) -> NDArray[np.uint8]:
         matrix = table.matrix()
@@ -177,7 +212,7 @@ def _name_mismatch(fitted: list[str], given: list[str]) -> str:
 def all_bits(matrix: NDArray[Any]) -> bool:
     """Whether an array of numbers holds only 0 and 1."""
     if matrix.dtype.kind in "biu":
-        return bool(matrix.max() <= 1 and (matrix.dtype.kind != "i" or matrix.min() >= 0))
+        return bool(matrix.max(initial=0) <= 1 and (matrix.dtype.kind != "i" or matrix.min(initial=0) >= 0))
     return bool(((matrix == 0) | (matrix == 1)).all())
 
 

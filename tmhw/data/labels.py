@@ -34,3 +34,15 @@ class ClassLabels:
     def any_known(self, labels: NDArray[Any]) -> bool:
         """Whether at least one of `labels` is a class."""
         return not self._numbers.keys().isdisjoint(labels.tolist())
+
+
+def held_out_rows(labels: NDArray[Any], share: float, seed: int) -> NDArray[np.bool_]:
+    """Which rows to keep out of training: `share` of each class, but never all of one."""
+    order = np.random.RandomState(seed).permutation(len(labels))
+    classes = np.unique(labels, return_inverse=True)[1][order]
+    held = np.zeros(len(order), bool)
+    for members in (order[classes == number] for number in range(classes.max() + 1)):
+        held[members[: min(round(share * len(members)), len(members) - 1)]] = True
+    if not held.any():
+        raise InputError(f"{len(held)} rows are too few to hold out {share:g} of each class")
+    return held

@@ -6,7 +6,7 @@ import contextlib
 import copy
 import dataclasses
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import joblib
 import numpy as np
@@ -16,15 +16,20 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from tmhw._util.checks import real, whole
-from tmhw.data.booleanizer import Booleanizer, describe_input, encoding_of
+from tmhw._util.checks import flag, real, whole
+from tmhw.data.booleanizer import Booleanizer, describe_input, encoding_of, table_bits
 from tmhw.data.columns import Columns, TableLike
 from tmhw.data.origin import Origin
+from tmhw.data.sparse import TableBits
 from tmhw.engine import native
 from tmhw.errors import FrozenModelError, InputError
+from tmhw.estimators import passes
+from tmhw.estimators.weights import Weights, epoch_order
 from tmhw.model.config import MAX_SEED, Config
 from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
+
+Result = TypeVar("Result")
 
 
 class TsetlinEstimator(BaseEstimator):
@@ -37,6 +42,8 @@ class TsetlinEstimator(BaseEstimator):
 
     # The other parameters that this class reads.
     epochs: int
+    early_stopping: bool
+    n_iter_no_change: int | None
     clause_drop: float
     init: str
     booleanizer: Booleanizer | None
@@ -152,7 +159,7 @@ class TsetlinEstimator(BaseEstimator):
             )
         return fitted
 
-    def _on_bits(self, X: TableLike, kernel: Callable[[native.Bits], NDArray[Any]]) -> NDArray[Any]:
+    def _on_bits(self, X: TableLike, kernel: Callable[[TableBits], Result]) -> Result:
         """Call `kernel` on the bits of X.
 
         An array of bytes that should already be bits goes straight in, since the kernels check values as they read.
@@ -172,24 +179,24 @@ class TsetlinEstimator(BaseEstimator):
                 return kernel(X.view(np.uint8))
             except native.NotBitsError:
                 pass  # the booleanizer finds the column and names it
-        return kernel(self.booleanizer_.transform(X))
+        return kernel(table_bits(self.booleanizer_, X))
 
-    def _packed(self, X: TableLike) -> native.Bits:
-        return self._on_bits(X, native.pack_samples)
+    def _packed(self, X: TableLike) -> TableBits:
+        return self._on_bits(X, passes.packed)
 
-    def _sums_of_bits(self, bits: native.Bits) -> NDArray[np.int32]:
-        return native.class_sums(self._model.voter(), bits, self._threads())
+    def _sums_of_bits(self, bits: TableBits) -> NDArray[np.int32]:
+        return passes.class_sums(self._model.voter(), bits, self._threads())
 
     # Passes
 
     def clause_mask(self) -> NDArray[np.bool_]:
         """Which clauses take part in the next pass, as (banks, clauses). A learner core takes the same mask."""
         machine, drop = self._machine, self._checked_clause_drop()
-        return np.random.RandomState([machine.seed, self._passes]).random_sample(machine.weights.shape) >= drop
+        return passes.clause_mask(machine, self._passes, drop)
 
     def _one_pass(
         self,
-        samples: native.Bits,
+        samples: TableBits,
         targets: NDArray[np.int32],
         order: NDArray[np.int64] | None = None,
         progress: Callable[[int], object] | None = None,
@@ -197,20 +204,42 @@ class TsetlinEstimator(BaseEstimator):
         assert self._trainer is not None
         active = self.clause_mask() if self.clause_drop else None
         self._passes += 1
-        self._trainer.train(samples, targets, order, active, self._threads(), progress)
+        passes.train(self._trainer, samples, targets, order, active, self._threads(), progress)
+
+    def _checked_patience(self) -> int | None:
+        """How many epochs without a better score end the training. None means that no number does."""
+        stops = flag("early_stopping", self.early_stopping) and self.n_iter_no_change is not None
+        return whole("n_iter_no_change", self.n_iter_no_change, 1, 1 << 30) if stops else None
 
     def _shuffled_passes(
-        self, epochs: int, samples: native.Bits, targets: NDArray[np.int32], score: Callable[[], float] | None
+        self,
+        epochs: int,
+        samples: TableBits,
+        targets: NDArray[np.int32],
+        weights: Weights,
+        score: Callable[[], float] | None,
     ) -> None:
-        """Make `epochs` passes. If there is a `score`, its value after each goes into `validation_scores_`."""
+        """Make `epochs` passes. If there is a `score`, its value after each goes into `validation_scores_`.
+
+        With `early_stopping`, the machine ends as it was after the last of the passes that share the best score.
+        """
         shuffler = np.random.RandomState(self._machine.seed)  # its stream, unlike Generator's, never changes
         quiet = None if self.verbose else True
+        scores, patience, best = self.validation_scores_, self._checked_patience(), None
         with tqdm(total=epochs * len(targets), desc="train", unit=" samples", disable=quiet, delay=1) as bar:
             for _ in range(epochs):
-                self._one_pass(samples, targets, shuffler.permutation(len(targets)), bar.update)
-                if score:
-                    self.validation_scores_.append(score())
-                    bar.set_postfix(validation=f"{self.validation_scores_[-1]:.4f}", refresh=False)
+                self._one_pass(samples, targets, epoch_order(len(targets), weights, shuffler), bar.update)
+                if not score:
+                    continue
+                scores.append(score())
+                bar.set_postfix(validation=f"{scores[-1]:.4f}", refresh=False)
+                if self.early_stopping and scores[-1] == max(scores):
+                    best = self._machine.copy(), self._passes
+                if patience and len(scores) - 1 - scores.index(max(scores)) >= patience:
+                    break
+        if best:
+            self._model, self._passes = best
+            self._attach_kernels()
 
     # What was learnt
 
@@ -230,11 +259,18 @@ class TsetlinEstimator(BaseEstimator):
         return self._state.weights.copy()
 
     @property
+    def best_epoch_(self) -> int | None:
+        """The last epoch with the best validation score, counted from 1. It is None if nothing was scored."""
+        check_is_fitted(self)
+        scores = self.validation_scores_
+        return len(scores) - scores[::-1].index(max(scores)) if scores else None
+
+    @property
     def effective_s_(self) -> float:
         """The s that the sampler really gives."""
         return self._machine.config.effective_s
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags

@@ -13,20 +13,32 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import assert_all_finite
 
-from tmhw._util.checks import whole
+from tmhw._util.checks import real, whole
 from tmhw._util.files import StrPath
-from tmhw.data.booleanizer import Booleanizer, booleanizer_of, encoding_of
+from tmhw.data.booleanizer import Booleanizer, booleanizer_of, encoding_of, table_bits
 from tmhw.data.columns import Columns, TableLike, is_whole_array
-from tmhw.data.labels import ClassLabels
-from tmhw.engine import native
+from tmhw.data.labels import ClassLabels, held_out_rows
+from tmhw.data.sparse import TableBits
 from tmhw.errors import InputError
 from tmhw.estimators import storage
 from tmhw.estimators.base import TsetlinEstimator
+from tmhw.estimators.weights import (
+    MAX_SHOWINGS,
+    ClassWeight,
+    Weights,
+    repeated_rows,
+    row_weights,
+    rows_with_weight,
+    weighted_share,
+)
 from tmhw.model import modelfile
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine
 from tmhw.model.trained import TrainedModel, trained_model, training_copy, with_trained
 from tmhw.model.voter import Voter
+
+#: Rows to score after each epoch: (X, y), or (X, y, sample_weight).
+Validation = tuple[TableLike, ArrayLike] | tuple[TableLike, ArrayLike, ArrayLike | None]
 
 
 class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
@@ -59,6 +71,15 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
         Automata start in the last excluding state, or on either side of the boundary at random.
     bank_per_class : bool
         Give two classes a bank each too.
+    class_weight : "balanced", dict or None
+        How often the rows of each class are shown. "balanced" shows every class equally often. A dict gives a weight
+        for each label, and 1 to a label that it leaves out.
+    early_stopping : bool
+        Score each epoch of `fit` on validation rows, and keep the machine of the best, which is `best_epoch_`.
+    validation_fraction : float
+        The share of each class that `early_stopping` keeps out of training, unless `fit` is given `validation`.
+    n_iter_no_change : int or None
+        With `early_stopping`, stop after this many epochs without a better score. None runs all the epochs.
     booleanizer : Booleanizer or None
         How raw columns become bits; None is ``Booleanizer()``. `fit` works on a copy, kept as `booleanizer_`.
     n_jobs : int or None
@@ -87,6 +108,10 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
         clause_drop: float = 0.0,
         init: str = "boundary",
         bank_per_class: bool = False,
+        class_weight: ClassWeight = None,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int | None = 10,
         booleanizer: Booleanizer | None = None,
         n_jobs: int | None = 1,
         random_state: int | np.random.RandomState | None = 0,
@@ -106,6 +131,10 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
         self.clause_drop = clause_drop
         self.init = init
         self.bank_per_class = bank_per_class
+        self.class_weight = class_weight
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
         self.booleanizer = booleanizer
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -113,46 +142,95 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
 
     # Learning
 
-    def fit(self, X: TableLike, y: ArrayLike, validation: tuple[TableLike, ArrayLike] | None = None) -> Self:
-        """Start afresh and make `epochs` shuffled passes.
+    def fit(
+        self, X: TableLike, y: ArrayLike, validation: Validation | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Start afresh and make `epochs` shuffled passes. After Ctrl-C the model stays as far as it had come.
 
-        With `validation=(X, y)`, `validation_scores_` gets the accuracy after each pass. After Ctrl-C the model
-        stays as far as it had come.
+        A row's weight is its `sample_weight` times its class's weight. A row of weight 0 is left out altogether. An
+        epoch has as many steps as there are other rows, and these share the steps in proportion to their weights.
+
+        With `validation=(X, y)` or `(X, y, sample_weight)`, `validation_scores_` gets the accuracy after each pass.
+        It counts each row by its weight, so with `class_weight="balanced"` it is the balanced accuracy.
         """
         epochs = whole("epochs", self.epochs, 0, 1 << 30)
-        table = Columns.of(X)
-        labels = _checked_labels(y)
+        self._checked_patience()
+        table, labels = checked_rows(X, y)
+        classes = np.unique(labels)
+        weights = row_weights(self.class_weight, sample_weight, labels, classes)
+        if weights is not None and not weights.all():
+            kept = rows_with_weight(weights)
+            table, labels, weights = table.take(kept), labels[kept], weights[kept]
         with self._unchanged_if_refused():
-            self._start(np.unique(labels), clone(self._given_booleanizer()).fit(table))
+            self._start(classes, clone(self._given_booleanizer()).fit(table))
+            scored = self._checked_validation(validation) if validation else None
+            if self.early_stopping and not scored:
+                share = real("validation_fraction", self.validation_fraction, 0, 0.9)
+                held = held_out_rows(labels, share, self._machine.seed)
+                held_weights, weights = (None, None) if weights is None else (weights[held], weights[~held])
+                scored = table_bits(self.booleanizer_, table.take(held)), labels[held], held_weights
+                table, labels = table.take(~held), labels[~held]
             samples = self._packed(table)
-            numbers = self._labels.numbers(labels, len(samples))
-            score = functools.partial(self._accuracy, *self._checked_validation(validation)) if validation else None
-        self._shuffled_passes(epochs, samples, numbers, score)
+        score = functools.partial(self._accuracy, *scored) if scored else None
+        self._shuffled_passes(epochs, samples, self._labels.numbers(labels, len(samples)), weights, score)
         return self
 
-    def partial_fit(self, X: TableLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+    def partial_fit(
+        self, X: TableLike, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Make one pass in the order given.
 
         The first call needs `classes`. It fits the booleanizer on its X, unless that one is fitted already.
+
+        A batch may be a single row, so weights are counts here and not shares: a row of weight 2 is shown twice
+        running, and one of weight 0.5 half of the time. `class_weight="balanced"` needs all rows, and is refused.
         """
         if "_model" not in vars(self):
             if classes is None:
                 raise InputError("classes must be passed on the first call to partial_fit")
-            _checked_labels(y)
+            table, labels = checked_rows(X, y)
+            known = np.unique(_checked_labels(classes))
+            weights = self._showings(labels, known, sample_weight)
+            shown = table if weights is None else table.take(rows_with_weight(weights))
             with self._unchanged_if_refused():
-                table = Columns.of(X)
-                self._start(np.unique(_checked_labels(classes)), self._first_booleanizer(table))
-                return self.partial_fit(X, y)
+                self._start(known, self._first_booleanizer(shown))
+                return self.partial_fit(X, y, sample_weight=sample_weight)
         if classes is not None and not np.array_equal(np.unique(classes), np.unique(self.classes_)):
             raise InputError(f"classes={classes!r} is not the same as on the first call: {self.classes_!r}")
         self._follow_parameters()
-        samples = self._packed(X)
-        self._one_pass(samples, self._labels.numbers(y, len(samples)))
+        if sample_weight is None and self.class_weight is None:
+            samples = self._packed(X)
+            self._one_pass(samples, self._labels.numbers(y, len(samples)))
+            return self
+        table, labels = checked_rows(X, y)
+        numbers, weights = (
+            self._labels.numbers(labels, len(labels)),
+            self._showings(labels, self.classes_, sample_weight),
+        )
+        if weights is not None and weights.any():
+            kept = rows_with_weight(weights)
+            # The last word of the seed keeps this draw apart from those of the clause mask.
+            order = repeated_rows(weights[kept], np.random.RandomState([self._machine.seed, self._passes, 1]))
+            self._one_pass(self._packed(table.take(kept)), numbers[kept], order)
         return self
 
+    def _showings(self, labels: NDArray[Any], classes: NDArray[Any], sample_weight: ArrayLike | None) -> Weights:
+        """How many times `partial_fit` shows each row."""
+        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
+            raise InputError(
+                'class_weight="balanced" needs all the rows, and partial_fit sees one batch. '
+                "Give a dict instead, or call set_params(class_weight=None)"
+            )
+        weights = row_weights(self.class_weight, sample_weight, labels, classes)
+        if weights is not None and weights.max() > MAX_SHOWINGS:
+            raise InputError(
+                f"partial_fit shows a row as many times as its weight, and the limit is {MAX_SHOWINGS:,}; "
+                f"got {weights.max():g}"
+            )
+        return weights
+
     def _start(self, classes: NDArray[Any], booleanizer: Booleanizer) -> None:
-        if len(classes) < 2:
-            raise InputError(f"a classifier needs at least two classes; got one class, {classes.tolist()[0]!r}")
+        check_classes(classes)
         self._checked_clause_drop()
         config = Config(encoding_of(booleanizer).n_bits, len(classes), **self._rule())
         self._adopt(self._new_machine(config), booleanizer, classes)
@@ -165,18 +243,21 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
     def _name_classes(self, classes: NDArray[Any]) -> None:
         self.classes_, self._labels = classes, ClassLabels(classes)
 
-    def _checked_validation(self, pair: tuple[TableLike, ArrayLike]) -> tuple[native.Bits, NDArray[Any]]:
-        if not isinstance(pair, tuple | list) or len(pair) != 2:
-            raise InputError(f"validation must be a pair (X, y); got {type(pair).__name__}")
-        bits, labels = self.booleanizer_.transform(pair[0]), np.asarray(pair[1]).ravel()
+    def _checked_validation(self, rows: Validation) -> tuple[TableBits, NDArray[Any], Weights]:
+        if not isinstance(rows, tuple | list) or len(rows) not in (2, 3):
+            raise InputError(f"validation must be a pair (X, y), or (X, y, sample_weight); got {type(rows).__name__}")
+        bits, labels = table_bits(self.booleanizer_, rows[0]), np.asarray(rows[1]).ravel()
         if len(bits) != len(labels):
             raise InputError(f"validation has {len(bits):,} rows but {len(labels):,} labels")
         if not self._labels.any_known(labels):
             raise InputError(f"no validation label is among the classes {self.classes_}")
-        return bits, labels
+        weights = row_weights(self.class_weight, rows[2] if len(rows) == 3 else None, labels, self.classes_)
+        if weights is not None and not weights.any():
+            raise InputError("every validation row has a weight of zero")
+        return bits, labels, weights
 
-    def _accuracy(self, bits: native.Bits, labels: NDArray[Any]) -> float:
-        return float(np.mean(self._labels_of(self._sums_of_bits(bits)) == labels))
+    def _accuracy(self, bits: TableBits, labels: NDArray[Any], weights: Weights) -> float:
+        return weighted_share(self._labels_of(self._sums_of_bits(bits)) == labels, weights)
 
     # Classifying
 
@@ -267,6 +348,19 @@ def _ready_to_train(model: TsetlinClassifier) -> TsetlinClassifier:
     if isinstance(result._state, Machine):
         result._follow_parameters()
     return result
+
+
+def check_classes(classes: NDArray[Any]) -> None:
+    if len(classes) < 2:
+        raise InputError(f"a classifier needs at least two classes; got one class, {classes.tolist()[0]!r}")
+
+
+def checked_rows(X: TableLike, y: ArrayLike | None) -> tuple[Columns, NDArray[Any]]:
+    """The columns and the labels of a user's training data."""
+    table, labels = Columns.of(X), _checked_labels(y)
+    if table.shape[0] != len(labels):
+        raise InputError(f"X and y have inconsistent numbers of samples: {table.shape[0]:,} and {len(labels):,}")
+    return table, labels
 
 
 def _checked_labels(y: ArrayLike | None) -> NDArray[Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,6 +29,8 @@ def write(estimator: TsetlinEstimator, path: StrPath, kind: str, targets: JsonOb
     parameters = estimator.get_params(deep=False) | {"booleanizer": estimator.booleanizer is not None}
     if isinstance(estimator.random_state, np.random.RandomState):
         parameters["random_state"] = None
+    if isinstance(parameters.get("class_weight"), Mapping):  # its keys may be numbers, which JSON's may not
+        parameters["class_weight"] = list(parameters["class_weight"].items())
     metadata |= {
         "parameters": _section("parameters", estimator, parameters),
         "booleanizer": booleanizer_to_json(estimator.booleanizer_),
@@ -55,7 +58,10 @@ def read(kind: type[Stored], reader: modelfile.Reader) -> Stored:
     if encoding.n_bits != state.voter().n_features:
         raise InputError("its encoding or its classes do not fit its clauses")
     given = clone(booleanizer) if stored["parameters"]["booleanizer"] else None
-    estimator = kind(**stored["parameters"] | {"booleanizer": given})
+    parameters = stored["parameters"] | {"booleanizer": given}
+    if isinstance(parameters.get("class_weight"), list):
+        parameters["class_weight"] = dict(parameters["class_weight"])
+    estimator = kind(**parameters)
     estimator._hold(state, booleanizer)
     rule = versions.new_defaults("rule_in_force", kind) | stored["rule_in_force"]
     estimator._rule_in_force = {name: rule[name] for name in estimator._rule_in_force}

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from tmhw._util.checks import real
 from tmhw.data.columns import Columns, category_text
 from tmhw.data.encoding import Encoding
+from tmhw.data.labels import held_out_rows
 from tmhw.data.origin import Origin
 from tmhw.data.read import idx
 from tmhw.data.read.source import read_bytes
@@ -59,26 +60,20 @@ class Dataset:
         return dataclasses.replace(self, X=self.X.take(rows), y=None if self.y is None else self.y[np.asarray(rows)])
 
     def accuracy(self, model: Predictor) -> float:
-        """The share of these rows that `model` gets right.
+        """The share of these rows that `model` gets right."""
+        return float(np.mean(self.predictions(model) == self.y))
 
-        A category that the model never saw sets no bit here, since held-out rows may well have one.
-        """
+    def predictions(self, model: Predictor) -> NDArray[Any]:
+        """A category that the model never saw sets no bit here, since held-out rows may well have one."""
         lenient = copy.copy(model)
         lenient.booleanizer_ = copy.copy(model.booleanizer_).set_params(unseen="ignore")
-        return float(np.mean(lenient.predict(dataclasses.replace(self.X, names=None)) == self.y))
+        return lenient.predict(dataclasses.replace(self.X, names=None))
 
 
 def split(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
     """Rows to train on and rows held out: `share` of each class, but never all of one."""
     assert data.y is not None
-    share = real("the held-out share", share, 0, 0.9)
-    order = np.random.RandomState(seed).permutation(len(data.y))
-    classes = np.unique(data.y, return_inverse=True)[1][order]
-    held = np.zeros(len(order), bool)
-    for members in (order[classes == number] for number in range(classes.max() + 1)):
-        held[members[: min(round(share * len(members)), len(members) - 1)]] = True
-    if not held.any():
-        raise InputError(f"{len(held)} rows are too few to hold out {share:g} of each class")
+    held = held_out_rows(data.y, real("the held-out share", share, 0, 0.9), seed)
     return data.take(~held), data.take(held)
 
 
