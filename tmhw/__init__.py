@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tmhw.data.booleanizer import Booleanizer
     from tmhw.errors import InputError, ToolError
     from tmhw.estimators.classifier import TsetlinClassifier
+    from tmhw.estimators.classifier_cv import TsetlinClassifierCV
     from tmhw.estimators.importers import from_arrays, from_green_tsetlin, from_pytsetlinmachine, from_tmu
     from tmhw.loading import load
     from tmhw.logic.rules import explain, extract_rules, simplified_dnf
@@ -24,6 +25,7 @@ __all__ = [
     "InputError",
     "ToolError",
     "TsetlinClassifier",
+    "TsetlinClassifierCV",
     "explain",
     "extract_rules",
     "from_arrays",
@@ -40,6 +42,7 @@ _HOMES = {
     "InputError": "errors",
     "ToolError": "errors",
     "TsetlinClassifier": "estimators.classifier",
+    "TsetlinClassifierCV": "estimators.classifier_cv",
     "explain": "logic.rules",
     "extract_rules": "logic.rules",
     "from_arrays": "estimators.importers",

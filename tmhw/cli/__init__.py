@@ -16,7 +16,9 @@ from tmhw.errors import ToolError, require
 
 def main(argv: Sequence[str] | None = None) -> int:
     """0 if all went well, 1 if a check failed, 2 if the input or a tool was at fault."""
-    args = build_parser().parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    args = build_parser().parse_args(words)
+    args.words = words
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: print(f"tmhw: warning: {message}", file=sys.stderr)

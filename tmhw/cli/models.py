@@ -1,57 +1,19 @@
-"""train, predict, rules and shrink."""
+"""predict, rules and shrink."""
 
 from __future__ import annotations
 
 import dataclasses
 import itertools
-import time
 from argparse import Namespace
 
 from tmhw._util.files import csv_text, write_text
 from tmhw.cli import inputs
 from tmhw.cli.output import Outcome, cell, fields, table
-from tmhw.data.read import dataset
 from tmhw.errors import InputError
-from tmhw.estimators.classifier import TsetlinClassifier, check_rule
+from tmhw.estimators.classifier import TsetlinClassifier
 from tmhw.logic import rules as logic
 from tmhw.logic import shrinking
-from tmhw.model.trained import trained_model, with_trained
-
-
-def train(args: Namespace) -> Outcome:
-    check_rule(inputs.classifier(args, False))  # a bad flag is refused before the data is read
-    inputs.check_output(args.output, args.data, args.test)
-    data, held_out = dataset.for_training(args.data, inputs.reading(args)), None
-    if args.holdout:
-        data, held_out = dataset.split(data, args.holdout, args.seed)
-    model = inputs.classifier(args, data.images).set_params(n_jobs=args.jobs, verbose=True)
-    epochs, test = model.epochs, None if held_out else inputs.test_file(args)
-    if test:  # and so is a bad test file, before training
-        held_out = inputs.labelled(_with_origin(model.set_params(epochs=0).fit(data.X, data.y), data), test, args)
-    start = time.perf_counter()
-    model.set_params(epochs=epochs).fit(data.X, data.y)
-    seconds = time.perf_counter() - start
-    model = _with_origin(model, data)
-    encoding = trained_model(model).encoding
-    model.set_params(n_jobs=1, verbose=False).save(args.output)
-    report: dict[str, object] = {"rows": data.X.shape[0], "columns": data.X.shape[1], "bits": encoding.n_bits}
-    report |= {
-        "label": data.origin and data.origin.label_name,
-        "classes": model.classes_.tolist(),
-        "effective_s": round(model.effective_s_, 4),
-    }
-    words = [column.name for column in encoding.columns if column.categories is not None]
-    report |= {"category_columns": words, "clauses": model.n_clauses, "T": model.T, "epochs": epochs}
-    report |= {"seconds": round(seconds, 2), "training_accuracy": round(data.accuracy(model), 4)}
-    if held_out:
-        report |= {"held_out_rows": held_out.X.shape[0], "held_out_accuracy": round(held_out.accuracy(model), 4)}
-    report["model"] = str(args.output)
-    return Outcome(report, fields(report).replace("held out", "held-out"))
-
-
-def _with_origin(model: TsetlinClassifier, data: dataset.Dataset) -> TsetlinClassifier:
-    """The model, knowing where its columns stood in the training file, so that a file like it reads the same way."""
-    return with_trained(model, dataclasses.replace(trained_model(model), origin=data.origin))
+from tmhw.model.trained import trained_model
 
 
 def predict(args: Namespace) -> Outcome:

@@ -96,20 +96,43 @@ def _classifier(add: _Add, kind: Callable[[_Converter], _Converter] = lambda one
     add("--init", choices=["boundary", "random"], help="where automata start (default: boundary)")
 
 
+def add_search_flags(parser: Parser) -> None:
+    add = parser.add_argument_group("choosing the settings automatically").add_argument
+    add("--auto", action="store_true", help="choose on validation rows every setting that you do not give")
+    add("--part", help="the learner core must fit this part, such as ice40-up5k or ecp5-25f")
+    add("--ram-share", type=float, metavar="X", help="the share of the part's block RAM that it may take (default: 1)")
+    add("--max-memory-bits", type=_count, metavar="N", help="the most bits for the learner's automata and weights")
+
+
+def _training(parser: Parser) -> None:
+    add = parser.add_argument_group("rare classes, and when to stop").add_argument
+    add(
+        "--class-weight",
+        action="append",
+        metavar="LABEL=X",
+        help="show this class's rows X times as often as the others; or balanced, to show all classes equally often",
+    )
+    add("--early-stopping", action="store_true", default=None, help="keep the epoch that is best on validation rows")
+    add("--validation-fraction", type=float, metavar="X", help="the share of the rows to validate on (default: 0.1)")
+    add("--n-iter-no-change", type=int, metavar="N", help="stop after so many epochs without a gain (default: 10)")
+
+
 def _workers(parser: Parser) -> None:
     parser.add_argument("--jobs", type=int, default=1, metavar="N", help="processes; -1 for all cores")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
 
 
 def _model_commands(command: Callable[..., Parser]) -> None:
-    parser = command("train", "models", "train a classifier on a table or on IDX images")
+    parser = command("train", "training", "train a classifier on a table or on IDX images")
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL")
     scoring = parser.add_mutually_exclusive_group()
     scoring.add_argument("--test", type=Path, metavar="DATA", help="report accuracy on this")
     scoring.add_argument("--holdout", type=float, metavar="X", help="keep this share out of training, and report on it")
     parser.add_argument("--jobs", type=int, default=-1, metavar="N", help="threads (default: all cores)")
+    add_search_flags(parser)
     _classifier(_machine(parser))
+    _training(parser)
     _reading(parser, training=True)
 
     parser = command("predict", "models", "print a label for each row")

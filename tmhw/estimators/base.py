@@ -65,11 +65,15 @@ class TsetlinEstimator(BaseEstimator):
         self.validation_scores_: list[float] = []
         describe_input(self, encoding_of(booleanizer))
 
-    def _new_machine(self, config: Config) -> Machine:
+    def _seed(self) -> int:
+        """`random_state` as a number. Unless it is one already, each call draws another."""
         seed = self.random_state
         if seed is None or isinstance(seed, np.random.RandomState):
-            seed = int(check_random_state(seed).randint(MAX_SEED, dtype=np.uint32))
-        return Machine(config, seed, self.init)
+            return int(check_random_state(seed).randint(MAX_SEED, dtype=np.uint32))
+        return whole("random_state", seed, 0, MAX_SEED)
+
+    def _new_machine(self, config: Config) -> Machine:
+        return Machine(config, self._seed(), self.init)
 
     def _attach_kernels(self) -> None:
         self._scorer = native.Scorer(self._model.voter())

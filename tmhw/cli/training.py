@@ -1,0 +1,200 @@
+"""train."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import shlex
+import time
+import warnings
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from tmhw._util.checks import real
+from tmhw.cli import inputs
+from tmhw.cli.output import Outcome, cell, fields, table
+from tmhw.cli.parser import add_search_flags
+from tmhw.data.columns import category_text
+from tmhw.data.read import dataset
+from tmhw.errors import InputError, require
+from tmhw.estimators.classifier import TsetlinClassifier, check_rule
+from tmhw.estimators.search import search
+from tmhw.estimators.search_space import STRATEGY, THRESHOLDS, Settings, memory_bits
+from tmhw.estimators.weights import ClassWeight
+from tmhw.model.config import Config
+from tmhw.model.trained import trained_model, with_trained
+
+_STOPPING = ("early_stopping", "validation_fraction", "n_iter_no_change")
+#: The flags of the settings that a search can choose, where the flag is not simply the setting's name.
+_FLAGS = {"n_clauses": "--clauses", THRESHOLDS: "--bits", STRATEGY: "--strategy"}
+
+
+def train(args: Namespace) -> Outcome:
+    _check_flags(args)  # a bad flag is refused before the data is read
+    fits = _fits_part(args)
+    inputs.check_output(args.output, args.data, args.test)
+    data, held_out = dataset.for_training(args.data, inputs.reading(args)), None
+    if args.holdout:
+        data, held_out = dataset.split(data, args.holdout, args.seed)
+    model = inputs.classifier(args, data.images).set_params(n_jobs=args.jobs, verbose=True)
+    if not held_out and (test := inputs.test_file(args)):  # and so is a bad test file, before training
+        blank = inputs.classifier(args, data.images).set_params(epochs=0).fit(data.X, data.y)
+        held_out = inputs.labelled(_with_origin(blank, data), test, args)
+    model.set_params(class_weight=_class_weight(args.class_weight, data), **inputs.given(args, *_STOPPING))
+
+    start, chosen = time.perf_counter(), None
+    if args.auto:
+        fixed = [*inputs.given(args, *model.get_params(deep=False))]
+        fixed += [f"booleanizer__{name}" for name in inputs.given(args, "n_bits", "strategy")]
+        fixed = [name for name in fixed if name != "class_weight"]
+        model, chosen, _ = search(model, data.X, data.y, fixed=fixed, max_memory_bits=args.max_memory_bits, fits=fits)
+    else:
+        model.fit(data.X, data.y)
+    seconds = time.perf_counter() - start
+    model = _with_origin(model, data)
+    model.set_params(n_jobs=1, verbose=False).save(args.output)
+
+    report = _summary(model, data, held_out, seconds) | {"model": str(args.output)}
+    recalls = _recalls(model, held_out or data, "held-out" if held_out else "training")
+    lines = [fields(report).replace("held out", "held-out"), table(recalls)]
+    report["recall"] = {str(label): recall for label, _, recall in (row.values() for row in recalls)}
+    if chosen is not None:
+        report |= {"chosen": chosen, "train_command": _train_command(args, chosen)}
+        lines.append(f"To train this model again:\n  {report['train_command']}")
+    if args.part:
+        report["verilog_command"] = _verilog_command(args, trained_model(model).machine.config)
+        lines.append(f"To write its learner core:\n  {report['verilog_command']}")
+    return Outcome(report, "\n".join(lines))
+
+
+def _check_flags(args: Namespace) -> None:
+    check_rule(inputs.classifier(args, False))
+    for name, needed in [
+        ("part", "auto"),
+        ("max_memory_bits", "auto"),
+        ("ram_share", "part"),
+        ("validation_fraction", "early_stopping"),
+        ("n_iter_no_change", "early_stopping"),
+    ]:
+        if getattr(args, name) is not None and not getattr(args, needed):
+            raise InputError(f"{_flag(name)} needs {_flag(needed)}")
+    if args.auto and args.early_stopping:
+        raise InputError("--auto chooses the epochs itself, so it cannot be combined with --early-stopping")
+
+
+def _flag(name: str) -> str:
+    return _FLAGS.get(name, "--" + name.replace("_", "-"))
+
+
+def _class_weight(texts: list[str] | None, data: dataset.Dataset) -> ClassWeight:
+    if texts is None or texts == ["balanced"]:
+        return "balanced" if texts else None
+    labels = {category_text(label): label for label in np.unique(data.y).tolist()}
+    weights = {}
+    for text in texts:
+        name, _, weight = text.rpartition("=")
+        try:
+            weights[labels[name]] = float(weight)
+        except (KeyError, ValueError):
+            raise InputError(
+                f"--class-weight must be balanced alone, or LABEL=NUMBER; got {text!r}. "
+                f"The labels are {', '.join(map(repr, list(labels)[:10]))}"
+            ) from None
+    return weights
+
+
+def _with_origin(model: TsetlinClassifier, data: dataset.Dataset) -> TsetlinClassifier:
+    """The model, knowing where its columns stood in the training file, so that a file like it reads the same way."""
+    return with_trained(model, dataclasses.replace(trained_model(model), origin=data.origin))
+
+
+# The report
+
+
+def _summary(
+    model: TsetlinClassifier, data: dataset.Dataset, held_out: dataset.Dataset | None, seconds: float
+) -> dict[str, object]:
+    trained = trained_model(model)
+    report: dict[str, object] = {
+        "rows": data.X.shape[0],
+        "columns": data.X.shape[1],
+        "bits": trained.encoding.n_bits,
+        "label": data.origin and data.origin.label_name,
+        "classes": model.classes_.tolist(),
+        "effective_s": round(model.effective_s_, 4),
+        "category_columns": [column.name for column in trained.encoding.columns if column.categories is not None],
+        "clauses": model.n_clauses,
+        "T": model.T,
+        "epochs": model.epochs,
+    }
+    if model.early_stopping:
+        report |= {"epochs": len(model.validation_scores_), "best_epoch": model.best_epoch_}
+    report |= {"model_memory_bits": memory_bits(trained.machine.config), "seconds": round(seconds, 2)}
+    report["training_accuracy"] = round(data.accuracy(model), 4)
+    if held_out:
+        report |= {"held_out_rows": held_out.X.shape[0], "held_out_accuracy": round(held_out.accuracy(model), 4)}
+    return report
+
+
+def _recalls(model: TsetlinClassifier, data: dataset.Dataset, title: str) -> list[dict[str, object]]:
+    """For each class, its rows in `data` and the share of them that the model finds."""
+    predictions = data.predictions(model)
+    rows: list[dict[str, object]] = []
+    missed = []
+    for label in model.classes_.tolist():
+        members = data.y == label
+        recall = round(float(np.mean(predictions[members] == label)), 4) if members.any() else None
+        rows.append({"class": label, f"{title} rows": int(members.sum()), "recall": recall})
+        if members.any() and not (predictions == label).any():
+            missed.append(cell(label))
+    if missed:
+        advice = "" if model.class_weight else ". --class-weight balanced shows rare classes more often"
+        warnings.warn(f"on the {title} rows, the model never predicts {', '.join(missed)}{advice}", stacklevel=1)
+    return rows
+
+
+# Searching for a part. The flow is imported only here, since plain training must work without Amaranth.
+
+
+def _ram_share(args: Namespace) -> float:
+    return 1.0 if args.ram_share is None else real("--ram-share", args.ram_share, 0.01, 1)
+
+
+def _fits_part(args: Namespace) -> Callable[[Config], bool] | None:
+    if args.part is None:
+        return None
+    require("hw", "amaranth", "jinja2")
+    from tmhw.flow.synth.fitting import fastest_folding
+    from tmhw.flow.synth.parts import part_named
+
+    part, share = part_named(args.part), _ram_share(args)
+    return lambda config: fastest_folding(config, part, share) is not None
+
+
+def _verilog_command(args: Namespace, config: Config) -> str:
+    from tmhw.flow.synth.fitting import fastest_folding
+    from tmhw.flow.synth.parts import part_named
+
+    model = f"./{args.output}" if str(args.output).startswith("-") else str(args.output)
+    words = ["tmhw", "verilog", model, "-o", str(Path("rtl", args.output.stem)), "--part", args.part]
+    if _ram_share(args) < 1:  # left to itself, that command would take more of the RAM to go faster
+        folding = fastest_folding(config, part_named(args.part), _ram_share(args))
+        assert folding is not None
+        words += ["--lanes", str(folding.lanes), "--clauses-per-cycle", str(folding.clauses_per_cycle)]
+    return shlex.join(words)
+
+
+def _train_command(args: Namespace, chosen: Settings) -> str:
+    """The user's own command, with the chosen settings in place of the flags of the search."""
+    search_flags = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    add_search_flags(search_flags)
+    own = search_flags.parse_known_args(args.words[1:])[1]
+    flags = []
+    for name, value in chosen.items():
+        if value is not None and value is not False:
+            flags += [_flag(name)] if value is True else [_flag(name), str(value)]
+    end = own.index("--") if "--" in own else len(own)
+    return shlex.join(["tmhw", "train", *own[:end], *flags, *own[end:]])

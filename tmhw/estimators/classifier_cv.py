@@ -1,0 +1,112 @@
+"""The classifier that chooses its own settings."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from tmhw._util.files import StrPath
+from tmhw.data.booleanizer import Booleanizer, describe_input
+from tmhw.data.columns import TableLike
+from tmhw.errors import InputError
+from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.estimators.search import search
+from tmhw.estimators.weights import ClassWeight
+from tmhw.model.trained import trained_model, training_copy, with_trained
+
+
+class TsetlinClassifierCV(ClassifierMixin, BaseEstimator):
+    """A `TsetlinClassifier` that chooses its settings on validation folds, and then learns from all rows.
+
+    It chooses between strict and fuzzy clauses, weighted or not, and sets the clauses, T, s, the literal budget, the
+    thresholds of a column, the state bits and the epochs. The same seed and data give the same model on any computer.
+
+    Parameters
+    ----------
+    max_memory_bits : int or None
+        The most memory that the model may take in a learner core: ``state_bits + 1`` bits for each automaton, and
+        the weights.
+    random_state : int, RandomState or None
+    class_weight : "balanced", dict or None
+        As in `TsetlinClassifier`. Candidates are scored with the same weights.
+    booleanizer : Booleanizer or None
+        How raw columns become bits. The search chooses its `n_bits`, and its `strategy` if memory is short.
+    n_jobs : int or None
+        Threads; -1 for all cores. It never changes a result.
+    verbose : bool
+        Show a progress bar on a terminal.
+
+    Attributes
+    ----------
+    best_estimator_ : TsetlinClassifier
+        The chosen model, trained on all rows. Rules, `shrink` and further training take this.
+    best_params_ : dict
+        The chosen settings, as `set_params` of a `TsetlinClassifier` with a booleanizer takes them.
+    best_score_ : float
+        The winner's validation accuracy. It was chosen for that score, so use rows of your own to measure it.
+    """
+
+    def __init__(
+        self,
+        max_memory_bits: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        *,
+        class_weight: ClassWeight = None,
+        booleanizer: Booleanizer | None = None,
+        n_jobs: int | None = 1,
+        verbose: bool = False,
+    ) -> None:
+        self.max_memory_bits = max_memory_bits
+        self.random_state = random_state
+        self.class_weight = class_weight
+        self.booleanizer = booleanizer
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Search, and train the winner on all rows."""
+        shared = {name: value for name, value in self.get_params(deep=False).items() if name != "max_memory_bits"}
+        found = search(TsetlinClassifier(**shared), X, y, sample_weight, max_memory_bits=self.max_memory_bits)
+        self.best_estimator_, self.best_params_, self.best_score_ = found
+        self.classes_ = found.model.classes_
+        describe_input(self, trained_model(found.model).encoding)
+        return self
+
+    @property
+    def _best(self) -> TsetlinClassifier:
+        check_is_fitted(self)
+        return self.best_estimator_
+
+    def predict(self, X: TableLike) -> NDArray[Any]:
+        """The labels that `best_estimator_` predicts."""
+        return self._best.predict(X)
+
+    def decision_function(self, X: TableLike) -> NDArray[np.float64]:
+        """See `TsetlinClassifier.decision_function`."""
+        return self._best.decision_function(X)
+
+    def predict_proba(self, X: TableLike) -> NDArray[np.float64]:
+        """See `TsetlinClassifier.predict_proba`."""
+        return self._best.predict_proba(X)
+
+    def save(self, path: StrPath) -> None:
+        """Write `best_estimator_`, which is what `tmhw.load` then returns."""
+        self._best.save(path)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+def _refuse(search: TsetlinClassifierCV, *_: object) -> Any:
+    raise InputError("this needs a TsetlinClassifier; pass the best_estimator_ of the TsetlinClassifierCV")
+
+
+for _function in (trained_model, with_trained, training_copy):
+    _function.register(TsetlinClassifierCV, _refuse)

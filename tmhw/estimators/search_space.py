@@ -1,0 +1,224 @@
+"""The settings that a search tries, and how each is sized to the limits on work and memory.
+
+Work is counted and never timed, so the same seed gives the same model on any computer.
+"""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.model_selection import ParameterSampler
+
+from tmhw.errors import InputError
+from tmhw.model.config import MAX_AUTOMATA, MAX_S, MAX_T, Config
+
+#: Parameters of an estimator by name, as `set_params` takes them. Each has a type of its own.
+Settings = dict[str, Any]
+#: The values to draw from, for each name.
+Choices = Mapping[str, Sequence[Any]]
+
+THRESHOLDS, STRATEGY = "booleanizer__n_bits", "booleanizer__strategy"
+#: The numbers of clauses that a search tries. Neighbours are about an eighth apart.
+SIZES = sorted({2 * round(1.125**step) for step in range(60)})
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of machine. To have the search try another, add it to `KINDS`."""
+
+    #: The parameters that make a machine this kind.
+    marks: Settings
+    #: What is drawn. A name in `per_output` is a multiple of a clause's largest output, and "margin" sets T.
+    choices: Choices
+    #: T for a margin of 1, from the number of clauses and a clause's largest output.
+    unit_margin: Callable[[int, int], float]
+    per_output: tuple[str, ...] = ()
+    #: Values for the names in `choices`, in their order, that have done well on many tables. They are tried first.
+    favourites: tuple[tuple[object, ...], ...] = ()
+
+    def allows(self, fixed: Settings) -> bool:
+        """Whether the user's own settings leave room for this kind."""
+        is_fuzzy = "tolerance" in self.choices
+        if fixed.get("boost_true_positive") is False if is_fuzzy else fixed.get("tolerance"):
+            return False
+        return all(fixed.get(name, value) == value for name, value in self.marks.items())
+
+
+_STRICT: Choices = {"s": (2, 3, 5, 10), "max_literals": (16, 32, None)}
+_FUZZY: Choices = {"tolerance": (2, 3, 5, 10, 20), "s": (1.5, 2, 3), "max_literals": (2, 4, 8), "margin": (1, 2, 4)}
+KINDS = (
+    Kind(
+        marks={"weighted": False},
+        choices=_FUZZY,
+        unit_margin=lambda clauses, output: math.sqrt(clauses * output),
+        per_output=("s", "max_literals"),
+        favourites=((3, 2, 8, 2), (5, 3, 8, 2), (20, 2.5, 4, 1), (3, 2, 8, 4), (10, 1.5, 8, 1)),
+    ),
+    Kind(
+        marks={"weighted": True},
+        choices={**_STRICT, "margin": (0.5, 1, 2, 4, 8)},
+        unit_margin=lambda clauses, _: clauses,
+        favourites=((2, 32, 4), (5, 32, 1), (2.5, 32, 1), (5, 32, 4)),
+    ),
+    Kind(
+        marks={"weighted": True},
+        choices=_FUZZY,
+        unit_margin=lambda clauses, output: 8 * math.sqrt(clauses * output),
+        per_output=("s", "max_literals"),
+        favourites=((5, 3, 8, 2), (2, 2, 8, 4)),
+    ),
+    Kind(
+        marks={"weighted": False},
+        choices={**_STRICT, "margin": (0.5, 1, 1.5)},
+        unit_margin=lambda clauses, _: math.sqrt(clauses),
+        favourites=((5, None, 1),),
+    ),
+)
+
+#: How to spend memory when there is plenty, when there is little, and when there is next to none.
+_ROOMY: Choices = {THRESHOLDS: (12, 24), "state_bits": (8,)}
+_TIGHT: Choices = {
+    THRESHOLDS: (3, 4, 6, 8, 12, 16, 24),
+    STRATEGY: ("quantile", "quantile", "distinct"),
+    "state_bits": (4, 5, 6, 8),
+    "weight_bits": (4, 6, 8),
+}
+_BARE: Choices = {THRESHOLDS: (1, 2), "state_bits": (1, 2, 3, 4), "weight_bits": (2, 4)}
+
+
+def memory_bits(config: Config) -> int:
+    """A learner's model memory: each automaton, a copy of its include bit, and the weights."""
+    automata = config.n_pools * config.n_clauses * config.n_literals
+    return automata * (config.state_bits + 1) + config.n_banks * config.n_clauses * config.weight_bits * config.weighted
+
+
+def step_work(config: Config) -> int:
+    """The work of one training step. The unit is roughly that of evaluating 512 literals of one clause."""
+    vectors = -(-config.n_literals // 512)
+    return 60 + min(config.n_banks, 2) * config.n_clauses * (2 + vectors)
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """Everything about a candidate but its size."""
+
+    kind: Kind
+    drawn: Settings
+    fixed: Settings
+
+    def settings(self, n_clauses: int) -> Settings:
+        settings = self.kind.marks | self.drawn
+        output = (settings | self.fixed).get("tolerance") or 1
+        for name in self.kind.per_output:
+            settings[name] *= output
+        T = round(settings.pop("margin") * self.kind.unit_margin(n_clauses, output))
+        settings |= {"n_clauses": n_clauses, "T": min(max(T, 1), MAX_T), "s": min(float(settings["s"]), MAX_S)}
+        if not settings["weighted"]:
+            settings.pop("weight_bits", None)
+        return settings | self.fixed
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    recipe: Recipe
+    n_clauses: int
+    config: Config
+
+    @property
+    def settings(self) -> Settings:
+        return self.recipe.settings(self.n_clauses)
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """The candidates for one table."""
+
+    #: The machine that some settings give on this table.
+    config_of: Callable[[Settings], Config]
+    #: The settings that the user gave.
+    fixed: Settings
+    n_columns: int
+    #: Whether the search may choose how many thresholds a column gets.
+    chooses_thresholds: bool
+    max_clauses: int
+    max_step_work: float
+    max_memory_bits: int | None
+    #: A further limit, such as whether a learner core fits a part.
+    fits: Callable[[Config], bool] | None
+
+    def candidates(self, seed: int) -> Iterator[Candidate]:
+        """Distinct candidates, the likeliest first. Each has as many clauses as the limits allow."""
+        seen = set()
+        for shapes in (_TIGHT if self.is_tight else _ROOMY, _BARE):
+            for recipe in self._recipes(shapes, seed):
+                candidate = self._largest(recipe)
+                if candidate and (key := frozenset(candidate.settings.items())) not in seen:
+                    seen.add(key)
+                    yield candidate
+            if len(seen) >= len(KINDS) or (seen and not self.is_tight):
+                return
+        if not seen:
+            least = min(memory_bits(self.config_of(recipe.settings(2))) for recipe in self._recipes(_BARE, seed))
+            raise InputError(
+                f"no model of this data fits: the smallest has {least:,} bits of model memory. "
+                "Allow more memory, fix fewer settings, or use fewer columns"
+            )
+
+    @functools.cached_property
+    def is_tight(self) -> bool:
+        """Whether memory is so short that clauses must be traded against thresholds and state bits."""
+        recipe = next(self._recipes(_ROOMY, 0))
+        return not self._fits(self.config_of(recipe.settings(100)))
+
+    def _recipes(self, shapes: Choices, seed: int) -> Iterator[Recipe]:
+        kinds = [kind for kind in KINDS if kind.allows(self.fixed)]
+        shapes = self._possible(shapes)
+        if shapes == self._possible(_ROOMY):
+            richest = {name: values[-1] for name, values in shapes.items()}
+            for kind in kinds:
+                for values in kind.favourites:
+                    yield Recipe(kind, dict(zip(kind.choices, values, strict=True)) | richest, self.fixed)
+        for recipes in itertools.zip_longest(*(self._draws(kind, shapes, seed + i) for i, kind in enumerate(kinds))):
+            yield from filter(None, recipes)
+
+    def _possible(self, shapes: Choices) -> Choices:
+        """Those of the shapes that make sense for this table."""
+        if not self.chooses_thresholds:
+            return {name: values for name, values in shapes.items() if name not in (THRESHOLDS, STRATEGY)}
+        most = max(1, 2048 // self.n_columns)  # a wide table, such as one of pixels, gets few
+        return {**shapes, THRESHOLDS: sorted({min(count, most) for count in shapes[THRESHOLDS]})}
+
+    def _draws(self, kind: Kind, shapes: Choices, seed: int) -> list[Recipe]:
+        choices = {**kind.choices, **shapes}
+        if "tolerance" in choices and self.n_columns >= 400:  # the patterns in an image are long
+            choices["tolerance"] = (10, 20, 50)
+        count = min(60, math.prod(map(len, choices.values())))
+        draws = ParameterSampler(choices, count, random_state=seed % (1 << 32))
+        return [Recipe(kind, drawn, self.fixed) for drawn in draws]
+
+    def _fits(self, config: Config) -> bool:
+        if self.max_memory_bits is not None and memory_bits(config) > self.max_memory_bits:
+            return False
+        return self.fits is None or self.fits(config)
+
+    def _largest(self, recipe: Recipe) -> Candidate | None:
+        def sized(n_clauses: int) -> Config:
+            return self.config_of(recipe.settings(n_clauses))
+
+        if "n_clauses" in self.fixed:
+            sizes = [self.fixed["n_clauses"]]
+        else:
+            smallest = sized(2)
+            most = min(self.max_clauses, MAX_AUTOMATA // (smallest.n_pools * max(256, smallest.n_literals)))
+            sizes = [size for size in SIZES if size <= most]
+            affordable = bisect.bisect(sizes, self.max_step_work, key=lambda size: step_work(sized(size)))
+            sizes = sizes[: max(affordable, bisect.bisect(sizes, 20))]  # however large the table, 20 are allowed
+        # Bisection ends just above a size that it has seen to fit, even if a larger size should fit too.
+        count = bisect.bisect(sizes, False, key=lambda size: not self._fits(sized(size)))
+        return Candidate(recipe, sizes[count - 1], sized(sizes[count - 1])) if count else None

@@ -1,0 +1,108 @@
+"""Training one candidate on one fold of a table, and scoring it on the rest."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.model_selection import RepeatedStratifiedKFold
+
+from tmhw.data.booleanizer import Booleanizer, encoding_of, table_bits
+from tmhw.data.columns import Columns
+from tmhw.data.sparse import TableBits
+from tmhw.engine import native
+from tmhw.estimators import passes
+from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.estimators.search_space import STRATEGY, THRESHOLDS, Settings
+from tmhw.estimators.weights import Weights, epoch_order, weighted_share
+from tmhw.model.config import Config
+from tmhw.model.machine import Machine
+
+#: The shares of a trial's steps after which it is scored.
+CHECKPOINTS = (0.25, 0.5, 0.75, 1.0)
+_MAX_SCORED_ROWS = 6000
+
+
+class Fold(NamedTuple):
+    trained: NDArray[np.int64]
+    scored: NDArray[np.int64]
+
+
+def folds_of(targets: NDArray[np.int32], seed: int) -> list[Fold]:
+    """Four stratified folds, twice over. A class with too few rows to be in each is always trained on."""
+    rows, counts = np.arange(len(targets)), np.bincount(targets)
+    n_splits = min(4, int(counts.max()))
+    if n_splits == 1:  # no row can be spared
+        return [Fold(rows, rows)]
+    common = rows[counts[targets] >= n_splits]
+    splits = RepeatedStratifiedKFold(n_splits=n_splits, n_repeats=2, random_state=seed).split(common, targets[common])
+    shuffler = np.random.RandomState(seed)
+    held = (shuffler.permutation(common[part])[:_MAX_SCORED_ROWS] for _, part in splits)
+    return [Fold(np.setdiff1d(rows, scored), scored) for scored in held]
+
+
+class Trials:
+    """One table, ready for many machines to be tried on it.
+
+    Thresholds and categories come from all of its rows, and never from its labels. So every fold knows every
+    category, and a candidate has exactly the size that it will have when it is trained on all rows.
+    """
+
+    def __init__(
+        self,
+        model: TsetlinClassifier,
+        table: Columns,
+        labels: NDArray[Any],
+        classes: NDArray[Any],
+        weights: Weights,
+        seed: int,
+    ) -> None:
+        self.table, self.weights, self.seed = table, weights, seed
+        self.targets = np.searchsorted(classes, labels).astype(np.int32)
+        self.folds = folds_of(self.targets, seed)
+        self._model, self._n_classes = model, len(classes)
+        self._booleanizers: dict[tuple[int, str], Booleanizer] = {}
+        self._encoded: dict[Booleanizer, tuple[TableBits, TableBits]] = {}
+
+    def booleanizer(self, settings: Settings) -> Booleanizer:
+        given = self._model._given_booleanizer()
+        key = settings.get(THRESHOLDS, given.n_bits), settings.get(STRATEGY, given.strategy)
+        if key not in self._booleanizers:
+            self._booleanizers[key] = clone(given).set_params(n_bits=key[0], strategy=key[1]).fit(self.table)
+        return self._booleanizers[key]
+
+    def config(self, settings: Settings) -> Config:
+        rule = {name: settings.get(name, value) for name, value in self._model._rule().items()}
+        return Config(encoding_of(self.booleanizer(settings)).n_bits, self._n_classes, **rule)
+
+    def prepare(self, settings: Settings) -> None:
+        """Encode the table for these settings. After this, `run` changes nothing here, and threads can share it."""
+        booleanizer = self.booleanizer(settings)
+        if booleanizer not in self._encoded:
+            bits = table_bits(booleanizer, self.table)
+            self._encoded[booleanizer] = bits, passes.packed(bits)
+
+    def run(self, settings: Settings, fold: Fold, epochs: float) -> list[float]:
+        """The score of a new machine at each checkpoint. `epochs` need not be whole."""
+        bits, samples = self._encoded[self.booleanizer(settings)]
+        machine = Machine(self.config(settings), self.seed, self._model.init)
+        trainer, shuffler = native.Trainer(machine), np.random.RandomState(self.seed)
+        drop, count = self._model._checked_clause_drop(), len(fold.trained)
+        weights = None if self.weights is None else self.weights[fold.trained]
+        scores, steps, passes_made = [], 0, 0
+        waiting, active = fold.trained[:0], None
+        for share in CHECKPOINTS:
+            while (wanted := round(share * epochs * count) - steps) > 0:
+                if not len(waiting):
+                    waiting = fold.trained[epoch_order(count, weights, shuffler)]
+                    active = passes.clause_mask(machine, passes_made, drop) if drop else None
+                    passes_made += 1
+                rows, waiting = waiting[:wanted], waiting[wanted:]
+                passes.train(trainer, samples, self.targets, rows, active)
+                steps += len(rows)
+            voter = machine.voter()
+            hits = voter.head.decide(passes.class_sums(voter, bits, rows=fold.scored)) == self.targets[fold.scored]
+            scores.append(weighted_share(hits, None if self.weights is None else self.weights[fold.scored]))
+        return scores
