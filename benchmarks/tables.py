@@ -1,0 +1,118 @@
+"""`TsetlinClassifierCV` beside scikit-learn's random forest and gradient boosting, all with their defaults."""
+
+from __future__ import annotations
+
+import argparse
+import time
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import rdata
+from sklearn.base import ClassifierMixin
+from sklearn.datasets import load_digits, load_wine
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import train_test_split
+from threadpoolctl import threadpool_limits
+
+import tmhw
+
+#: docs/benchmarks.md credits every table.
+CSV_TABLES = ("iris", "breast_cancer", "shuttle", "adult", "covertype_sample")
+SKLEARN_TABLES = {"wine": load_wine, "digits": load_digits}
+#: The tables of the R package mlbench, each with its column of labels.
+MLBENCH_TABLES = {
+    "Glass": "Type",
+    "Sonar": "Class",
+    "Ionosphere": "Class",
+    "Soybean": "Class",
+    "PimaIndiansDiabetes": "diabetes",
+    "Vehicle": "Class",
+    "Vowel": "Class",
+    "DNA": "Class",
+    "Satellite": "classes",
+    "LetterRecognition": "lettr",
+}
+
+
+class Table(NamedTuple):
+    name: str
+    X_train: pd.DataFrame
+    X_test: pd.DataFrame
+    y_train: np.ndarray
+    y_test: np.ndarray
+
+
+def read_table(name: str, data: Path, mlbench: Path) -> tuple[pd.DataFrame, np.ndarray]:
+    if name in SKLEARN_TABLES:
+        frame, label = SKLEARN_TABLES[name](as_frame=True).frame, "target"
+    elif name in MLBENCH_TABLES:
+        frame, label = rdata.read_rda(mlbench / f"{name}.rda", default_encoding="ascii")[name], MLBENCH_TABLES[name]
+    else:
+        frame = pd.read_csv(data / f"{name}.csv.gz", na_values="?")
+        label = frame.columns[-1]
+    frame = frame.rename(columns=str).dropna(subset=[label])
+    # Every learner gets the same columns of numbers, since a forest takes no categories.
+    X = pd.get_dummies(frame.drop(columns=label), drop_first=name == "DNA").astype(float)
+    return X, frame[label].to_numpy().astype(str)
+
+
+def tables(names: list[str], data: Path, mlbench: Path, seed: int) -> Iterator[Table]:
+    for name in names:
+        X, y = read_table(name, data, mlbench)
+        yield Table(name, *train_test_split(X, y, test_size=0.25, stratify=y, random_state=seed))
+
+
+def measure(model: ClassifierMixin, table: Table) -> tuple[float, float]:
+    """The accuracy on the held-out rows in percent, and the CPU seconds that `fit` took."""
+    start = time.process_time()
+    model.fit(table.X_train, table.y_train)
+    seconds = time.process_time() - start
+    return 100 * model.score(table.X_test, table.y_test), seconds
+
+
+def compare(table: Table, seed: int) -> dict[str, float]:
+    search = tmhw.TsetlinClassifierCV(random_state=seed)
+    ours, seconds = measure(search, table)
+    forest, forest_seconds = measure(RandomForestClassifier(random_state=seed), table)
+    boosting, _ = measure(HistGradientBoostingClassifier(random_state=seed), table)
+    print(
+        f"{table.name}, {len(table.y_train):,} rows: tmhw {ours:.2f}, forest {forest:.2f}, boosting {boosting:.2f}; "
+        f"{seconds:.1f} s, {seconds / forest_seconds:.1f} times the forest's; {search.best_params_}",
+        flush=True,
+    )
+    return {"tmhw": ours, "forest": forest, "boosting": boosting, "seconds": seconds, "forest_seconds": forest_seconds}
+
+
+def balanced(table: Table, seed: int) -> None:
+    search = tmhw.TsetlinClassifierCV(random_state=seed, class_weight="balanced").fit(table.X_train, table.y_train)
+    score = balanced_accuracy_score(table.y_test, search.predict(table.X_test))
+    print(f"{table.name}, class_weight='balanced': balanced accuracy {100 * score:.2f}; {search.best_params_}")
+
+
+def main() -> None:
+    names = [*SKLEARN_TABLES, *MLBENCH_TABLES, *CSV_TABLES]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder with the tables as NAME.csv.gz")
+    parser.add_argument("mlbench", type=Path, help="the folder with the .rda files of the R package mlbench")
+    parser.add_argument("--tables", nargs="+", choices=names, default=names, metavar="NAME")
+    parser.add_argument("--seed", type=int, default=0, help="of the split and of every learner")
+    parser.add_argument("--balanced", action="store_true", help="report balanced accuracy with class weights instead")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore", pd.errors.PerformanceWarning)
+    with threadpool_limits(1):
+        if args.balanced:
+            for table in tables(args.tables, args.data, args.mlbench, args.seed):
+                balanced(table, args.seed)
+            return
+        rows = pd.DataFrame(compare(t, args.seed) for t in tables(args.tables, args.data, args.mlbench, args.seed))
+    print("mean accuracy:", rows[["tmhw", "forest", "boosting"]].mean().round(2).to_dict())
+    print(f"total time: {rows.seconds.sum() / rows.forest_seconds.sum():.1f} times the forest's")
+
+
+if __name__ == "__main__":
+    main()
