@@ -5,6 +5,7 @@ NAME ?= tm_core
 TRAIN ?=
 VERILOG ?=
 FASHION ?= /usr/share/datasets/fashion-mnist
+MLBENCH ?= /usr/lib/R/site-library/mlbench/data
 
 BIN := $(CURDIR)/.venv/bin
 TMHW := .venv/bin/tmhw
@@ -17,7 +18,7 @@ KERNELS := setup.py pyproject.toml $(wildcard tmhw/engine/*.pyx tmhw/engine/*.px
 PEER := PYTHONPATH=. .peers/bin/python
 NEEDS_DATA = @test -d "$$TMHW_DATA" || { echo "make $@ needs DATA=folder; see docs/benchmarks.md"; exit 2; }
 
-.PHONY: help verilog sim test test-long lint mnist bitstream bench bench-hardware bench-bandits clean
+.PHONY: help verilog sim test test-long lint mnist bitstream bench bench-hardware bench-bandits bench-tables clean
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
 
@@ -62,6 +63,11 @@ bench-bandits: .venv/.dev .peers/.ready ## The paper's comparison, the tuned bas
 	.venv/bin/python benchmarks/bandits_paper.py "$$TMHW_DATA" -o results/bandits
 	$(PEER) benchmarks/bandits_peers.py regret "$$TMHW_DATA"
 	$(PEER) benchmarks/bandits_peers.py speed "$$TMHW_DATA"
+
+bench-tables: .venv/.dev ## TsetlinClassifierCV beside forests and boosting; needs DATA=folder and MLBENCH=folder
+	$(NEEDS_DATA)
+	.venv/bin/python benchmarks/tables.py "$$TMHW_DATA" "$(MLBENCH)"
+	.venv/bin/python benchmarks/tables.py "$$TMHW_DATA" "$(MLBENCH)" --tables covertype_sample --balanced
 
 clean: ## Remove the environments and build products, but no bundle
 	rm -rf .venv .tools .peers build sim/build tmhw/engine/*.c tmhw/engine/*.so

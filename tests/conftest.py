@@ -49,3 +49,9 @@ class Cli:
 def cli(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Cli(capsys)
+
+
+@pytest.fixture
+def short_search(monkeypatch):
+    """A search for settings does a small part of its usual work."""
+    monkeypatch.setattr("tmhw.estimators.search._SEARCH_WORK", 4e6)

@@ -23,6 +23,11 @@ from tmhw.model.machine import Machine, first_difference
 ROOT = Path(__file__).parent.parent
 RULE = list(tmhw.TsetlinClassifier()._rule())
 AWKWARD_FEATURES = [1, 31, 32, 33, 63, 64, 65, 255, 256, 257]
+#: These checks of scikit-learn's want a weighted row to give the very model that a repeated row gives.
+WEIGHT_CHECKS = dict.fromkeys(
+    ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
+    "as in SGDClassifier, the model depends on the order in which rows are shown",
+)
 
 
 def random_config(seed, **fixed):

@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
-from support import iris, mixed_table, noisy_xor, run
+from support import WEIGHT_CHECKS, iris, mixed_table, noisy_xor, run
 
 import tmhw
 from tmhw import Booleanizer, InputError, TsetlinClassifier
@@ -33,7 +33,7 @@ def assert_same(one, other):
 @pytest.mark.filterwarnings("default")
 @pytest.mark.parametrize("estimator", [TsetlinClassifier(), Booleanizer()])
 def test_scikit_learn_conventions(estimator):
-    assert len(check_estimator(estimator, on_skip=None)) > 40
+    assert len(check_estimator(estimator, on_skip=None, expected_failed_checks=WEIGHT_CHECKS)) > 40
 
 
 @pytest.mark.filterwarnings("default")

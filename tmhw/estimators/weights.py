@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeAlias
 
@@ -18,6 +17,8 @@ Weights: TypeAlias = NDArray[np.float64] | None
 
 #: The largest weight that `partial_fit` takes, since it shows a row that many times.
 MAX_SHOWINGS = 1000
+#: The largest weight of a row or a class. Products and totals of such weights cannot overflow.
+MAX_WEIGHT = 1e30
 
 
 def checked_sample_weight(sample_weight: ArrayLike | None, count: int) -> Weights:
@@ -28,8 +29,8 @@ def checked_sample_weight(sample_weight: ArrayLike | None, count: int) -> Weight
         raise InputError(
             f"sample_weight must be one number for each of the {count:,} rows; got {weights.dtype} {weights.shape}"
         )
-    if not np.isfinite(weights).all() or (weights < 0).any():
-        raise InputError("sample_weight must be finite, and not negative")
+    if not ((weights >= 0) & (weights <= np.float64(MAX_WEIGHT))).all():
+        raise InputError(f"sample_weight must be finite, and from 0 to {MAX_WEIGHT:g}")
     return np.broadcast_to(weights, count).astype(np.float64)
 
 
@@ -48,7 +49,7 @@ def row_weights(
         # A fold may lack a class, so a spare label is a mistake only if some class also goes without a weight.
         if unknown and not known <= set(class_weight):
             raise InputError(f"class_weight has {unknown[0]!r}, which is not among the classes {classes}")
-        given = {key: real(f"class_weight[{key!r}]", w, 0, sys.float_info.max) for key, w in class_weight.items()}
+        given = {key: real(f"class_weight[{key!r}]", w, 0, MAX_WEIGHT) for key, w in class_weight.items()}
         return own * np.array([given.get(label, 1.0) for label in present.tolist()])[numbers]
     if not isinstance(class_weight, str) or class_weight != "balanced":
         raise InputError(f'class_weight must be "balanced", a dict or None; got {class_weight!r}')

@@ -1,0 +1,77 @@
+"""`tmhw train`: the search, weights, early stopping and the report."""
+
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tmhw
+from tmhw.data.read.dataset import IRIS
+
+pytestmark = pytest.mark.usefixtures("short_search")
+
+
+def run_printed(cli, command):
+    program, *words = shlex.split(command)
+    assert program == "tmhw"
+    return cli.json(*words)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--auto",
+        "--auto --holdout 0.2 --seed 5 --class-weight balanced --max-memory-bits=5000",
+        "--clauses 8 --bits 3 --no-weighted --tolerance 4 --auto --epochs 7",
+        "--no-boost --auto --max-memory-bits 9000",
+    ],
+)
+def test_the_printed_command_trains_the_same_model(cli, flags):
+    output = Path("my model.npz")
+    command = cli.json("train", IRIS, *flags.split(), "-o", output)["train_command"]
+    searched = output.read_bytes()
+    output.unlink()
+    assert "chosen" not in run_printed(cli, command) and output.read_bytes() == searched
+
+
+def test_settings_that_the_user_gives_are_kept(cli):
+    cli("train", IRIS, "--auto", "--clauses", 8, "--bits", 3, "--s", 7, "--state-bits", 5, "-o", "m.npz")
+    wanted = {"n_clauses": 8, "booleanizer__n_bits": 3, "s": 7, "state_bits": 5}
+    assert tmhw.load("m.npz").get_params().items() >= wanted.items()
+
+
+def test_the_report_has_each_class_and_warns_of_one_that_is_never_predicted(cli):
+    rows = ["0,a"] * 40 + ["9,b"] * 38 + ["9,rare"] * 2
+    Path("t.csv").write_text("\n".join(["x,label", *rows]))
+    with pytest.warns(UserWarning, match="never predicts rare"):
+        report = cli.json("train", "t.csv", "-o", "m.npz")
+    assert report["recall"] == {"a": 1, "b": 1, "rare": 0}
+
+
+def test_class_weights_go_by_label(cli):
+    cli("train", IRIS, "--class-weight", "setosa=2", "--class-weight", "virginica=0.5", "-o", "m.npz")
+    assert tmhw.load("m.npz").class_weight == {"setosa": 2, "virginica": 0.5}
+
+
+def test_early_stopping(cli):
+    report = cli.json("train", IRIS, "--early-stopping", "--n-iter-no-change", 2, "--epochs", 99, "-o", "m.npz")
+    scores = tmhw.load("m.npz").validation_scores_
+    assert report["epochs"] == len(scores) == np.argmax(scores) + 3 and scores[report["best_epoch"] - 1] == max(scores)
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--part ice40-up5k", "--part needs --auto"),
+        ("--auto --ram-share 0.5", "--ram-share needs --part"),
+        ("--auto --early-stopping", "cannot be combined"),
+        ("--auto --max-memory-bits 10", "no model of this data fits"),
+        ("--n-iter-no-change 3", "needs --early-stopping"),
+        ("--class-weight daisy=2", "'setosa'"),
+        ("--class-weight setosa=-1", "setosa"),
+    ],
+)
+def test_bad_flags_get_one_clear_line(cli, flags, words):
+    message = cli("train", IRIS, *flags.split(), "-o", "m.npz", status=2)
+    assert words in message and message.count("\n") == 1 and not Path("m.npz").exists()
