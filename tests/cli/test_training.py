@@ -1,5 +1,6 @@
 """`tmhw train`: the search, weights, early stopping and the report."""
 
+import json
 import shlex
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 import tmhw
+from tmhw.cli import main
 from tmhw.data.read.dataset import IRIS
 
 pytestmark = pytest.mark.usefixtures("short_search")
@@ -41,12 +43,13 @@ def test_settings_that_the_user_gives_are_kept(cli):
     assert tmhw.load("m.npz").get_params().items() >= wanted.items()
 
 
-def test_the_report_has_each_class_and_warns_of_one_that_is_never_predicted(cli):
+@pytest.mark.filterwarnings("default")
+def test_the_report_has_each_class_and_warns_of_one_that_is_never_predicted(cli, capsys):
     rows = ["0,a"] * 40 + ["9,b"] * 38 + ["9,rare"] * 2
     Path("t.csv").write_text("\n".join(["x,label", *rows]))
-    with pytest.warns(UserWarning, match="never predicts rare"):
-        report = cli.json("train", "t.csv", "-o", "m.npz")
-    assert report["recall"] == {"a": 1, "b": 1, "rare": 0}
+    assert main(["train", "t.csv", "-o", "m.npz", "--json"]) == 0
+    out, err = capsys.readouterr()
+    assert json.loads(out)["recall"] == {"a": 1, "b": 1, "rare": 0} and "never predicts rare" in err
 
 
 def test_class_weights_go_by_label(cli):
