@@ -1,6 +1,5 @@
 """The kernels against the specification."""
 
-
 import numpy as np
 import pytest
 from hypothesis import given, settings

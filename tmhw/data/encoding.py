@@ -158,7 +158,7 @@ class Encoding:
         if self.passthrough:
             matrix = table.values.matrix
             if not all_bits(matrix.data):
-                index = np.searchsorted(matrix.indptr, np.isin(matrix.data, (0, 1)).argmin(), "right") - 1
+                index = int(np.searchsorted(matrix.indptr, np.isin(matrix.data, (0, 1)).argmin(), "right")) - 1
                 self.check_bits(table.values[index][:, None], [self.names[index]])
             return SparseBits(csr_array(matrix.astype(np.uint8)), background)
         changed_rows, changed_bits, at = [], [], 0
