@@ -7,7 +7,7 @@ from tmhw.engine import spec
 
 @cocotb.test()
 async def every_state_follows_tables_1_and_2(dut):
-    h, states = await Harness(dut).start(), np.arange(8)
+    h, states = await Harness(dut).start("over_budget"), np.arange(8)
     for kind, literal, rare in np.ndindex(4, 2, 2):
         literal, rare = np.bool_(literal), np.bool_(rare)
         old = states // 2 if kind == 3 and not literal else states  # a clause that fired includes no false literal

@@ -50,7 +50,7 @@ BLOCKS = {
     "selector": lambda: selector.Selector(GEOMETRY),
     "automata": lambda: automata.Automata(8, 3, boost=False),
     "banks": lambda: banks.Banks(GEOMETRY),
-    "pool": lambda: pool.Pool(GEOMETRY),
+    "pool": lambda: pool.StrictPool(GEOMETRY),
     "vote": lambda: vote.Vote(GEOMETRY),
     "head": lambda: head.ArgmaxHead(GEOMETRY),
     "chooser": lambda: chooser.Chooser(GEOMETRY),

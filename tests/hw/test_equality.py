@@ -43,6 +43,21 @@ def test_learner_at_awkward_widths(features, folding, tmp_path):
     assert_equal(classifier_of(worn_machine(config, features)), tmp_path, samples=10, lanes=lanes)
 
 
+@pytest.mark.parametrize("seed", [*range(6), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(6, 60))])
+def test_fuzzy_learner_over_a_sweep_of_configurations_and_foldings(seed, tmp_path):
+    tolerance, features = [1, 2, 3, 4, 7, 255][seed % 6], [3, 19, 8, 70, 33][seed % 5]
+    config = random_config(seed, n_features=features, tolerance=tolerance, boost_true_positive=True)
+    machine, rng = worn_machine(config, seed), np.random.RandomState(seed)
+    # Clauses of every length up to twice what fails them, so that outputs cover their whole range.
+    lengths = rng.uniform(0, 4 * tolerance, (*machine.weights.shape, 1))
+    states = machine.states()
+    machine.set_states(
+        np.where(rng.random_sample(states.shape) < lengths / config.n_literals, config.depth // 2, states)
+    )
+    lanes, clauses = [(2, 1), (9, 4), (64, 8), (31, 2)][seed % 4]
+    assert_equal(classifier_of(machine), tmp_path, samples=20, lanes=lanes, clauses_per_cycle=clauses)
+
+
 def test_learner_whose_memory_is_one_word_deep(tmp_path):
     """Every step then updates the same address, back to back, and the RAM model gives X on a collision."""
     assert_equal(classifier_of(Machine(Config(1, 2, 2, T=30, s=2.0, state_bits=2))), tmp_path, samples=100, cocotb=True)

@@ -16,10 +16,10 @@ from tmhw.flow.cosim import verify
 from tmhw.hw.bandit.history import HistoryRam
 from tmhw.hw.bus.receiver import Receiver
 from tmhw.hw.bus.register_file import RegisterFile
-from tmhw.hw.datapath.automata import Automata, Feedback
+from tmhw.hw.datapath.automata import Automata, Feedback, FuzzyAutomata
 from tmhw.hw.datapath.banks import Banks
 from tmhw.hw.datapath.head import ArgmaxHead
-from tmhw.hw.datapath.pool import Pool
+from tmhw.hw.datapath.pool import FuzzyPool, Pool
 from tmhw.hw.datapath.sampler import Sampler
 from tmhw.hw.datapath.selector import Selector
 from tmhw.hw.datapath.vote import Vote
@@ -76,9 +76,26 @@ LEARNER = {
 }
 
 
-def learner():
-    settings = {"n_classes": 3, "n_clauses": 6, "T": 3, "s": 3.9, "state_bits": 2, "weighted": True, "weight_bits": 2}
+FUZZY_LEARNER = {
+    "a tolerance one too large": (miswire, FuzzyPool, with_config(tolerance=3)),
+    "failures in a clause's last word not counted": (plant, FuzzyPool, "literals", lambda literals: literals | 0x300),
+    "outputs that count as one bit": (plant, Vote, "outputs.payload.classifying", lambda bits: bits.as_value() & 0x55),
+    "no literal budget": (plant, FuzzyAutomata, "over_budget", lambda over_budget: 0),
+    "the rule for strict clauses": (lambda monkeypatch: monkeypatch.setattr(FuzzyAutomata, "_moves", Automata._moves),),
+    "draws taken by a clause that fired": (plant, Banks, "events.draw", lambda draw, banks: banks.addressing),
+    "no forgetting": (plant, FuzzyAutomata, "rare", lambda rare: 0),
+}
+
+
+def learner(**settings):
+    settings |= {"n_classes": 3, "n_clauses": 6, "T": 3, "s": 3.9, "state_bits": 2, "weighted": True, "weight_bits": 2}
     return classifier_of(worn_machine(random_config(0, n_features=5, min_weight=1, max_literals=1, **settings), 0))
+
+
+@pytest.fixture
+def no_search(monkeypatch):
+    """Stop at the mismatch. Searching back for its first step takes longer than finding it, and has its own test."""
+    monkeypatch.setattr(verify, "_search", lambda *arguments, **options: verify.Mismatch(0, "not searched for"))
 
 
 def test_the_sound_learner_passes_with_a_fault_that_changes_nothing(monkeypatch, tmp_path):
@@ -88,10 +105,21 @@ def test_the_sound_learner_passes_with_a_fault_that_changes_nothing(monkeypatch,
 
 
 @pytest.mark.parametrize("fault", LEARNER)
-def test_a_fault_in_the_learner_is_caught(fault, monkeypatch, tmp_path):
+def test_a_fault_in_the_learner_is_caught(fault, monkeypatch, tmp_path, no_search):
     way, *details = LEARNER[fault]
     way(monkeypatch, *details)
     assert cosimulate(learner(), tmp_path, lanes=4)["mismatches"] == 1
+
+
+def test_the_sound_fuzzy_learner_passes(tmp_path):
+    assert cosimulate(learner(tolerance=2, boost_true_positive=True), tmp_path, lanes=4)["mismatches"] == 0
+
+
+@pytest.mark.parametrize("fault", FUZZY_LEARNER)
+def test_a_fault_in_the_fuzzy_learner_is_caught(fault, monkeypatch, tmp_path, no_search):
+    way, *details = FUZZY_LEARNER[fault]
+    way(monkeypatch, *details)
+    assert cosimulate(learner(tolerance=2, boost_true_positive=True), tmp_path, lanes=4)["mismatches"] == 1
 
 
 def test_a_fault_in_the_frozen_core_is_caught(monkeypatch, tmp_path):

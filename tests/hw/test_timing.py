@@ -4,9 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from support import classifier_of, iris, make_bundle, random_config, run, small_iris, worn_machine
+from support import classifier_of, make_bundle, random_config, run, small_iris, worn_machine
 
-import tmhw
 from tmhw.bandit import TsetlinBandit
 from tmhw.flow.bundle.read import read_bundle
 from tmhw.model.config import Config
@@ -39,6 +38,7 @@ def interval(core, work):
         ({"n_classes": 2, "bank_per_class": False, "n_clauses": 20, "n_features": 27}, {}),
         ({"n_classes": 5, "n_clauses": 6, "n_features": 40}, {"lanes": 30, "clauses_per_cycle": 2}),
         ({"n_classes": 2, "bank_per_class": False, "n_clauses": 2, "n_features": 300}, {"lanes": 600}),
+        ({"n_classes": 3, "n_clauses": 4, "n_features": 40, "tolerance": 5, "boost_true_positive": True}, {}),
         ({"n_classes": 3, "n_clauses": 18}, {"core": "frozen"}),
         ({"n_classes": 3, "n_features": 20}, {"core": "frozen", "pipeline": 1, "stream_bits": 8}),
     ],
@@ -92,11 +92,3 @@ def test_the_stated_memory_is_that_of_the_verilog(tmp_path):
     )
     counted = json.loads((folder / "stat.json").read_text())["design"]["num_memory_bits"]
     assert figures(folder)["memory_bits"] == counted
-
-
-def test_the_advice_for_a_core_that_does_not_fit_makes_it_fit(cli):
-    tmhw.TsetlinClassifier(20, epochs=1).fit(*iris()).save("model.npz")
-    report = cli.json("verilog", "model.npz", "-o", "core", "--part", "ice40-up5k")
-    assert not report["memory_fits"]
-    flags = report["advice"].split(",")[0].split()[1:]
-    assert cli.json("verilog", "model.npz", "-o", "core", "--part", "ice40-up5k", *flags)["memory_fits"]

@@ -176,7 +176,7 @@ def _hardware_commands(command: Callable[..., Parser]) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     parser.add_argument("--core", choices=["learner", "frozen", "bandit"], help="default: as the model allows")
     parser.add_argument("--name", help="the top module's name (default: tm_core)")
-    parser.add_argument("--part", help=f"check the memory against this part, {part} (default: ecp5-85f)")
+    parser.add_argument("--part", help=f"fold the core to fit this part, {part}")
     parser.add_argument("--lanes", type=int, metavar="N", help="literals of a clause in one cycle (default: up to 64)")
     parser.add_argument("--clauses-per-cycle", type=int, metavar="N", help="a power of two (default: 4)")
     parser.add_argument(

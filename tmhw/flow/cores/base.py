@@ -30,7 +30,8 @@ from tmhw.flow.host import packets
 from tmhw.flow.host.packets import Integers, Packet
 from tmhw.flow.host.requests import Request
 from tmhw.flow.render import render
-from tmhw.flow.synth.parts import Memory, blocks_for, larger_part, part_named
+from tmhw.flow.synth.memories import Memory, mapping_of
+from tmhw.flow.synth.parts import larger_part, part_named
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.verilog.emit import to_verilog
@@ -140,7 +141,7 @@ class Core(abc.ABC):
 
     @property
     def brams(self) -> float:
-        return blocks_for(self.memories, self.part.family)
+        return mapping_of(self.memories, self.part.family).blocks
 
     @abc.abstractmethod
     def find_memories(self) -> list[Memory]:
@@ -154,6 +155,10 @@ class Core(abc.ABC):
     @abc.abstractmethod
     def sweep_cycles(self) -> int:
         """The count of cycles by which `sweep` compares designs."""
+
+    def fitted(self) -> Core:
+        """This core or, if it does not fit its part, the fastest one of the same model that does."""
+        return self
 
     @abc.abstractmethod
     def way_to_fit(self) -> str:

@@ -26,7 +26,7 @@ from tmhw.flow.formal.outline import Outline
 from tmhw.flow.host import requests
 from tmhw.flow.host.packets import Integers, Packet
 from tmhw.flow.host.requests import Request
-from tmhw.flow.synth.parts import Memory
+from tmhw.flow.synth.memories import Memory
 from tmhw.hw.bus.axi import AxiAdapter
 from tmhw.hw.bus.protocol import words_for
 from tmhw.hw.frozen.core import FrozenCircuit

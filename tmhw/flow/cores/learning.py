@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import abc
 import dataclasses
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
@@ -21,8 +22,8 @@ from tmhw.flow.formal.outline import Outline
 from tmhw.flow.host import packets, requests
 from tmhw.flow.host.packets import Packet
 from tmhw.flow.host.requests import Request
-from tmhw.flow.synth import estimate
-from tmhw.flow.synth.parts import Memory
+from tmhw.flow.synth import fitting
+from tmhw.flow.synth.memories import Memory
 from tmhw.hw.bus.axi import AxiAdapter
 from tmhw.hw.bus.protocol import WORD, slot_bits, words_for
 from tmhw.hw.bus.regmap import Register
@@ -81,13 +82,27 @@ class LearningCore(Core):
     def sweep_cycles(self) -> int:
         return self.design.longest_step
 
+    @property
+    def own_memories(self) -> list[Memory]:
+        """The memories that are not common to all cores that learn. No folding changes them."""
+        return list((Counter(self.memories) - Counter(fitting.shared_memories(self.design))).elements())
+
+    def fitted(self) -> Core:
+        folding = fitting.fitting_folding(self.design, self.part, self.own_memories)
+        if folding is None or folding == self.design.geometry.folding:
+            return self
+        return type(self)(self.estimator, dataclasses.replace(self.options, **dataclasses.asdict(folding)))
+
     def way_to_fit(self) -> str:
-        folding, brams = estimate.best_folding(self.design.geometry, self.brams, self.part)
-        if brams <= self.part.brams:
+        own = self.own_memories
+        if folding := fitting.fitting_folding(self.design, self.part, own):
             return f"use --lanes {folding.lanes} --clauses-per-cycle {folding.clauses_per_cycle}"
+        brams = min(fitting.needs_of(folded, self.part, own).brams for folded in fitting.foldings_of(self.design))
+        reason = f"the model needs to be {brams / self.part.brams:.1f} times smaller"
+        if brams <= self.part.brams:
+            reason = "those whose memory does take too much logic"
         return (
-            f"no folding fits; the model needs to be {brams / self.part.brams:.1f} times smaller. "
-            f"Use fewer --clauses, --bits or --state-bits in training{self.other_way_to_fit}"
+            f"no folding fits; {reason}. Use fewer --clauses, --bits or --state-bits in training{self.other_way_to_fit}"
         )
 
     @property
@@ -103,8 +118,9 @@ class LearningCore(Core):
         automata = self.render("automata_lemma.v", automata_ports=outline.ports(f"{self.name}_automata"))
         # In the Verilog of some stored bundles, the sequencer's module is named after the kind of core.
         beside_the_buses = ("datapath", "state_port", "sequencer", self.kind)
+        rule = "Tables 1 and 2 say" if self.voter.tolerance is None else "the rule for fuzzy clauses says"
         return [
-            Lemma("every automaton of a word moves as Tables 1 and 2 say", automata, delay=1),
+            Lemma(f"every automaton of a word moves as {rule}", automata, delay=1),
             lemmas.handshakes(self, outline, lemmas.STREAM_CHANNELS | lemmas.REGISTER_CHANNELS, beside_the_buses),
         ]
 

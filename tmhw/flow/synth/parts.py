@@ -1,10 +1,8 @@
-"""FPGA parts, and how much block RAM a core would take on them."""
+"""FPGA parts."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from tmhw._util.checks import one_of
 
@@ -19,11 +17,10 @@ class Part:
     dsps: int
     place: tuple[str, ...] = ()  #: These are nextpnr's arguments. Without them, the part is not routed.
 
-
-class Memory(NamedTuple):
-    width: int
-    depth: int
-    asks_for_block_ram: bool
+    @property
+    def flip_flops(self) -> int:
+        """A 7-series LUT has two flip-flops beside it, and the other families' LUTs have one."""
+        return self.luts * (2 if self.family == "xilinx" else 1)
 
 
 PARTS = {
@@ -39,16 +36,6 @@ PARTS = {
 }
 DEFAULT_PART = "ecp5-85f"
 
-#: For each family: its simple dual-port shapes as (width, depth), and the share of a block that one takes.
-_NARROW = [(1, 16384), (2, 8192), (4, 4096), (9, 2048), (18, 1024), (36, 512)]
-_SHAPES = {
-    "ice40": ([(2, 2048), (4, 1024), (8, 512), (16, 256)], 1.0),
-    "ecp5": (_NARROW, 1.0),
-    "xilinx": (_NARROW, 0.5),
-}
-#: Up to this many bits, a memory that does not ask for block RAM ends up in logic.
-_IN_LOGIC = {"ice40": 64, "ecp5": 4096, "xilinx": 4096}
-
 
 def part_named(name: str) -> Part:
     return PARTS[one_of("the part", name.lower(), PARTS)]
@@ -57,13 +44,3 @@ def part_named(name: str) -> Part:
 def larger_part(part: Part, brams: float) -> str | None:
     """The name of the first part of the same family that has this much block RAM."""
     return next((name for name, other in PARTS.items() if other.family == part.family and other.brams >= brams), None)
-
-
-def blocks_for(memories: Iterable[Memory], family: str) -> float:
-    """An estimate of the block RAM that these memories take."""
-    shapes, share = _SHAPES[family]
-    return share * sum(
-        min(-(-width // w) * -(-depth // d) for w, d in shapes)
-        for width, depth, block in memories
-        if block or width * depth > _IN_LOGIC[family]
-    )

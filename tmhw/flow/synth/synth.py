@@ -88,7 +88,8 @@ def synthesize(
         chain.yosys(*commands, *["write_json netlist.json"] * (route and bool(part.place)))
         cells = json.loads((chain.folder / "stat.json").read_text())["design"]["num_cells_by_type"]
         used = {resource: _amount(cells, costs) for resource, costs in _CELLS[part.family].items()}
-        fits = used["luts"] <= part.luts and used["brams"] <= part.brams and used["dsps"] <= part.dsps
+        available = {"luts": part.luts, "ffs": part.flip_flops, "brams": part.brams, "dsps": part.dsps}
+        fits = all(used[resource] <= limit for resource, limit in available.items())
         routing = None
         if route and part.place and fits:
             routing = place_and_route(chain, part, seed, *["--out-of-context"] * (part.family == "ecp5"))

@@ -5,11 +5,12 @@ from __future__ import annotations
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
-from tmhw.hw.datapath.automata import Automata, Feedback
+from tmhw.hw.datapath.automata import Automata, Feedback, FuzzyAutomata
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.datapath.interfaces import ClauseAccess, RareEvents, chosen_clauses, written_words
 from tmhw.hw.lib.block import Block
-from tmhw.hw.lib.logic import above, chunks, delayed, index_bits, is_last, select, stage, total, wire
+from tmhw.hw.lib.count import count_ones, counting_stages
+from tmhw.hw.lib.logic import above, chunks, delayed, index_bits, is_last, select, stage, wire
 from tmhw.hw.lib.ram import Ram
 
 
@@ -61,8 +62,11 @@ class Banks(Block):
         m = Module()
         g, config = self.geometry, self.geometry.config
         chosen, access, events, written = self.chosen, self.access, self.events, self.written
+        fuzzy = config.tolerance is not None
         m.submodules.states = states = Ram(g.lanes * config.state_bits, g.rows * g.words * g.columns, block=True)
-        m.submodules.automata = automata = Automata(g.lanes, config.state_bits, config.boost_true_positive)
+        m.submodules.automata = automata = (FuzzyAutomata if fuzzy else Automata)(
+            g.lanes, config.state_bits, config.boost_true_positive
+        )
 
         # The address stage.
         word = Signal(index_bits(g.words), reset_less=True)
@@ -76,7 +80,8 @@ class Banks(Block):
             stage(m, "fired", chosen.p.fired, chosen.ready),
         )
         issue = wire(m, "issue", learning | (self.addressing & access.step))
-        m.d.comb += [events.draw.eq(learning & type_i), events.last_word.eq(is_last(word, g.words))]
+        takes_draws = type_i & ~fired if fuzzy else type_i
+        m.d.comb += [events.draw.eq(learning & takes_draws), events.last_word.eq(is_last(word, g.words))]
         m.d.comb += chosen.ready.eq(~self.addressing | (issue & events.last_word))
         with m.If(chosen.ready):
             m.d.sync += [self.addressing.eq(chosen.valid | access.open), word.eq(0), address.eq(next_row)]
@@ -89,14 +94,17 @@ class Banks(Block):
         reading = stage(m, "reading", issue, reset=True)
         fetching = stage(m, "fetching", issue & (learning | access.fetch), reset=True)
         storing = stage(m, "storing", issue & (learning | access.store), reset=True)
-        read_type_i, read_fired = stage(m, "read_type_i", events.draw), stage(m, "read_fired", learning & fired)
-        grows = wire(m, "grows", read_fired & ~self._over_budget(m, clause))
+        read_type_i, read_fired = stage(m, "read_type_i", learning & type_i), stage(m, "read_fired", learning & fired)
+        literals = self.literals
+        if g.words > 1:
+            literals = stage(m, "literal_word", select(word, chunks(self.literals, g.lanes)))
         with m.If(read_type_i):
-            m.d.comb += automata.feedback.eq(Mux(grows, Feedback.RECOGNIZE, Feedback.FORGET))
+            m.d.comb += automata.feedback.eq(Mux(read_fired, Feedback.RECOGNIZE, Feedback.FORGET))
         with m.Elif(read_fired):
             m.d.comb += automata.feedback.eq(Feedback.REJECT)
         m.d.comb += [
-            automata.literals.eq(select(stage(m, "read_word", word), chunks(self.literals, g.lanes))),
+            automata.over_budget.eq(self._over_budget(m, clause)),
+            automata.literals.eq(literals),
             automata.rare.eq(events.rare),
             automata.old.eq(self._word_register(m, fetching, states.r_data)),
         ]
@@ -169,14 +177,17 @@ class Banks(Block):
     def _over_budget(self, m: Module, clause: Value) -> Value:
         """Whether the clause in the read stage includes more literals than its budget allows.
 
-        They are counted as a clause is written, so that its next update knows from the first word on.
+        They are counted as a clause is written, so that its next update knows from the first word on. The count
+        takes at most eight cycles, and the next step needs longer than that to choose its first clause.
         """
         config, written = self.geometry.config, self.written
-        if config.max_literals is None or config.max_literals >= config.n_literals:
+        if config.max_literals is None or not self.geometry.has_literal_budget:
             return Const(0)
         count = Signal(range(config.n_literals + 1), reset_less=True)
         first_word = Signal(init=1)
-        includes, last = stage(m, "counted_includes", written.p.includes), stage(m, "counted_last", written.p.last)
-        with m.If(stage(m, "counting", written.valid, reset=True)):
-            m.d.sync += [count.eq(Mux(first_word, 0, count) + total(includes)), first_word.eq(last)]
-        return self._per_clause(m, "over_budget", clause, above(count, config.max_literals), delay=2)
+        stages = counting_stages(self.geometry.lanes)
+        in_word = count_ones(m, "includes", stage(m, "counted_includes", written.p.includes))
+        last = delayed(m, "counted_last", written.p.last, 1 + stages)
+        with m.If(delayed(m, "counting", written.valid, 1 + stages, reset=True)):
+            m.d.sync += [count.eq(Mux(first_word, 0, count) + in_word), first_word.eq(last)]
+        return self._per_clause(m, "over_budget", clause, above(count, config.max_literals), delay=1 + stages + 1)

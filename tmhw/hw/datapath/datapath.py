@@ -10,7 +10,7 @@ from tmhw.hw.datapath import interfaces
 from tmhw.hw.datapath.banks import Banks
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.datapath.head import head_class
-from tmhw.hw.datapath.pool import Pool
+from tmhw.hw.datapath.pool import Pool, pool_class
 from tmhw.hw.datapath.sampler import Sampler
 from tmhw.hw.datapath.selector import Selector
 from tmhw.hw.datapath.vote import Vote
@@ -59,7 +59,7 @@ class Datapath(Block):
     @staticmethod
     def evaluation_cycles(g: Geometry, banks: int) -> int:
         """From taking a step that evaluates so many banks to its last tally."""
-        return banks * g.groups * g.words + Pool.latency(g) + Vote.LATENCY
+        return banks * g.groups * g.words + pool_class(g).latency(g) + Vote.latency(g)
 
     @staticmethod
     def longest_lesson(g: Geometry) -> int:
@@ -81,7 +81,7 @@ class Datapath(Block):
     def circuit(self) -> Module:
         m = Module()
         g, step = self.geometry, self.steps.p
-        m.submodules.pool = pool = Pool(g)
+        m.submodules.pool = pool = pool_class(g)(g)
         m.submodules.vote = vote = Vote(g)
         m.submodules.sampler = sampler = Sampler(g)
         m.submodules.selector = selector = Selector(g)

@@ -116,9 +116,18 @@ class Geometry:
         return tuple((polarity * 2)[:period])
 
     @property
+    def has_literal_budget(self) -> bool:
+        """Whether a clause can include more literals than its budget allows."""
+        return self.config.max_literals is not None and self.config.max_literals < self.config.n_literals
+
+    @property
+    def largest_output(self) -> int:
+        """What a clause gives when none of its literals fails."""
+        return self.config.tolerance or 1
+
+    @property
     def output_bits(self) -> int:
-        """Width of a clause's output."""
-        return 1
+        return self.largest_output.bit_length()
 
     @property
     def weight_bits(self) -> int:
@@ -126,8 +135,8 @@ class Geometry:
 
     @property
     def sum_bits(self) -> int:
-        """Width of a signed sum when every clause of one polarity fires at the largest weight."""
-        return (self.config.n_clauses // 2 * self.config.max_weight).bit_length() + 1
+        """Width of a signed sum when every clause of one polarity gives its most at the largest weight."""
+        return (self.config.n_clauses // 2 * self.config.max_weight * self.largest_output).bit_length() + 1
 
     @property
     def margin_bits(self) -> int:

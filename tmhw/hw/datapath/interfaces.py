@@ -47,8 +47,8 @@ def clause_outputs(g: Geometry) -> stream.Signature:
         "group": g.group_index_bits,
         "last_group": 1,  # of the bank
         "last_bank": 1,  # of the step
-        "classifying": outputs,  # An empty clause gives 0 here...
-        "learning": outputs,  # ...and fires here.
+        "classifying": outputs,  # An empty strict clause gives 0 here...
+        "learning": outputs,  # ...and fires here. For fuzzy clauses the two are equal.
     }
     return pulses(data.StructLayout(fields))
 

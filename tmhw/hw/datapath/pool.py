@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from amaranth import Module, Signal, Value
+from amaranth import Const, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.datapath.interfaces import banks_to_evaluate, clause_outputs, written_words
 from tmhw.hw.lib.block import Block
+from tmhw.hw.lib.count import count_ones, counting_stages
 from tmhw.hw.lib.logic import chunks, delayed, index_bits, is_last, pulses, select, stage, wire
 from tmhw.hw.lib.ram import Ram
 
@@ -47,9 +48,25 @@ class Pool(Block):
             }
         )
 
+    @property
+    def module_name(self) -> str:
+        return "pool"
+
     @classmethod
     def latency(cls, geometry: Geometry) -> int:
-        return cls._TO_INCLUDES + 1
+        return cls._TO_INCLUDES + cls._evaluation_stages(geometry)
+
+    @staticmethod
+    def _evaluation_stages(geometry: Geometry) -> int:
+        """The cycles that `_evaluate` takes."""
+        raise NotImplementedError
+
+    def _evaluate(self, m: Module, includes: list[Value], falses: Value, later_word: Value, last_group: Value) -> None:
+        """Drive the outputs from a word of each clause.
+
+        `later_word` is low at a clause's first word. `last_group` goes with the outputs of a bank's last group.
+        """
+        raise NotImplementedError
 
     def circuit(self) -> Module:
         m = Module()
@@ -71,6 +88,7 @@ class Pool(Block):
         with m.Else():
             m.d.sync += [word.eq(word + 1), address.eq(address + g.rows)]
 
+        ends_bank = delayed(m, "last_group", last_group, latency)
         m.d.comb += [
             self.upcoming.valid.eq(delayed(m, "group_ends", walking & last_word, latency - self.NOTICE, reset=True)),
             self.upcoming.payload.eq(delayed(m, "row", row, latency - self.NOTICE)),
@@ -78,7 +96,7 @@ class Pool(Block):
             out.p.bank.eq(delayed(m, "bank", stage(m, "bank_0", banks.p.bank, banks.ready), latency)),
             out.p.last_bank.eq(delayed(m, "last_bank", stage(m, "last_bank_0", banks.p.last, banks.ready), latency)),
             out.p.group.eq(delayed(m, "group", group, latency)),
-            out.p.last_group.eq(delayed(m, "last_group", last_group, latency)),
+            out.p.last_group.eq(ends_bank),
         ]
 
         includes = []
@@ -96,16 +114,55 @@ class Pool(Block):
         if g.words > 1:
             word_read = delayed(m, "word", word, self._TO_INCLUDES - 1)
             literals = stage(m, "literal_word", select(word_read, chunks(self.literals, g.lanes)))
-        self._evaluate(m, includes, ~literals, word != 0)
+        later_word = delayed(m, "later_word", word != 0, self._TO_INCLUDES) if g.words > 1 else Const(0)
+        self._evaluate(m, includes, ~literals, later_word, ends_bank)
         return m
 
-    def _evaluate(self, m: Module, includes: list[Value], falses: Value, later_word: Value) -> None:
-        """Drive the outputs from a word of each clause. `later_word` is high at all but a clause's first address."""
-        continues = delayed(m, "later_word", later_word, self._TO_INCLUDES) if self.geometry.words > 1 else 0
+
+class StrictPool(Pool):
+    """Evaluates strict clauses, each of which fires unless a literal that it includes is false.
+
+    In every cycle it takes one word of each clause of a group, from its own copy of the include bits.
+    """
+
+    @staticmethod
+    def _evaluation_stages(geometry: Geometry) -> int:
+        return 1
+
+    def _evaluate(self, m: Module, includes: list[Value], falses: Value, later_word: Value, last_group: Value) -> None:
         for column, included in enumerate(includes):
             refuted = Signal(name=f"refuted_{column}", reset_less=True)
             nonempty = Signal(name=f"nonempty_{column}", reset_less=True)
-            m.d.sync += refuted.eq((refuted & continues) | (included & falses).any())
-            m.d.sync += nonempty.eq((nonempty & continues) | included.any())
+            m.d.sync += refuted.eq((refuted & later_word) | (included & falses).any())
+            m.d.sync += nonempty.eq((nonempty & later_word) | included.any())
             m.d.comb += self.outputs.p.classifying[column].eq(~refuted & nonempty)
             m.d.comb += self.outputs.p.learning[column].eq(~refuted)
+
+
+class FuzzyPool(Pool):
+    """Evaluates fuzzy clauses. Each gives the tolerance, less one for each literal that it includes and that is false.
+
+    In every cycle it takes one word of each clause of a group, from its own copy of the include bits. It counts that
+    word's failures, and takes them from what is left of the tolerance, which stops at 0.
+    """
+
+    @staticmethod
+    def _evaluation_stages(geometry: Geometry) -> int:
+        return counting_stages(geometry.lanes) + 1
+
+    def _evaluate(self, m: Module, includes: list[Value], falses: Value, later_word: Value, last_group: Value) -> None:
+        g, out = self.geometry, self.outputs.p
+        continues = delayed(m, "continues", later_word, counting_stages(g.lanes)) if g.words > 1 else 0
+        for column, included in enumerate(includes):
+            failures = count_ones(m, f"failures_{column}", wire(m, f"failing_{column}", included & falses))
+            left = Signal(g.output_bits, name=f"left_{column}", reset_less=True)
+            difference = wire(m, f"difference_{column}", Mux(continues, left, g.largest_output) - failures)
+            m.d.sync += left.eq(Mux(difference[-1], 0, difference))
+            # A spare column of the last group holds an empty clause, which would give the whole tolerance.
+            output = Mux(last_group, 0, left) if column >= g.last_columns else left
+            m.d.comb += [out.classifying[column].eq(output), out.learning[column].eq(output)]
+
+
+def pool_class(geometry: Geometry) -> type[Pool]:
+    """The circuit of this machine's pool."""
+    return StrictPool if geometry.config.tolerance is None else FuzzyPool

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.datapath.interfaces import activity_layout, clause_outputs, tallies, written_words
 from tmhw.hw.lib.block import Block
-from tmhw.hw.lib.logic import pulses, select, stage, total, wire
+from tmhw.hw.lib.logic import delayed, pulses, select, stage, total, wire
 from tmhw.hw.lib.ram import Ram
 
 
@@ -35,10 +35,8 @@ class Vote(Block):
     activity : Out
         In the same cycle as `outputs`, which of those clauses take part in learning, and which of them fired.
     tallies : Out
-        A bank's sums, `LATENCY` cycles after its last group.
+        A bank's sums, `latency` cycles after its last group.
     """
-
-    LATENCY = 2
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
@@ -52,9 +50,15 @@ class Vote(Block):
             }
         )
 
+    @staticmethod
+    def latency(geometry: Geometry) -> int:
+        """One cycle adds up a group, and one the bank. An output of several bits first takes one to be weighed."""
+        return 2 + (geometry.output_bits > 1)
+
     def circuit(self) -> Module:
         m = Module()
         g, group, tally = self.geometry, self.outputs.p, self.tallies.p
+        weighing = self.latency(g) - 2
         classifying, learning = [], []
         for column in range(g.columns):
             dropped, weight = self._stored(m, column)
@@ -62,20 +66,28 @@ class Vote(Block):
             active = wire(m, f"active_{column}", ~dropped & exists)
             fired = wire(m, f"fired_{column}", group.learning[column].any() & active)
             m.d.comb += [self.activity.active[column].eq(active), self.activity.fired[column].eq(fired)]
-            classifying.append(Mux(group.classifying[column], weight, 0))
-            learning.append(Mux(fired, weight, 0))
+            if weighing:
+                # Only an empty strict clause has two different outputs, so one product serves both sums.
+                output = group.classifying[column]
+                term = stage(m, f"term_{column}", output * weight if g.config.weighted else output)
+                classifying.append(term)
+                learning.append(Mux(stage(m, f"votes_{column}", active), term, 0))
+            else:
+                classifying.append(Mux(group.classifying[column], weight, 0))
+                learning.append(Mux(fired, weight, 0))
 
-        adding = stage(m, "adding", self.outputs.valid, reset=True)
-        last_group = stage(m, "last_group", group.last_group)
+        adding = delayed(m, "adding", self.outputs.valid, weighing + 1, reset=True)
+        last_group = delayed(m, "last_group", group.last_group, weighing + 1)
         in_mid_bank = stage(m, "in_mid_bank", ~last_group, adding, reset=True)
+        group_number = delayed(m, "group", group.group, weighing)
         for name, result, terms in [("sum", tally.sum, classifying), ("vote", tally.vote, learning)]:
-            part = stage(m, f"group_{name}", self._signed_total(terms))
+            part = stage(m, f"group_{name}", self._signed_total(terms, group_number))
             with m.If(adding):
                 m.d.sync += result.eq(Mux(in_mid_bank, result, 0) + part)
         m.d.sync += [
             self.tallies.valid.eq(adding & last_group),
-            tally.bank.eq(stage(m, "bank", group.bank)),
-            tally.last.eq(stage(m, "last_bank", group.last_bank)),
+            tally.bank.eq(delayed(m, "bank", group.bank, weighing + 1)),
+            tally.last.eq(delayed(m, "last_bank", group.last_bank, weighing + 1)),
         ]
         return m
 
@@ -94,11 +106,11 @@ class Vote(Block):
         weight = stage(m, f"weight_{column}", ram.r_data[1:]) if g.config.weighted else Const(1)
         return stage(m, f"dropped_{column}", ram.r_data[0]), weight
 
-    def _signed_total(self, terms: list[Value]) -> Value:
+    def _signed_total(self, terms: list[Value], group: Value) -> Value:
         """The sum of a group's terms, each with its clause's polarity."""
         g, pattern = self.geometry, self.geometry.polarity_pattern
         if len(pattern) > g.columns:  # a column's polarity changes from group to group
-            against = [votes_against(g, Const(i, g.column_index_bits), self.outputs.p.group) for i in range(g.columns)]
+            against = [votes_against(g, Const(i, g.column_index_bits), group) for i in range(g.columns)]
             return total(Mux(negative, -term, term) for negative, term in zip(against, terms, strict=True))
         positive, negative = (
             [term for column, term in enumerate(terms) if pattern[column % len(pattern)] == sign] for sign in (1, -1)

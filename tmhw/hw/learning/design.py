@@ -71,9 +71,14 @@ class LearningDesign(ABC):
 
     def circuit(self) -> LearningCircuit:
         """A new circuit for the whole core."""
-        # The queue holds the longest packet, or two samples so that one can arrive while the other is used.
-        queue_words = max(2 * (1 + self.sample_words), *(packet.length for packet in self.packets))
-        return LearningCircuit(self.sequencer(), self.datapath(), self.packets, self.registers, queue_words, self.seed)
+        return LearningCircuit(
+            self.sequencer(), self.datapath(), self.packets, self.registers, self.queue_words, self.seed
+        )
+
+    @property
+    def queue_words(self) -> int:
+        """The receiver holds the longest packet, or two samples so that one can arrive while the other is used."""
+        return max(2 * (1 + self.sample_words), *(packet.length for packet in self.packets))
 
     @property
     def sample_words(self) -> int:

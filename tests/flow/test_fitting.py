@@ -1,0 +1,51 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import iris, random_config, seeds
+
+import tmhw
+from tmhw.flow.synth import fitting
+from tmhw.flow.synth.memories import Memory, mapping_of
+from tmhw.flow.synth.parts import PARTS
+from tmhw.hw.datapath.geometry import Folding, Geometry
+from tmhw.hw.learning.design import LearnerDesign
+from tmhw.hw.verilog.emit import rams_of
+from tmhw.model.config import Config
+
+
+@settings(max_examples=8)
+@given(seeds, st.integers(1, 40), st.sampled_from([1, 2, 8]))
+def test_the_listed_memories_are_those_of_the_circuit(seed, lanes, columns):
+    config = random_config(seed)
+    design = LearnerDesign(Geometry(config, Folding.choose(config, lanes, columns)))
+    built = [Memory(ram.width, ram.depth, ram.block) for ram in rams_of(design.circuit())]
+    assert Counter(fitting.shared_memories(design)) == Counter(built)
+
+
+@given(st.integers(1, 600), st.integers(2, 20_000), st.sampled_from(["ice40", "ecp5", "xilinx"]))
+def test_a_memory_gets_blocks_enough_for_its_bits(width, depth, family):
+    block_bits = {"ice40": 4096, "ecp5": 18_432, "xilinx": 36_864}[family]
+    assert mapping_of([Memory(width, depth, True)], family).blocks * block_bits >= width * depth
+
+
+def test_less_room_gives_a_slower_folding_and_then_none():
+    config, part = Config(64, 3, 20, 15, 3.0), PARTS["ecp5-25f"]
+    assert fitting.fastest_folding(config, part) == Folding.choose(config)
+    assert fitting.fastest_folding(config, part, ram_share=0.2).lanes < 64
+    assert fitting.fastest_folding(config, part, ram_share=0.05) is None
+
+
+@pytest.fixture
+def model_file(cli):
+    tmhw.TsetlinClassifier(20, epochs=1).fit(*iris()).save("model.npz")
+    return "model.npz"
+
+
+def test_a_named_part_gets_a_folding_that_fits_and_a_given_folding_gets_advice(cli, model_file):
+    command = ["verilog", model_file, "-o", "core", "--part", "ice40-up5k"]
+    fitted, forced = cli.json(*command), cli.json(*command, "--lanes", 64)
+    assert fitted["memory_fits"] and not forced["memory_fits"] and forced["lanes"] == 64
+    flags = f"--lanes {fitted['lanes']} --clauses-per-cycle {fitted['clauses_per_cycle']}"
+    assert forced["advice"].startswith(f"use {flags}")
