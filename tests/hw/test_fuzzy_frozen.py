@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import cosimulate, make_bundle, mixed_table, run
+from hypothesis import given, settings
+from support import cosimulate, make_bundle, mixed_table, run, seeds
 from verilog_faults import wrap
 
 import tmhw
@@ -17,7 +18,10 @@ from tmhw.flow.cores.registry import core_for
 from tmhw.flow.cosim import verify
 from tmhw.flow.formal import accounting
 from tmhw.flow.formal.prove import prove
+from tmhw.hw.frozen import fuzzy_pool, vote
+from tmhw.hw.frozen.design import FrozenDesign
 from tmhw.model import fuzzy
+from tmhw.model.trained import trained_model
 from tmhw.sim import SimulatedCore
 
 
@@ -56,6 +60,22 @@ def test_specification_engine_and_verilog_agree(seed, tmp_path):
     assert accounting.adds_up(core.design)
     assert cosimulate(model, tmp_path, samples=60, **options)["mismatches"] == 0
     run("verilator", "--lint-only", "-Wall", "core.v", cwd=tmp_path)
+
+
+@settings(max_examples=30)
+@given(seeds)
+def test_the_plan_keeps_every_sum(seed):
+    voter = trained_model(random_model(seed)).voter
+    design, rows = FrozenDesign(voter), np.random.RandomState(seed).randint(2, size=(8, voter.n_features))
+    for row, sums in zip(rows.tolist(), spec.class_sums(voter, rows).tolist(), strict=True):
+        is_false, bits = [1 - bit for bit in row] + row, []
+        for top, literals in design.fuzzy.terms:
+            output = max(0, top - sum(is_false[literal] for literal in literals))
+            bits += [output >> place & 1 for place in range(top.bit_length())]
+        bits += [row[bit] for bit in design.fuzzy.linear_bits]
+        votes = [sum(weight * bits[at] for at, weight in bank.items()) for bank in design.weights]
+        assert np.add(votes, design.fuzzy.constants).tolist() == sums
+    assert accounting.adds_up(design)
 
 
 @pytest.mark.parametrize("weight", [0, -3])
@@ -129,10 +149,18 @@ def test_the_stimulus_takes_long_clauses_through_their_range():
         ("clauses", "out_0_0 ^ (out_0_0[2:0] == 3'd1)", "but at least 0"),
         long("clauses", "out_0_0 & ~3'd4", "but at least 0"),
         long("clauses", "out_0_0 | (in_0 != 0 && out_0_0[2:0] == 0)", "but at least 0"),
+        long("clauses", "out_0_0 << 1 >> 1", "but at least 0"),
         long("failures", "out_0_0 >> 1 << 1", "holds its false literals"),
         long("count_0", "out_0_0 >> 1 << 1", "the pool's level 0"),
     ],
-    ids=["an output of 1 is lost", "the top is lost", "it stops at 1", "a literal never fails", "a counter"],
+    ids=[
+        "an output of 1 is lost",
+        "the top is lost",
+        "it stops at 1",
+        "a linear bit is lost",
+        "a literal never fails",
+        "a counter",
+    ],
 )
 def test_a_fault_is_caught_and_refuted_with_a_real_counterexample(step, output, claim, tmp_path):
     core, source = read_bundle(make_bundle(small_model(), tmp_path))
@@ -142,6 +170,18 @@ def test_a_fault_is_caught_and_refuted_with_a_real_counterexample(step, output, 
     assert claim in refutation["refuted"]
     with SimulatedCore(tmp_path, "icarus") as simulated:
         assert simulated.class_sums([refutation["counterexample"]])[0].tolist() != refutation["model_sums"]
+
+
+@pytest.mark.long
+def test_a_count_that_wraps_is_caught(monkeypatch, tmp_path):
+    """It shows only when 64 of a clause's 70 literals fail, which random rows do not reach."""
+    signs = np.random.RandomState(0).rand(1, 2, 70) < 0.5
+    model = tmhw.from_arrays(np.concatenate([signs, ~signs], axis=2), [[1, -1]], tolerance=3)
+    with monkeypatch.context() as patch:
+        patch.setattr(fuzzy_pool, "heap_total", lambda bits, columns, width: vote.heap_total(bits, columns, width - 1))
+        core, source = read_bundle(make_bundle(model, tmp_path))
+    assert verify.verify(core, [source], verify.trial_for(core, 20, 0), "icarus", cocotb=False)["mismatches"]
+    assert "but at least 0" in prove(core, source).refutation["refuted"]
 
 
 def test_the_accounting_catches_a_lost_failure_and_a_wrong_simplification(monkeypatch):

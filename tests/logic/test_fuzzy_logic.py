@@ -6,6 +6,7 @@ from sklearn.datasets import load_digits
 from support import iris, small_iris
 
 import tmhw
+from tmhw.bandit import TsetlinBandit
 
 
 def test_a_fuzzy_rule_says_what_it_adds_and_what_failed():
@@ -65,6 +66,34 @@ def test_the_command_orders_by_importance(cli):
     ]
     assert "needs data" in cli("rules", "m.npz", "--order", "importance", status=2)
     assert any(rule["failed"] for rule in cli.json("rules", "m.npz", "--data", "iris.csv", "--explain", 70)["rules"])
+
+
+def test_the_commands_say_that_a_model_is_fuzzy(cli):
+    small_iris(tolerance=4).save("m.npz")
+    assert "stops at 0" in cli("rules", "m.npz")
+    assert "tolerance" in cli("rules", "m.npz", "--dnf", status=2)
+    assert "--dnf" in cli("rules", "m.npz", "--dnf", "--order", "importance", status=2)
+
+
+def test_the_rules_of_a_bandit_can_be_ordered_too():
+    bandit, X = TsetlinBandit(2, n_clauses=10, T=5, n_features=4), np.random.RandomState(0).randint(2, size=(60, 4))
+    for row in X:
+        arm = bandit.choose(row)
+        bandit.update(row, arm, float(arm == row[0]))
+    rules = tmhw.extract_rules(bandit, X, order="importance")
+    assert rules == sorted(rules, key=lambda rule: (rule.label, -rule.importance)) and rules[0].importance >= 0
+    assert sorted(map(str, rules)) == sorted(map(str, tmhw.extract_rules(bandit)))
+
+
+@pytest.mark.parametrize("options", [{"keep": 1}, {"max_literals": 1}, {"max_literals": 2, "powers_of_two": True}])
+def test_a_model_that_is_shrunk_hard_stays_fuzzy_in_its_file(options, tmp_path):
+    small = tmhw.shrink(small_iris(tolerance=4), *iris(), **options).model
+    small.save(tmp_path / "small.npz")
+    loaded, X = tmhw.load(tmp_path / "small.npz"), iris()[0]
+    same = tmhw.from_arrays(
+        loaded.include_, loaded.weights_, booleanizer=small.booleanizer_, tolerance=loaded.tolerance
+    )
+    assert loaded.tolerance and (same.class_sums(X) == small.class_sums(X)).all()
 
 
 def test_shrinking_with_nothing_asked_changes_no_sum():
