@@ -20,7 +20,6 @@ paths = {"_portable": []}
 if sysconfig.get_platform().endswith("x86_64"):
     paths["_avx2"] = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"]
     paths["_avx512"] = [*paths["_avx2"], "-mavx512vl", "-mavx512bw"]
-    paths["_avx512_popcount"] = [*paths["_avx512"], "-mavx512vpopcntdq"]
 
 #: Cython's own support code, such as its memory views. It is half of a module's C and none of its inner loops, so it
 #: is compiled once, with little optimization, instead of once for each path. Cython writes its source.

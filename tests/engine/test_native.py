@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import AWKWARD_FEATURES, assert_trains_like_spec, random_config, random_samples, seeds
+from support import AWKWARD_FEATURES, assert_trains_like_spec, random_config, random_samples, seeds, worn_machine
 
 from tmhw.engine import native, spec
 from tmhw.model.config import Config
@@ -42,6 +42,19 @@ def test_wide_clauses_in_several_words_are_evaluated_ahead_exactly():
     assert assert_trains_like_spec(config, 0, steps=50)
 
 
+@pytest.mark.parametrize(
+    ("features", "s", "degree"), [(784, 10.0, 31), (1024, 1.0, 31), (400, 300.0, 31), (700, 3.0, 13)]
+)
+def test_a_long_run_that_draws_many_blocks_ahead_ends_where_short_ones_do(vector_path, features, s, degree):
+    config = random_config(0, n_features=features, n_classes=3, n_clauses=10, T=8, s=s, lfsr_degree=degree)
+    X, y = random_samples(config, 1200, 0)
+    long, short = worn_machine(config, 0), worn_machine(config, 0)
+    for machine, parts in ((long, 6), (short, 60)):
+        for part in np.split(np.arange(1200), parts):
+            native.Trainer(machine).train(native.pack_samples(X[part]), y[part])
+    assert first_difference(long, short) is None
+
+
 @pytest.mark.parametrize("degree", [6, 8, 13, 16, 24])
 def test_other_lfsr_degrees(degree):
     assert assert_trains_like_spec(random_config(degree, lfsr_degree=degree, n_features=70, T=8, s=3.0), degree)
@@ -61,7 +74,7 @@ def test_where_a_pass_is_cut_makes_no_difference(vector_path, seed, cuts):
 @given(
     seed=seeds,
     features=st.sampled_from([*AWKWARD_FEATURES, 5]),
-    rows=st.sampled_from([1, 47, 48, 255, 256, 257, 600]),
+    rows=st.sampled_from([1, 47, 48, 255, 256, 257, 511, 512, 513, 1100]),
     shared=st.booleans(),
     threads=st.sampled_from([1, 2]),
 )

@@ -17,9 +17,9 @@ static inline int takes_draws(int kind) { return kind < REJECT; }
  * An automaton is at the end of its range if all its bits are 1 on the way up, or 0 on the way down, and then it
  * stays. The others count by one, with `move` as the carry or borrow that ripples up through the planes.
  *
- * _feedback.pxi says what each kind is for. */
+ * The result marks the automata whose action changed. _feedback.pxi says what each kind is for. */
 #define DEFINE_UPDATE(type) \
-    static inline __attribute__((always_inline)) void update_##type( \
+    ALWAYS_INLINE type update_##type( \
         int kind, vec *included, vec *planes, long stride, long lower_bits, const vec *falses, const void *rare_events, \
         const void *in_use \
     ) { \
@@ -53,8 +53,18 @@ static inline int takes_draws(int kind) { return kind < REJECT; }
             move &= old[bit] ^ down; \
         } \
         *(type *)included ^= move; \
+        return move; \
     }
 DEFINE_UPDATE(vec)
 DEFINE_UPDATE(wide)
+
+/* A `vec` as a slot, with zeros after it, and whether a slot is all zeros. */
+#ifdef __AVX512F__
+static inline slot widened(vec v) { return (slot)_mm512_zextsi256_si512((__m256i)v); }
+static inline int s_none(slot s) { return !_mm512_test_epi64_mask((__m512i)s, (__m512i)s); }
+#else
+static inline slot widened(vec v) { return v; }
+static inline int s_none(slot s) { return v_none(s); }
+#endif
 
 #endif

@@ -9,8 +9,10 @@ cdef extern from "_feedback.h" nogil:
         REINFORCE  # Type I, for a fuzzy clause that fires: true literals move up, and excluded false ones down
         SUPPRESS  # the same over the literal budget: only the excluded false literals move
     bint takes_draws(int kind)
-    void update_vec(int, vec*, vec*, Py_ssize_t, Py_ssize_t, const vec*, const void*, const void*)
-    void update_wide(int, vec*, vec*, Py_ssize_t, Py_ssize_t, const vec*, const void*, const void*)
+    vec update_vec(int, vec*, vec*, Py_ssize_t, Py_ssize_t, const vec*, const void*, const void*)
+    slot update_wide(int, vec*, vec*, Py_ssize_t, Py_ssize_t, const vec*, const void*, const void*)
+    slot widened(vec v)
+    bint s_none(slot s)
 
 cdef struct Automata:
     # A pool's automata, as bit planes. The padding after the last literal stays at state 0 for good.
@@ -37,8 +39,9 @@ cdef struct Chosen:
 
 
 # The functions below take `lower_bits` apart from `automata`, so that a caller can make it a constant.
+# Those that return a slot mark in it the places where an action changed, in any slot of the clause.
 
-cdef inline void update(
+cdef inline slot update(
     int kind, const Automata* automata, Sampler* sampler, Py_ssize_t clause, const vec* falses, Py_ssize_t lower_bits
 ) noexcept nogil:
     """Give one kind of feedback to all the automata of a clause, a slot at a time."""
@@ -47,55 +50,67 @@ cdef inline void update(
     cdef vec* planes = automata.planes + clause * vectors * lower_bits
     cdef const vec* in_use = automata.in_use
     cdef const uint8_t* rare = NULL
+    cdef slot changed = s_fill(0)
     for at in range((size + SLOT_BYTES - 1) // SLOT_BYTES):
         if takes_draws(kind):
             rare = take_rare(sampler, min(SLOT_BYTES, size - at * SLOT_BYTES))
         v = at * (SLOT_BYTES // 32)
-        if vectors == 1:
-            update_vec(kind, included, planes, 1, lower_bits, falses, rare, in_use)
+        if size - at * SLOT_BYTES <= 32:
+            changed |= widened(
+                update_vec(kind, included + v, planes + v, vectors, lower_bits, falses + v, rare, in_use + v)
+            )
         else:
-            update_wide(kind, included + v, planes + v, vectors, lower_bits, falses + v, rare, in_use + v)
+            changed |= update_wide(kind, included + v, planes + v, vectors, lower_bits, falses + v, rare, in_use + v)
+    return changed
 
 
-cdef inline void forget_row(
+cdef inline slot forget_row(
     const Automata* automata, Py_ssize_t clause, const uint8_t* rare, Py_ssize_t lower_bits, Py_ssize_t vectors
 ) noexcept nogil:
     cdef vec* included = automata.pool.included + clause * vectors
     cdef vec* planes = automata.planes + clause * vectors * lower_bits
-    cdef Py_ssize_t at, v
-    for at in range((vectors * 32) // SLOT_BYTES):
+    cdef Py_ssize_t at, v, last = (vectors * 32) // SLOT_BYTES - 1
+    cdef bint spare = automata.pool.spare
+    cdef slot changed = s_fill(0)
+    # FORGET uses neither the sample nor `in_use`, so any readable row will do for them.
+    for at in range(last + 1):
         v = at * (SLOT_BYTES // 32)
-        # FORGET uses neither the sample nor `in_use`, so any readable row will do for them.
-        update_wide(FORGET, included + v, planes + v, vectors, lower_bits, included, rare + 32 * v, included)
+        if at < last or not spare:
+            changed |= update_wide(
+                FORGET, included + v, planes + v, vectors, lower_bits, included, rare + 32 * v, included
+            )
+        elif SLOT_BYTES > 32:
+            changed |= widened(
+                update_vec(FORGET, included + v, planes + v, vectors, lower_bits, included, rare + 32 * v, included)
+            )
+    return changed
 
 
-cdef inline void forget(
+cdef inline slot forget(
     const Automata* automata, Sampler* sampler, Py_ssize_t clause, const vec* falses, Py_ssize_t lower_bits
 ) noexcept nogil:
-    """The commonest feedback. While a clause's draws lie within the sampler's block, it runs with no branch."""
+    """The commonest feedback. While a clause's events have all been drawn already, it needs no check between slots."""
     cdef const uint8_t* rare = <uint8_t*>sampler.rare + sampler.position
     cdef Py_ssize_t vectors = automata.pool.vectors
-    if vectors == 1 or sampler.position + 32 * vectors - SLOT_BYTES > sampler.block_bytes:
-        update(FORGET, automata, sampler, clause, falses, lower_bits)
-        return
+    if vectors == 1 or sampler.position + 32 * vectors - SLOT_BYTES > sampler.filled:
+        return update(FORGET, automata, sampler, clause, falses, lower_bits)
     sampler.position += automata.draw_bytes
+    if vectors == 8:
+        return forget_row(automata, clause, rare, lower_bits, 8)
     if vectors == 4:
-        forget_row(automata, clause, rare, lower_bits, 4)
-    elif vectors == 6:
-        forget_row(automata, clause, rare, lower_bits, 6)
-    elif vectors == 8:
-        forget_row(automata, clause, rare, lower_bits, 8)
-    else:
-        forget_row(automata, clause, rare, lower_bits, vectors)
+        return forget_row(automata, clause, rare, lower_bits, 4)
+    return forget_row(automata, clause, rare, lower_bits, vectors)
 
 
-cdef inline void feed_back_with(
+cdef inline uint64_t feed_back_with(
     const Automata* automata, int32_t* weights, const Rule* rule, Sampler* sampler, const vec* falses,
     Chosen chosen, Py_ssize_t lower_bits,
 ) noexcept nogil:
     cdef Py_ssize_t j, clause, vectors = automata.pool.vectors, size = vectors * lower_bits
     cdef int32_t direction = chosen.direction
     cdef bint fires, grows
+    cdef slot changed
+    cdef uint64_t altered = 0
     # A weight is signed, so both types move it in the target's direction, as far as its magnitude's bounds allow.
     while chosen.type_i:
         j = lowest_bit(chosen.type_i)
@@ -110,28 +125,34 @@ cdef inline void feed_back_with(
             grows = count_included(automata.pool.included + clause * vectors, vectors) <= rule.max_literals
         if fires and automata.pool.tolerance:
             if grows:
-                update(REINFORCE, automata, sampler, clause, falses, lower_bits)
+                changed = update(REINFORCE, automata, sampler, clause, falses, lower_bits)
             else:
-                update(SUPPRESS, automata, sampler, clause, falses, lower_bits)
+                changed = update(SUPPRESS, automata, sampler, clause, falses, lower_bits)
         elif not grows:
-            forget(automata, sampler, clause, falses, lower_bits)
+            changed = forget(automata, sampler, clause, falses, lower_bits)
         elif rule.boost:
-            update(RECOGNIZE_BOOSTED, automata, sampler, clause, falses, lower_bits)
+            changed = update(RECOGNIZE_BOOSTED, automata, sampler, clause, falses, lower_bits)
         else:
-            update(RECOGNIZE, automata, sampler, clause, falses, lower_bits)
+            changed = update(RECOGNIZE, automata, sampler, clause, falses, lower_bits)
+        altered |= <uint64_t>(not s_none(changed)) << j
     while chosen.type_ii:
-        clause = chosen.first + lowest_bit(chosen.type_ii)
+        j = lowest_bit(chosen.type_ii)
+        clause = chosen.first + j
         chosen.type_ii &= chosen.type_ii - 1
         if rule.weighted:
             weights[clause] += direction * (-direction * weights[clause] > rule.min_weight)
-        update(REJECT, automata, sampler, clause, falses, lower_bits)
+        changed = update(REJECT, automata, sampler, clause, falses, lower_bits)
+        altered |= <uint64_t>(not s_none(changed)) << j
+    return altered
 
 
-cdef inline void feed_back(
+cdef inline uint64_t feed_back(
     const Automata* automata, int32_t* weights, const Rule* rule, Sampler* sampler, const vec* falses, Chosen chosen
 ) noexcept nogil:
-    """Update the chosen clauses. Those that get Type I take their 1/s events in the order of their numbers."""
+    """Update the chosen clauses, and return a bit for each that now includes other literals than before.
+
+    Those that get Type I take their 1/s events in the order of their numbers.
+    """
     if automata.lower_bits == 7:  # the default, for which the loops over the planes are unrolled
-        feed_back_with(automata, weights, rule, sampler, falses, chosen, 7)
-    else:
-        feed_back_with(automata, weights, rule, sampler, falses, chosen, automata.lower_bits)
+        return feed_back_with(automata, weights, rule, sampler, falses, chosen, 7)
+    return feed_back_with(automata, weights, rule, sampler, falses, chosen, automata.lower_bits)

@@ -17,5 +17,5 @@ include "_feedback.pxi"  # how a chosen clause's automata and weight move
 # What Python calls.
 include "_training.pxi"  # training steps
 include "_single.pxi"  # classifying a sample at a time
-include "_batch.pxi"  # classifying 256 samples at a time
+include "_batch.pxi"  # classifying hundreds of samples at a time
 include "_bandit.pxi"  # a bandit's rounds

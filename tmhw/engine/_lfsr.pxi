@@ -5,17 +5,20 @@
 # A buffer holds the last slot of the block before, then the block. Positions count bytes from its start.
 
 cdef extern from "_lfsr.h" nogil:
-    ctypedef void (*advance_fn)(slot* buffer, int degree, int p, int q, int r) noexcept nogil
-    advance_fn advance_for(int degree, int p, int q, int r)
+    ctypedef void (*draw_fn)(slot*, slot*, long, int, int, int, int, int) noexcept nogil
+    draw_fn draw_for(int degree, int p, int q, int r)
+    void advance(slot* buffer, int degree, int p, int q, int r)
+    void compare_bit(slot* below, const slot* draws, long slots, int threshold)
 
 cdef enum:
-    BLOCK_SLOTS = MAX_DEGREE + 1  # a block, and the slot before it; `compare_block` needs a multiple of 8
-    BUFFER_SLOTS = BLOCK_SLOTS + 1  # one spare, for stores that run over
+    BUFFER_SLOTS = MAX_DEGREE + 2  # a block, the slot before it, and one spare for stores that run over
+    SLOT_WORDS = SLOT_BYTES // 2  # 16-bit draws in a slot
+    MAX_BLOCKS = 8  # of 1/s events that are drawn at a time
 
 cdef struct Stream:
     # An open stream. Whoever reads it keeps the position.
     slot buffer[BUFFER_SLOTS]  # the last slot of the block before, then `degree` slots of the stream's bits
-    advance_fn advance  # replaces the block with the next one
+    draw_fn draw  # moves on by some blocks, and compares them with a bit of a threshold
     Py_ssize_t degree, p, q, r  # the polynomial: 0 < p < q < r < degree <= MAX_DEGREE
 
 cdef struct SharedStream:
@@ -60,7 +63,7 @@ cdef void open_stream(Stream* stream, uint64_t state, const int32_t* polynomial)
     cdef uint8_t* old
     cdef uint64_t new
     stream.degree, stream.p, stream.q, stream.r = degree, p, q, r
-    stream.advance = advance_for(degree, p, q, r)
+    stream.draw = draw_for(degree, p, q, r)
     for i in range(0, degree, 2):
         store64(block + i, next_bits(&state, polynomial, 16))
     # Each round doubles the known bytes. A store may run past its round's end; the next round rewrites that.
@@ -87,21 +90,26 @@ cdef void open_stream(Stream* stream, uint64_t state, const int32_t* polynomial)
         stride *= 2
 
 
-cdef inline void next_block(Stream* stream) noexcept nogil:
-    stream.advance(stream.buffer, stream.degree, stream.p, stream.q, stream.r)
+cdef void previous_block(Stream* stream) noexcept nogil:
+    """Go back by a block. The recurrence gives any one of its five terms from the other four."""
+    cdef Py_ssize_t i, degree = stream.degree
+    cdef slot* block = &stream.buffer[1]
+    for i in range(degree - 1, -1, -1):
+        block[i] ^= block[(i + stream.p) % degree] ^ block[(i + stream.q) % degree] ^ block[(i + stream.r) % degree]
+    stream.buffer[0] = block[degree - 1] ^ block[stream.p - 1] ^ block[stream.q - 1] ^ block[stream.r - 1]
 
 
 cdef inline uint32_t state_at(Stream* stream, Py_ssize_t position) noexcept nogil:
     return load64(<uint8_t*>stream.buffer + position) & low_bits(stream.degree)
 
 
-cdef inline vec take_words(Stream* stream, Py_ssize_t* position, Py_ssize_t count) noexcept nogil:
-    """A vector that starts with the next `count` 16-bit draws, which are consumed."""
-    if position[0] > SLOT_BYTES * (stream.degree + 1) - 32:
-        next_block(stream)
+cdef inline const uint8_t* take_words(Stream* stream, Py_ssize_t* position, Py_ssize_t count) noexcept nogil:
+    """A slot that starts with the next `count` 16-bit draws, which are consumed."""
+    if position[0] > SLOT_BYTES * stream.degree:
+        advance(stream.buffer, stream.degree, stream.p, stream.q, stream.r)
         position[0] -= SLOT_BYTES * stream.degree
     position[0] += 2 * count
-    return (<vec*>(<uint8_t*>stream.buffer + position[0] - 2 * count))[0]
+    return <uint8_t*>stream.buffer + position[0] - 2 * count
 
 
 cdef inline uint32_t close_words(Stream* stream, Py_ssize_t* position) noexcept nogil:
@@ -110,66 +118,66 @@ cdef inline uint32_t close_words(Stream* stream, Py_ssize_t* position) noexcept 
 
 
 cdef struct Sampler:
-    # The 1/s events of one bank. Stream j gives bit j of every draw.
+    # The 1/s events of one bank. Stream j gives bit j of every draw. The streams stand at the last block of `rare`.
     Stream streams[MAX_STREAMS]
-    slot rare[BLOCK_SLOTS]  # laid out like a stream's buffer: a bit for each draw, set if it is below `threshold`
+    slot rare[1 + MAX_BLOCKS * MAX_DEGREE]  # the slot before, then blocks: a bit for each draw, set if it is an event
     Py_ssize_t bits  # of a draw, and so the number of streams in use
-    Py_ssize_t block_bytes  # of one block, in every stream
-    Py_ssize_t position  # of the next event in `rare` and in every stream; at most block_bytes + SLOT_BYTES
-    uint32_t threshold  # from 1 to 2^bits
+    Py_ssize_t blocks  # that a refill draws. More are faster, but those left over at the end are wasted
+    Py_ssize_t filled  # bytes of the blocks in `rare`
+    Py_ssize_t position  # of the next event in `rare`; at most filled + SLOT_BYTES
+    uint32_t threshold  # a draw below this is an event; from 1 to 2^bits
 
 
-cdef void compare_block(Sampler* sampler) noexcept nogil:
-    """Fill `rare`. The comparison is bit-sliced from the lowest bit up, with eight slots at a time in registers."""
-    cdef Py_ssize_t i, j, bit
-    cdef slot at_least[8]
-    cdef const slot* draws
-    cdef slot always = s_fill(all_or_none(sampler.threshold >> sampler.bits))  # at s = 1 every draw is an event
-    for i in range(0, BLOCK_SLOTS, 8):
-        for j in range(8):
-            at_least[j] = ~always
-        for bit in range(lowest_bit(sampler.threshold), sampler.bits):
-            draws = &sampler.streams[bit].buffer[i]
-            if (sampler.threshold >> bit) & 1:
-                for j in range(8):
-                    at_least[j] &= draws[j]
-            else:
-                for j in range(8):
-                    at_least[j] |= draws[j]
-        for j in range(8):
-            sampler.rare[i + j] = ~at_least[j]
+cdef inline void start_comparing(Sampler* sampler, Py_ssize_t slots) noexcept nogil:
+    """Make ready to fill so many slots. At s = 1 every draw is an event, whatever its bits are."""
+    sampler.filled = slots * SLOT_BYTES
+    memset(&sampler.rare[1], 255 * (sampler.threshold >> sampler.bits), sampler.filled)
+
+
+cdef inline bint threshold_bit(const Sampler* sampler, Py_ssize_t bit) noexcept nogil:
+    return (sampler.threshold >> bit | sampler.threshold >> sampler.bits) & 1
 
 
 cdef void refill(Sampler* sampler) noexcept nogil:
     cdef Py_ssize_t bit
+    cdef Stream* stream
+    sampler.rare[0] = sampler.rare[sampler.filled // SLOT_BYTES]
+    sampler.position -= sampler.filled
+    start_comparing(sampler, sampler.blocks * sampler.streams[0].degree)
     for bit in range(sampler.bits):
-        next_block(&sampler.streams[bit])
-    compare_block(sampler)
-    sampler.position -= sampler.block_bytes
+        stream = &sampler.streams[bit]
+        stream.draw(
+            stream.buffer, &sampler.rare[1], sampler.blocks, threshold_bit(sampler, bit),
+            stream.degree, stream.p, stream.q, stream.r,
+        )
 
 
 cdef void open_sampler(
     Sampler* sampler, const uint32_t* states, const int32_t* polynomials, Py_ssize_t bits, uint32_t threshold
 ) noexcept nogil:
-    cdef Py_ssize_t bit
+    cdef Py_ssize_t bit, degree = polynomials[0]
+    sampler.bits, sampler.threshold, sampler.blocks, sampler.position = bits, threshold, 1, SLOT_BYTES
+    start_comparing(sampler, degree)
     for bit in range(bits):
         open_stream(&sampler.streams[bit], states[bit], polynomials + 4 * bit)
-    sampler.bits, sampler.threshold = bits, threshold
-    sampler.block_bytes = SLOT_BYTES * polynomials[0]
-    sampler.position = SLOT_BYTES
-    compare_block(sampler)
+        compare_bit(&sampler.rare[1], &sampler.streams[bit].buffer[1], degree, threshold_bit(sampler, bit))
 
 
 cdef inline const uint8_t* take_rare(Sampler* sampler, Py_ssize_t size) noexcept nogil:
     """A slot that starts with the next `size` bytes of 1/s events, which are consumed."""
-    if sampler.position > sampler.block_bytes:
+    if sampler.position > sampler.filled:
         refill(sampler)
     sampler.position += size
     return <uint8_t*>sampler.rare + sampler.position - size
 
 
 cdef void close_sampler(Sampler* sampler, uint32_t* states) noexcept nogil:
-    cdef Py_ssize_t bit
+    """Store the streams' states at the next event. Blocks that were drawn beyond it are given back."""
+    cdef Py_ssize_t bit, block_bytes = SLOT_BYTES * sampler.streams[0].degree
     take_rare(sampler, 0)
+    while sampler.position < sampler.filled - block_bytes:
+        sampler.filled -= block_bytes
+        for bit in range(sampler.bits):
+            previous_block(&sampler.streams[bit])
     for bit in range(sampler.bits):
-        states[bit] = state_at(&sampler.streams[bit], sampler.position)
+        states[bit] = state_at(&sampler.streams[bit], sampler.position - (sampler.filled - block_bytes))

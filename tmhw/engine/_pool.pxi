@@ -2,10 +2,13 @@
 # A fuzzy clause fires if its output is above 0. The outputs themselves then come beside the word, a byte for each.
 
 cdef extern from "_count.h" nogil:
-    unsigned grade_eight(const vec*, const vec*, Py_ssize_t count, Py_ssize_t vectors, int tolerance, uint8_t* outputs)
+    uint64_t grade_word(const vec*, const vec*, long count, long vectors, bint spare, int tolerance, uint8_t* outputs)
+
+cdef extern from "_ahead.h" nogil:
+    enum: AHEAD  # samples on which training evaluates a wide clause while it has the clause in registers
+    void fire_some(const vec*, const vec** samples, uint64_t which, uint64_t* fires, Py_ssize_t vectors, bint spare)
 
 cdef enum:
-    AHEAD = 4  # samples on which training evaluates a wide clause while it has the clause in registers
     AHEAD_FROM_VECTORS = 4  # clauses count as wide from this many vectors on
 
 cdef struct Pool:
@@ -13,6 +16,7 @@ cdef struct Pool:
     Py_ssize_t clauses
     Py_ssize_t vectors  # of one clause or packed sample: 1, or an even number
     int tolerance  # of fuzzy clauses; 0 for strict ones
+    bint spare  # whether the last vector is known to be all padding, so that the inner loops can leave it out
 
 
 cdef inline Py_ssize_t pool_of(Py_ssize_t bank, Py_ssize_t pools) noexcept nogil:
@@ -23,7 +27,7 @@ cdef inline Py_ssize_t pool_of(Py_ssize_t bank, Py_ssize_t pools) noexcept nogil
 cdef inline Pool pool_at(
     const uint8_t* included, Py_ssize_t clauses, Py_ssize_t row_bytes, int tolerance
 ) noexcept nogil:
-    return Pool(<vec*>included, clauses, row_bytes // 32, tolerance)
+    return Pool(<vec*>included, clauses, row_bytes // 32, tolerance, False)
 
 
 cdef inline Py_ssize_t count_included(const vec* clause, Py_ssize_t vectors) noexcept nogil:
@@ -67,23 +71,6 @@ cdef uint64_t fire(const Pool* pool, Py_ssize_t first, const vec* falses, bint e
     return fire_word(included, falses, count, empty_fires, vectors)
 
 
-cdef inline void fire_some(
-    const vec* included, const vec** samples, uint64_t which, uint64_t* fires, Py_ssize_t vectors
-) noexcept nogil:
-    cdef uint64_t bit
-    cdef uint64_t outputs[AHEAD]
-    cdef const vec* clause
-    cdef Py_ssize_t i
-    for i in range(AHEAD):
-        outputs[i] = fires[i] & ~which
-    while which:
-        clause, bit = included + lowest_bit(which) * vectors, which & -which
-        which ^= bit
-        for i in range(AHEAD):
-            outputs[i] |= bit & all_or_none(satisfied(clause, samples[i], vectors))
-    memcpy(fires, outputs, sizeof(outputs))
-
-
 cdef void fire_ahead(
     const Pool* pool, Py_ssize_t first, const vec** samples, uint64_t which, uint64_t* fires
 ) noexcept nogil:
@@ -94,37 +81,18 @@ cdef void fire_ahead(
     cdef Py_ssize_t vectors = pool.vectors
     cdef const vec* included = pool.included + first * vectors
     if vectors == 4:
-        fire_some(included, samples, which, fires, 4)
+        fire_some(included, samples, which, fires, 4, False)
     elif vectors == 6:
-        fire_some(included, samples, which, fires, 6)
+        fire_some(included, samples, which, fires, 6, False)
+    elif vectors == 8 and pool.spare:
+        fire_some(included, samples, which, fires, 8, True)
     elif vectors == 8:
-        fire_some(included, samples, which, fires, 8)
+        fire_some(included, samples, which, fires, 8, False)
     else:
-        fire_some(included, samples, which, fires, vectors)
+        fire_some(included, samples, which, fires, vectors, False)
 
 
-cdef inline uint64_t grade_word(
-    const vec* included, const vec* falses, Py_ssize_t count, int tolerance, uint8_t* outputs, Py_ssize_t vectors
-) noexcept nogil:
-    cdef uint64_t fires = 0
-    cdef Py_ssize_t j
-    for j in range(0, count, 8):
-        fires |= <uint64_t>grade_eight(
-            included + j * vectors, falses, min(8, count - j), vectors, tolerance, outputs + j
-        ) << j
-    return fires & low_bits(count)
-
-
-cdef uint64_t grade(const Pool* pool, Py_ssize_t first, const vec* falses, uint8_t* outputs) noexcept nogil:
+cdef inline uint64_t grade(const Pool* pool, Py_ssize_t first, const vec* falses, uint8_t* outputs) noexcept nogil:
     """As `fire`, for fuzzy clauses. It also writes their outputs to `outputs`, which has room for 64."""
     cdef Py_ssize_t vectors = pool.vectors, count = min(64, pool.clauses - first)
-    cdef const vec* included = pool.included + first * vectors
-    if vectors == 1:
-        return grade_word(included, falses, count, pool.tolerance, outputs, 1)
-    if vectors == 2:
-        return grade_word(included, falses, count, pool.tolerance, outputs, 2)
-    if vectors == 4:
-        return grade_word(included, falses, count, pool.tolerance, outputs, 4)
-    if vectors == 8:
-        return grade_word(included, falses, count, pool.tolerance, outputs, 8)
-    return grade_word(included, falses, count, pool.tolerance, outputs, vectors)
+    return grade_word(pool.included + first * vectors, falses, count, vectors, pool.spare, pool.tolerance, outputs)

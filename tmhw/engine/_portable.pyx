@@ -8,4 +8,4 @@ cdef extern from "_vec.h":
 
 def vector_paths():
     """The kernel builds that this CPU can run, fastest first."""
-    return ["portable", "avx2", "avx512", "avx512_popcount"][cpu_level()::-1]
+    return ["portable", "avx2", "avx512"][cpu_level()::-1]

@@ -9,6 +9,10 @@ cdef enum:
     LEARNS_ONE = 1  # the bank whose target is 1, or NO_BANK
     LEARNS_ZERO = 2  # the bank whose target is 0, or NO_BANK
 
+cdef enum:
+    GATHERED = 256  # steps of one bank that are picked out of the plan at a time
+    LONG_RUN = 64  # steps of one bank from which it pays to draw several blocks of 1/s events at a time
+
 cdef struct Bank:
     # One output and the pool that it trains.
     Automata automata
@@ -59,16 +63,34 @@ cdef void steps_ahead(Run* run, const vec** samples, const bint* targets) noexce
         learn(run, samples, targets[i], vote, i, i < AHEAD - 1)
 
 
+cdef void take_steps(Run* run, const vec** samples, const bint* targets, Py_ssize_t count) noexcept nogil:
+    """Any number of steps, one after another."""
+    cdef const Pool* pool = &run.bank.automata.pool
+    cdef Py_ssize_t i, done = 0
+    cdef bint wide = pool.vectors >= AHEAD_FROM_VECTORS
+    while done < count:
+        if wide and not pool.tolerance and done + AHEAD <= count:
+            for i in range(done + AHEAD, min(done + 2 * AHEAD, count)):
+                fetch_ahead(samples[i], pool.vectors)  # shuffled samples would each miss the cache
+            steps_ahead(run, samples + done, targets + done)
+            done += AHEAD
+        else:
+            fetch_ahead(samples[min(done + AHEAD, count - 1)], pool.vectors)
+            step(run, samples[done], targets[done])
+            done += 1
+
+
 cdef void learn(Run* run, const vec** samples, bint target, int64_t vote, Py_ssize_t at, bint refresh) noexcept nogil:
     """Learn from `samples[at]`, for which `run.fires` holds the clauses that fire, and `vote` is their sum.
 
-    With `refresh`, the clauses that got feedback are evaluated again, so that `run.fires` holds for the later samples.
+    With `refresh`, the clauses that changed are evaluated again, so that `run.fires` holds for the later samples.
     """
     cdef Bank* bank = &run.bank
     cdef Py_ssize_t word, j, count, clauses = bank.automata.pool.clauses, words = (clauses + 63) >> 6
-    cdef uint64_t drawn, agree
+    cdef uint64_t drawn, agree, altered
     cdef int64_t error
     cdef uint16_t limit
+    cdef const uint8_t* draws
     cdef Chosen chosen
     error = voting_error(&bank.votes, vote, target)
     limit = largest_chosen_draw(&bank.votes, error)
@@ -78,19 +100,18 @@ cdef void learn(Run* run, const vec** samples, bint target, int64_t vote, Py_ssi
         count = min(64, clauses - chosen.first)
         # Every clause takes a draw, even if none can be chosen, so the stream moves the same way whatever the vote.
         drawn = 0
-        for j in range(0, count, 16):
-            drawn |= (<uint64_t>v_at_most(take_words(&run.selection, &run.position, min(16, count - j)), limit)) << j
+        for j in range((count + SLOT_WORDS - 1) // SLOT_WORDS):
+            draws = take_words(&run.selection, &run.position, min(SLOT_WORDS, count - j * SLOT_WORDS))
+            drawn |= (<uint64_t>words_at_most(draws, limit)) << (j * SLOT_WORDS)
         if error == 0:
             continue
         drawn &= bank.active[word]
         agree = bank.positive[word] ^ all_or_none(not target)
         chosen.fires = run.fires[AHEAD * word + at]
         chosen.type_i, chosen.type_ii = drawn & agree, drawn & ~agree & chosen.fires
-        feed_back(&bank.automata, bank.weights, &bank.rule, &run.sampler, samples[at], chosen)
-        if refresh:
-            fire_ahead(
-                &bank.automata.pool, chosen.first, samples, chosen.type_i | chosen.type_ii, &run.fires[AHEAD * word]
-            )
+        altered = feed_back(&bank.automata, bank.weights, &bank.rule, &run.sampler, samples[at], chosen)
+        if refresh and altered:
+            fire_ahead(&bank.automata.pool, chosen.first, samples, altered, &run.fires[AHEAD * word])
 
 
 @cython.final
@@ -128,6 +149,7 @@ cdef class TrainingKernel:
         self.common.automata.pool = pool_at(
             NULL, self.included.shape[1], self.included.shape[2], checked_tolerance(config.tolerance)
         )
+        self.common.automata.pool.spare = config.n_literals <= 8 * (self.included.shape[2] - 32)
         self.common.automata.lower_bits = config.state_bits - 1
         self.common.automata.draw_bytes = config.draws_per_clause // 8
         self.common.automata.far = machine.planes[0].nbytes > (1 << 19)
@@ -226,32 +248,26 @@ cdef class TrainingKernel:
     cdef void train_bank(
         self, Py_ssize_t bank, const vec* falses, const int32_t* steps, Py_ssize_t total, const uint8_t* active
     ) noexcept nogil:
-        """Gather the steps in which this bank learns, and carry them out AHEAD at a time."""
+        """Gather the steps in which this bank learns, up to GATHERED at a time, and carry them out."""
         cdef Run run
-        cdef const vec* samples[AHEAD]
-        cdef bint targets[AHEAD]
+        cdef const vec* samples[GATHERED]
+        cdef bint targets[GATHERED]
         cdef const int32_t* planned
-        cdef Py_ssize_t t, i, waiting = 0, vectors = self.common.automata.pool.vectors
-        cdef bint begun = False, wide = vectors >= AHEAD_FROM_VECTORS
+        cdef Py_ssize_t t, waiting = 0, vectors = self.common.automata.pool.vectors
+        cdef bint begun = False
         for t in range(total):
             # Every step is written down, and kept only if it is this bank's. A branch here would often be mispredicted.
             planned = steps + 3 * t
             samples[waiting], targets[waiting] = falses + planned[SAMPLE] * vectors, planned[LEARNS_ONE] == bank
             waiting += takes_part(planned, bank)
-            if waiting < AHEAD and (waiting == 0 or t < total - 1):
+            if waiting < GATHERED and (t < total - 1 or waiting == 0):
                 continue
-            if wide:  # shuffled samples would each miss the cache
-                for i in range(t + 1, min(t + 1 + 2 * self.weights.shape[0], total)):
-                    if takes_part(steps + 3 * i, bank):
-                        fetch_ahead(falses + steps[3 * i + SAMPLE] * vectors, vectors)
             if not begun:  # opening the streams costs several steps, so a bank with no step is spared it
                 self.begin(&run, bank, active)
                 begun = True
-            if wide and waiting == AHEAD and not self.common.automata.pool.tolerance:
-                steps_ahead(&run, samples, targets)
-            else:
-                for i in range(waiting):
-                    step(&run, samples[i], targets[i])
+                if vectors >= AHEAD_FROM_VECTORS and waiting >= LONG_RUN:
+                    run.sampler.blocks = MAX_BLOCKS
+            take_steps(&run, samples, targets, waiting)
             waiting = 0
         if begun:
             self.end(&run, bank)

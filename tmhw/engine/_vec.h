@@ -13,10 +13,11 @@
 /* The kernels pass constants to their `inline` functions, and are slow unless those really are inlined. */
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((always_inline))
+#define ALWAYS_INLINE static CYTHON_INLINE
 
 typedef uint64_t vec __attribute__((vector_size(32), aligned(1), may_alias));
 
-/* The unit of the random streams' buffers: aligned, and as wide as the CPU's registers. It changes no result. */
+/* The unit of the random streams' buffers and of batches: aligned, and as wide as the CPU's registers. It changes no result. */
 #ifdef __AVX512F__
 #define SLOT_BYTES 64
 #else
@@ -27,7 +28,6 @@ typedef uint64_t slot __attribute__((vector_size(SLOT_BYTES), may_alias));
 static inline slot s_fill(uint64_t lane) { return (slot){0} | lane; }
 
 static inline vec v_fill(uint64_t lane) { return (vec){lane, lane, lane, lane}; }
-static inline uint64_t v_lane(vec v, int lane) { return v[lane]; }
 
 #ifdef __AVX2__
 #include <immintrin.h>
@@ -37,10 +37,15 @@ static inline int v_none(vec v) { return _mm256_testz_si256((__m256i)v, (__m256i
 /* The lowest bit of each of the 32 bytes. */
 static inline uint32_t v_low_bits(vec v) { return (uint32_t)_mm256_movemask_epi8((__m256i)(v << 7)); }
 
-/* For each of the sixteen 16-bit words, whether it is at most `limit`. */
-static inline uint32_t v_at_most(vec v, uint16_t limit) {
+/* For each 16-bit word of the slot that starts at `words`, whether it is at most `limit`. */
+static inline uint32_t words_at_most(const uint8_t *words, uint16_t limit) {
+#ifdef __AVX512F__
+    return _mm512_cmple_epu16_mask(_mm512_loadu_si512(words), _mm512_set1_epi16((short)limit));
+#else
+    const vec v = *(const vec *)words;
     __m256i hit = _mm256_cmpeq_epi16(_mm256_min_epu16((__m256i)v, _mm256_set1_epi16((short)limit)), (__m256i)v);
     return (uint32_t)_mm_movemask_epi8(_mm_packs_epi16(_mm256_castsi256_si128(hit), _mm256_extracti128_si256(hit, 1)));
+#endif
 }
 #else
 static inline int v_none(vec v) { return !(v[0] | v[1] | v[2] | v[3]); }
@@ -52,13 +57,27 @@ static inline uint32_t v_low_bits(vec v) {
     return bits;
 }
 
-static inline uint32_t v_at_most(vec v, uint16_t limit) {
+static inline uint32_t words_at_most(const uint8_t *bytes, uint16_t limit) {
     uint16_t words[16];
     uint32_t bits = 0;
-    memcpy(words, &v, sizeof words);
+    memcpy(words, bytes, sizeof words);
     for (int i = 0; i < 16; i++)
         bits |= (uint32_t)(words[i] <= limit) << i;
     return bits;
+}
+#endif
+
+#ifdef __AVX512F__
+/* `so_far | (included & falses)`, as one instruction. Left to itself, the compiler regroups a chain of them into more. */
+static inline __m512i add_conflicts(__m512i so_far, const vec *included, const vec *falses) {
+    return _mm512_ternarylogic_epi64(so_far, _mm512_loadu_si512(included), _mm512_loadu_si512(falses), 0xF8);
+}
+
+/* `included & falses` for the last two vectors of a row. With `spare`, the very last is padding and is not read. */
+static inline __m512i last_conflicts(const vec *included, const vec *falses, long vectors, int spare) {
+    const long v = vectors - 2;
+    if (spare) return _mm512_zextsi256_si512((__m256i)(included[v] & falses[v]));
+    return _mm512_loadu_si512(included + v) & _mm512_loadu_si512(falses + v);
 }
 #endif
 
@@ -68,7 +87,7 @@ static inline int satisfied(const vec *included, const vec *falses, long vectors
     if (vectors > 1) { /* then the count is even */
         __m512i pair = _mm512_loadu_si512(included) & _mm512_loadu_si512(falses);
         for (long v = 2; v < vectors; v += 2)
-            pair |= _mm512_loadu_si512(included + v) & _mm512_loadu_si512(falses + v);
+            pair = add_conflicts(pair, included + v, falses + v);
         return !_mm512_test_epi64_mask(pair, pair);
     }
 #endif
@@ -93,12 +112,29 @@ static inline int32_t weigh(uint64_t fires, const int32_t *weights) {
 #endif
 }
 
-/* 0 for the portable path alone, 1 with AVX2, 2 with AVX-512 too, and 3 if that can count bits, as Skylake's cannot. */
+/* `totals` has a number for each bit of `where`. Add 2^bit to those whose bit is set. They may wrap. */
+static inline void add_where_set(int32_t *totals, slot where, int bit) {
+#ifdef __AVX512F__
+    uint16_t masks[32];
+    memcpy(masks, &where, sizeof masks);
+    for (int i = 0; i < 32; i++) {
+        __m512i old = _mm512_loadu_si512(totals + 16 * i);
+        _mm512_storeu_si512(totals + 16 * i, _mm512_mask_add_epi32(old, masks[i], old, _mm512_set1_epi32(1u << bit)));
+    }
+#else
+    uint32_t words[8];
+    memcpy(words, &where, sizeof words);
+    for (int i = 0; i < 8; i++)
+        for (uint32_t j = 0; j < 32; j++)
+            ((uint32_t *)totals)[32 * i + j] += (words[i] >> j & 1) << bit;
+#endif
+}
+
+/* 0 for the portable path alone, 1 with AVX2, 2 with AVX-512 too. */
 static inline int cpu_level(void) {
 #ifdef __x86_64__
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2")) return 0;
-    if (!__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512bw")) return 1;
-    return __builtin_cpu_supports("avx512vpopcntdq") ? 3 : 2;
+    return 1 + (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"));
 #else
     return 0;
 #endif

@@ -13,11 +13,10 @@ cdef extern from "_vec.h" nogil:
     enum: SLOT_BYTES
     slot s_fill(uint64_t lane)
     vec v_fill(uint64_t lane)
-    uint64_t v_lane(vec v, int lane)
     bint satisfied(const vec* included, const vec* falses, Py_ssize_t vectors)
     bint v_none(vec v)
     uint32_t v_low_bits(vec v)
-    uint32_t v_at_most(vec v, uint16_t limit)
+    uint32_t words_at_most(const uint8_t* words, uint16_t limit)
     int lowest_bit "__builtin_ctzll" (uint64_t word)
     int count_bits "__builtin_popcountll" (uint64_t word)
     void prefetch "__builtin_prefetch" (const void* address)

@@ -30,6 +30,8 @@ Bits = NDArray[np.uint8]
 _WORK_PER_CALL = 40_000_000
 #: From this many samples on, listing the included literals pays for itself.
 _BATCH_FROM = 48
+#: The samples that the widest kernels classify at once.
+_BATCH = 512
 
 
 class NotBitsError(InputError):
@@ -103,7 +105,7 @@ def class_sums(voter: Voter, bits: Bits, threads: int = 1) -> NDArray[np.int32]:
         return Scorer(voter).sums(bits)
     out = np.empty((len(bits), voter.n_banks), np.int32)
     batch = _kernels().BatchKernel(voter.include, voter.weights, voter.n_features, voter.tolerance)
-    size = 256 * max(1, min(_WORK_PER_CALL // voter.include.size, -(-len(bits) // (256 * threads))))
+    size = _BATCH * max(1, min(_WORK_PER_CALL // voter.include.size, -(-len(bits) // (_BATCH * threads))))
     parts = [slice(first, first + size) for first in range(0, len(bits), size)]
     with ThreadPoolExecutor(threads) as pool:
         valid = (map if threads == 1 else pool.map)(lambda part: batch.sums(bits[part], out[part]), parts)
