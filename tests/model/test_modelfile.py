@@ -32,6 +32,11 @@ def rewrite(path, name, change):
             archive.writestr(member, data)
 
 
+def version_of(path):
+    with np.load(path) as file:
+        return json.loads(file["metadata"].tobytes())["version"]
+
+
 def npy(array):
     out = io.BytesIO()
     np.save(out, array, allow_pickle=True)
@@ -62,6 +67,20 @@ def test_a_stored_sample_of_each_kind_opens_whole_and_goes_on_as_it_did(kind, tm
     else:
         got = (model.partial_fit(X, y) if kind == "classifier" else model).class_sums(X).tolist()
     assert got[-20:] == expected
+
+
+@pytest.mark.parametrize("kind", ["classifier", "frozen"])
+def test_a_stored_fuzzy_sample_of_version_2_goes_on_as_it_did(kind):
+    model, (X, y) = tmhw.load(STORED / f"v2-{kind}.npz"), mixed_table()
+    assert version_of(STORED / f"v2-{kind}.npz") == 2 and model.tolerance == 3
+    got = (model.partial_fit(X, y) if kind == "classifier" else model).class_sums(X).tolist()
+    assert got[-20:] == json.loads((STORED / "v2-expected.json").read_text())[kind]
+
+
+@pytest.mark.parametrize(("tolerance", "version"), [(None, 1), (3, 2)])
+def test_a_model_is_written_in_the_oldest_version_that_holds_it(path, tolerance, version):
+    small_iris(tolerance=tolerance).save(path)
+    assert version_of(path) == version and tmhw.load(path).tolerance == tolerance
 
 
 def test_a_stored_bundle_manifest_still_opens(tmp_path, cli):
@@ -127,11 +146,11 @@ def test_a_state_that_no_machine_can_have_is_refused(path, name):
 
 @settings(max_examples=300)
 @given(
-    kind=st.sampled_from(["classifier", "frozen", "bandit"]),
+    name=st.sampled_from(["v1-classifier", "v1-frozen", "v1-bandit", "v2-classifier", "v2-frozen"]),
     turns=st.lists(st.integers(0, 99), min_size=1, max_size=6),
     value=st.sampled_from([None, -1, 0, 3, 10**30, 1.5, "x", [], {}, [[1]], True]),
 )
-def test_any_change_to_the_metadata_gives_a_working_model_or_an_input_error(tmp_path, kind, turns, value):
+def test_any_change_to_the_metadata_gives_a_working_model_or_an_input_error(tmp_path, name, turns, value):
     def damage(node):
         for turn in turns:
             parent, key = node, list(node if isinstance(node, dict) else range(len(node)))[turn % len(node)]
@@ -140,7 +159,7 @@ def test_any_change_to_the_metadata_gives_a_working_model_or_an_input_error(tmp_
                 break
         parent[key] = value
 
-    (tmp_path / "m.npz").write_bytes((STORED / f"v1-{kind}.npz").read_bytes())
+    (tmp_path / "m.npz").write_bytes((STORED / f"{name}.npz").read_bytes())
     rewrite_metadata(tmp_path / "m.npz", damage)
     try:
         model = tmhw.load(tmp_path / "m.npz")
