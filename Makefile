@@ -18,7 +18,7 @@ KERNELS := setup.py pyproject.toml $(wildcard tmhw/engine/*.pyx tmhw/engine/*.px
 PEER := PYTHONPATH=. .peers/bin/python
 NEEDS_DATA = @test -d "$$TMHW_DATA" || { echo "make $@ needs DATA=folder; see docs/benchmarks.md"; exit 2; }
 
-.PHONY: help verilog sim test test-long lint mnist bitstream bench bench-hardware bench-bandits bench-tables clean
+.PHONY: help verilog sim test test-long lint mnist bitstream bench bench-mnist bench-hardware bench-bandits bench-tables clean
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
 
@@ -53,6 +53,10 @@ bitstream: .venv/.synth ## Build the iCEBreaker learner in build/icebreaker/, fo
 
 bench: .venv/.hw .peers/.ready ## Time the engine beside its peers; needs Fashion-MNIST in FASHION=folder
 	.venv/bin/python benchmarks/speed.py --fashion "$(FASHION)" --peers .peers/bin/python
+
+bench-mnist: .venv/.hw ## Time fuzzy and strict clauses to 98% on MNIST; needs DATA=folder
+	$(NEEDS_DATA)
+	.venv/bin/python benchmarks/mnist_time.py "$$TMHW_DATA"
 
 bench-hardware: .venv/.dev .tools/.ready ## Verify, synthesize and route the reference cores; needs DATA=folder
 	$(NEEDS_DATA)

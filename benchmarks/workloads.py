@@ -22,7 +22,7 @@ WORKLOADS: dict[str, dict[str, Any]] = {
 }
 
 
-def fashion(folder: Path, part: str, rows: int) -> tuple[np.ndarray, np.ndarray]:
+def images(folder: Path, part: str, rows: int) -> tuple[np.ndarray, np.ndarray]:
     """Pixel > 75. More rows than there are repeat the images. Built in place, so loading leaves no memory peak."""
     with gzip.open(folder / f"{part}-labels-idx1-ubyte.gz") as file:
         labels = np.frombuffer(file.read(), np.uint8, offset=8)
@@ -95,13 +95,15 @@ class Tmu:
 LIBRARIES = {"tmhw": Tmhw, "pyTsetlinMachine": PyTsetlinMachine, "tmu": Tmu}
 
 
-def seconds(work: Callable[[], object], at_least: float = 1.0) -> float:
+def seconds(work: Callable[[], object], clock: Callable[[], float], at_least: float = 1.0) -> float:
     """The median time of one call, over as many calls as fill `at_least` seconds."""
     times: list[float] = []
-    while sum(times) < at_least:
-        start = time.perf_counter()
+    total = 0.0
+    while total < at_least:
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
+        total += times[-1]
     return float(np.median(times))
 
 
@@ -115,6 +117,7 @@ def main() -> None:
     parser.add_argument("library", choices=LIBRARIES)
     parser.add_argument("workload", choices=WORKLOADS)
     parser.add_argument("--fashion", type=Path, required=True)
+    parser.add_argument("--train-only", action="store_true")
     for name, default in [("seed", 0), ("threads", 1), ("times-rows", 1), ("times-clauses", 1)]:
         parser.add_argument(f"--{name}", type=int, default=default)
     args = parser.parse_args()
@@ -125,22 +128,26 @@ def main() -> None:
     if args.workload == "W3":
         (X, y), (X_test, y_test) = noisy_xor(w["rows"], 0.4, 0), noisy_xor(5000, 0, 1)
     else:
-        (X, y), (X_test, y_test) = fashion(args.fashion, "train", w["rows"]), fashion(args.fashion, "t10k", 10_000)
+        (X, y), (X_test, y_test) = images(args.fashion, "train", w["rows"]), images(args.fashion, "t10k", 10_000)
     if args.seed:  # pyTsetlinMachine takes no seed, so a seed also reorders the rows, for every library
         order = np.random.RandomState(args.seed).permutation(len(y))
         X, y = X[order], y[order]
     library = LIBRARIES[args.library](w, args.seed, args.threads)
     Path("/proc/self/clear_refs").write_text("5")  # restart the peak from the present size
     baseline = memory_mb("VmRSS")
-    result = {"train": w["rows"] * w["epochs"] / seconds(lambda: library.fit(X, y), 1e-9)}
+    # CPU time leaves out what other programs take. It is too slow to read around one sample, and adds up threads.
+    cpu, wall = time.process_time, time.perf_counter
+    samples, start = w["rows"] * w["epochs"], wall()
+    result = {"train": samples / seconds(lambda: library.fit(X, y), cpu, 1e-9)}
+    result["train_by_wall_clock"] = samples / (wall() - start)
     result["accuracy"] = float(np.mean(library.predict(X_test) == y_test))
     result["memory_mb"] = memory_mb("VmHWM") - baseline
-    if args.workload == "W1":
-        result["predict"] = len(X_test) / seconds(lambda: library.predict(X_test))
+    if args.workload == "W1" and not args.train_only:
+        result["predict"] = len(X_test) / seconds(lambda: library.predict(X_test), cpu)
         rows = iter(np.resize(np.arange(len(X_test)), 1 << 21))
-        result["predict_one"] = 1 / seconds(lambda: library.predict(X_test[(i := next(rows)) : i + 1]))
+        result["predict_one"] = 1 / seconds(lambda: library.predict(X_test[(i := next(rows)) : i + 1]), wall)
         if library.update:
-            result["update_one"] = 1 / seconds(lambda: library.update(X[(i := next(rows)) : i + 1], y[i : i + 1]))
+            result["update_one"] = 1 / seconds(lambda: library.update(X[(i := next(rows)) : i + 1], y[i : i + 1]), wall)
     print(json.dumps(result))
 
 
