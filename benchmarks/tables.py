@@ -111,7 +111,8 @@ def main() -> None:
             return
         rows = pd.DataFrame(compare(t, args.seed) for t in tables(args.tables, args.data, args.mlbench, args.seed))
     print("mean accuracy:", rows[["tmhw", "forest", "boosting"]].mean().round(2).to_dict())
-    print(f"total time: {rows.seconds.sum() / rows.forest_seconds.sum():.1f} times the forest's")
+    total, ratios = rows.seconds.sum() / rows.forest_seconds.sum(), rows.seconds / rows.forest_seconds
+    print(f"time, in that of the forest: {total:.1f} in all, median {ratios.median():.1f}, at most {ratios.max():.1f}")
 
 
 if __name__ == "__main__":

@@ -30,9 +30,11 @@ from tmhw.model.config import Config
 _SEARCH_WORK = 4e7
 #: The most work that training the winner may take, as a share of that.
 _REFIT_SHARE = 0.7
+#: It may always take this much for each row, or a large table would get a smaller model than a small one.
+_REFIT_WORK_PER_ROW = 4e5
 #: For each round, how many rows a candidate should be scored on. Small tables need several folds for that.
 _SCORED_ROWS = (250, 800, 2000)
-_FEWEST_CANDIDATES, _MOST_CANDIDATES = 12, 120
+_FEWEST_CANDIDATES, _MOST_CANDIDATES = 15, 120
 #: The winner's epochs are compared on at most this many of its training rows.
 _MAX_WATCHED_ROWS = 20_000
 
@@ -88,7 +90,7 @@ def search(
         n_columns=table.shape[1],
         chooses_thresholds=is_free and not encoding_of(booleanizer).passthrough,
         max_clauses=max(200, len(kept) // 2),
-        max_step_work=_REFIT_SHARE * work / (epochs * len(kept)),
+        max_step_work=max(_REFIT_SHARE * work / len(kept), _REFIT_WORK_PER_ROW) / epochs,
         max_memory_bits=max_memory_bits,
         fits=fits,
     )
@@ -113,7 +115,7 @@ def search(
 
 def _usual_epochs(rows: int, classes: int) -> int:
     """Few rows need many epochs. So do many classes, since a step trains only two of them."""
-    return min(max(round(400 * rows ** (-1 / 3) * (classes / 4) ** 0.25), 5), 100)
+    return min(max(round(400 * rows ** (-1 / 3) * (classes / 4) ** 0.25), 20), 100)
 
 
 def _chosen_epochs(best: _Result, usual: int) -> int:

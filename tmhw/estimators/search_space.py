@@ -51,14 +51,27 @@ class Kind:
 
 
 _STRICT: Choices = {"s": (2, 3, 5, 10), "max_literals": (16, 32, None)}
-_FUZZY: Choices = {"tolerance": (2, 3, 5, 10, 20), "s": (1.5, 2, 3), "max_literals": (2, 4, 8), "margin": (1, 2, 4)}
+_FUZZY: Choices = {
+    "tolerance": (2, 3, 5, 10, 20),
+    "s": (1.5, 2, 3, 10),
+    "max_literals": (2, 4, 8),
+    "margin": (0.5, 1, 2, 4),
+}
 KINDS = (
     Kind(
         marks={"weighted": False},
         choices=_FUZZY,
         unit_margin=lambda clauses, output: math.sqrt(clauses * output),
         per_output=("s", "max_literals"),
-        favourites=((3, 2, 8, 2), (5, 3, 8, 2), (20, 2.5, 4, 1), (3, 2, 8, 4), (10, 1.5, 8, 1)),
+        favourites=(
+            (3, 2, 8, 2),
+            (5, 3, 8, 2),
+            (20, 2.5, 4, 1),
+            (3, 2, 8, 4),
+            (10, 1.5, 8, 1),
+            (5, 20, 8, 0.75),
+            (3, 10, 16, 0.5),
+        ),
     ),
     Kind(
         marks={"weighted": True},
