@@ -37,10 +37,13 @@ MLBENCH_TABLES = {
     "Satellite": "classes",
     "LetterRecognition": "lettr",
 }
+#: One split of a smaller table than this leaves so few test rows that its result is mostly chance. It gets several.
+FEW_ROWS, SPLITS_OF_FEW_ROWS = 2000, 4
 
 
 class Table(NamedTuple):
     name: str
+    seed: int
     X_train: pd.DataFrame
     X_test: pd.DataFrame
     y_train: np.ndarray
@@ -64,7 +67,8 @@ def read_table(name: str, data: Path, mlbench: Path) -> tuple[pd.DataFrame, np.n
 def tables(names: list[str], data: Path, mlbench: Path, seed: int) -> Iterator[Table]:
     for name in names:
         X, y = read_table(name, data, mlbench)
-        yield Table(name, *train_test_split(X, y, test_size=0.25, stratify=y, random_state=seed))
+        for own in range(seed, seed + (SPLITS_OF_FEW_ROWS if len(y) < FEW_ROWS else 1)):
+            yield Table(name, own, *train_test_split(X, y, test_size=0.25, stratify=y, random_state=own))
 
 
 def measure(model: ClassifierMixin, table: Table) -> tuple[float, float]:
@@ -75,7 +79,8 @@ def measure(model: ClassifierMixin, table: Table) -> tuple[float, float]:
     return 100 * model.score(table.X_test, table.y_test), seconds
 
 
-def compare(table: Table, seed: int) -> dict[str, float]:
+def compare(table: Table) -> dict[str, float]:
+    seed = table.seed
     search = tmhw.TsetlinClassifierCV(random_state=seed)
     ours, seconds = measure(search, table)
     forest, forest_seconds = measure(RandomForestClassifier(random_state=seed), table)
@@ -88,8 +93,9 @@ def compare(table: Table, seed: int) -> dict[str, float]:
     return {"tmhw": ours, "forest": forest, "boosting": boosting, "seconds": seconds, "forest_seconds": forest_seconds}
 
 
-def balanced(table: Table, seed: int) -> None:
-    search = tmhw.TsetlinClassifierCV(random_state=seed, class_weight="balanced").fit(table.X_train, table.y_train)
+def balanced(table: Table) -> None:
+    search = tmhw.TsetlinClassifierCV(random_state=table.seed, class_weight="balanced")
+    search.fit(table.X_train, table.y_train)
     score = balanced_accuracy_score(table.y_test, search.predict(table.X_test))
     print(f"{table.name}, class_weight='balanced': balanced accuracy {100 * score:.2f}; {search.best_params_}")
 
@@ -100,16 +106,18 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder with the tables as NAME.csv.gz")
     parser.add_argument("mlbench", type=Path, help="the folder with the .rda files of the R package mlbench")
     parser.add_argument("--tables", nargs="+", choices=names, default=names, metavar="NAME")
-    parser.add_argument("--seed", type=int, default=0, help="of the split and of every learner")
+    parser.add_argument("--seed", type=int, default=0, help="of the first split and its learners")
     parser.add_argument("--balanced", action="store_true", help="report balanced accuracy with class weights instead")
     args = parser.parse_args()
     warnings.simplefilter("ignore", pd.errors.PerformanceWarning)
     with threadpool_limits(1):
         if args.balanced:
             for table in tables(args.tables, args.data, args.mlbench, args.seed):
-                balanced(table, args.seed)
+                balanced(table)
             return
-        rows = pd.DataFrame(compare(t, args.seed) for t in tables(args.tables, args.data, args.mlbench, args.seed))
+        splits = [{"table": t.name} | compare(t) for t in tables(args.tables, args.data, args.mlbench, args.seed)]
+    rows = pd.DataFrame(splits).groupby("table", sort=False).mean()
+    print(rows.round(2))
     print("mean accuracy:", rows[["tmhw", "forest", "boosting"]].mean().round(2).to_dict())
     total, ratios = rows.seconds.sum() / rows.forest_seconds.sum(), rows.seconds / rows.forest_seconds
     print(f"time, in that of the forest: {total:.1f} in all, median {ratios.median():.1f}, at most {ratios.max():.1f}")

@@ -54,4 +54,4 @@ def cli(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def short_search(monkeypatch):
     """A search for settings does a small part of its usual work."""
-    monkeypatch.setattr("tmhw.estimators.search._SEARCH_WORK", 4e6)
+    monkeypatch.setattr("tmhw.estimators.search._SEARCH_WORK", 2e6)

@@ -10,6 +10,7 @@ import pytest
 import tmhw
 from tmhw.cli import main
 from tmhw.data.read.dataset import IRIS
+from tmhw.flow.synth.parts import part_named
 
 pytestmark = pytest.mark.usefixtures("short_search")
 
@@ -26,6 +27,7 @@ def run_printed(cli, command):
         "--auto",
         "--auto --holdout 0.2 --seed 5 --class-weight balanced --max-memory-bits=5000",
         "--clauses 8 --bits 3 --no-weighted --tolerance 4 --auto --epochs 7",
+        "--auto --part ecp5-25f --ram-share 0.5 --no-weighted --tolerance 3",
         "--no-boost --auto --max-memory-bits 9000",
     ],
 )
@@ -67,6 +69,7 @@ def test_early_stopping(cli):
     ("flags", "words"),
     [
         ("--part ice40-up5k", "--part needs --auto"),
+        ("--auto --part z80", "ice40-up5k"),
         ("--auto --ram-share 0.5", "--ram-share needs --part"),
         ("--auto --early-stopping", "cannot be combined"),
         ("--auto --max-memory-bits 10", "no model of this data fits"),
@@ -78,3 +81,12 @@ def test_early_stopping(cli):
 def test_bad_flags_get_one_clear_line(cli, flags, words):
     message = cli("train", IRIS, *flags.split(), "-o", "m.npz", status=2)
     assert words in message and message.count("\n") == 1 and not Path("m.npz").exists()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("name", "share"), [("ice40-up5k", 1), ("ecp5-25f", 0.5)])
+def test_the_learner_of_the_chosen_model_fits_the_part(cli, name, share):
+    report = cli.json("train", IRIS, "--auto", "--part", name, "--ram-share", share, "-o", "m.npz")
+    run_printed(cli, report["verilog_command"])
+    used, part = cli.json("synth", "rtl/m", "--no-route"), part_named(name)
+    assert used["luts"] <= part.luts and share * part.brams / 2 < used["brams"] <= share * part.brams

@@ -28,6 +28,8 @@ from tmhw.model.config import Config
 
 #: The work of all rounds together, in the units of `step_work`, is this times the square root of the rows.
 _SEARCH_WORK = 4e7
+#: A smaller table gets the work of this many rows, since it needs more folds to tell candidates apart.
+_LEAST_ROWS = 400
 #: The most work that training the winner may take, as a share of that.
 _REFIT_SHARE = 0.7
 #: It may always take this much for each row, or a large table would get a smaller model than a small one.
@@ -81,7 +83,7 @@ def search(
 
     given = {name: model.get_params()[name] for name in fixed}
     epochs = whole("epochs", given.get("epochs", _usual_epochs(len(kept), len(classes))), 1, 1 << 30)
-    work = _SEARCH_WORK * math.sqrt(len(kept))
+    work = _SEARCH_WORK * math.sqrt(max(len(kept), _LEAST_ROWS))
     booleanizer = trials.booleanizer({})
     is_free = booleanizer.thresholds is None or isinstance(booleanizer.thresholds, Mapping)
     space = Space(
@@ -89,7 +91,7 @@ def search(
         fixed=given,
         n_columns=table.shape[1],
         chooses_thresholds=is_free and not encoding_of(booleanizer).passthrough,
-        max_clauses=max(200, len(kept) // 2),
+        max_clauses=max(1000, len(kept) // 2),
         max_step_work=max(_REFIT_SHARE * work / len(kept), _REFIT_WORK_PER_ROW) / epochs,
         max_memory_bits=max_memory_bits,
         fits=fits,
