@@ -4,6 +4,7 @@ DATA ?=
 NAME ?= tm_core
 TRAIN ?=
 VERILOG ?=
+KIND ?= frozen
 FASHION ?= /usr/share/datasets/fashion-mnist
 MLBENCH ?= /usr/lib/R/site-library/mlbench/data
 
@@ -42,11 +43,22 @@ lint: .venv/.dev ## Run ruff, cython-lint and mypy
 	.venv/bin/cython-lint tmhw/engine/*.pyx tmhw/engine/*.pxi
 	.venv/bin/mypy
 
-mnist: .venv/.hw ## From the IDX files in DATA=folder to a frozen core in rtl/mnist/. KEEP= sets its clauses
+mnist: .venv/.hw ## From the IDX files in DATA=folder to a core for MNIST. KIND= is frozen or fuzzy
 	$(NEEDS_DATA)
-	$(TMHW) train "$$TMHW_DATA" --clauses 1000 --T 2500 --s 10 --weighted --max-literals 6 --epochs 20 -o build/mnist.npz
-	$(TMHW) shrink build/mnist.npz "$$TMHW_DATA" --max-literals 6 --keep $(or $(KEEP),1600) --weight-bits 1 -o build/mnist-small.npz
-	$(TMHW) verilog build/mnist-small.npz -o rtl/mnist --name mnist --core frozen
+	$(or $(mnist_$(KIND)),$(error KIND is frozen or fuzzy))
+
+# A core of fixed logic in rtl/mnist/. KEEP= sets its clauses.
+define mnist_frozen
+$(TMHW) train "$$TMHW_DATA" --clauses 1000 --T 2500 --s 10 --weighted --max-literals 6 --epochs 20 -o build/mnist.npz
+$(TMHW) shrink build/mnist.npz "$$TMHW_DATA" --max-literals 6 --keep $(or $(KEEP),1600) --weight-bits 1 -o build/mnist-small.npz
+$(TMHW) verilog build/mnist-small.npz -o rtl/mnist --name mnist --core frozen
+endef
+
+# A learner for an ECP5-85F. A flag in TRAIN= or VERILOG= replaces the one here.
+define mnist_fuzzy
+$(TMHW) train "$$TMHW_DATA" --clauses 16 --T 15 --s 256 --tolerance 50 --max-literals 150 --state-bits 6 --epochs 150 -o build/mnist_fuzzy.npz $(TRAIN)
+$(TMHW) verilog build/mnist_fuzzy.npz -o rtl/mnist_fuzzy --name mnist_fuzzy --part ecp5-85f --lanes 63 --clauses-per-cycle 4 $(VERILOG)
+endef
 
 bitstream: .venv/.synth ## Build the iCEBreaker learner in build/icebreaker/, for Iris or DATA=my.csv
 	.venv/bin/python rtl/icebreaker/build.py "$${TMHW_DATA:-tmhw/data/iris.csv}" build/icebreaker
