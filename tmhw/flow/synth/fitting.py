@@ -54,7 +54,7 @@ def shared_memories(design: LearningDesign) -> list[Memory]:
 def needs_of(design: LearningDesign, part: Part, own_memories: Sequence[Memory] = ()) -> Needs:
     """`own_memories` are those that this kind of core has beside the shared ones.
 
-    The factors for the logic are in four-input LUTs, and were fitted to what Yosys gives for iCE40 and ECP5 parts.
+    The factors for the logic are in an ECP5's four-input LUTs. They were set to stay above what Yosys gives.
     """
     g, config = design.geometry, design.geometry.config
     memories = mapping_of([*shared_memories(design), *own_memories], part.family)
@@ -66,7 +66,9 @@ def needs_of(design: LearningDesign, part: Part, own_memories: Sequence[Memory] 
     input_stage = 0.5 * design.raw.bits * config.n_features if design.raw else 0
     fixed = 1000 + 65 * len(config.bank_polynomials) + 12 * g.sum_bits
     luts = fixed + g.lanes * lane + g.columns * column + literal_selectors + input_stage + memories.luts
-    flip_flops = 1200 + 2 * config.n_features + g.lanes * (12 + config.state_bits + 2 * g.columns) + 50 * g.columns
+    if part.family == "ice40":
+        luts *= 0.87  # Its adders take one LUT a bit, and its carry cells none.
+    flip_flops = 1200 + 2 * config.n_features + g.lanes * (12 + config.state_bits + 2 * g.columns) + 90 * g.columns
     return Needs(memories.blocks, luts, flip_flops + memories.flip_flops)
 
 
