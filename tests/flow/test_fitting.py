@@ -49,3 +49,10 @@ def test_a_named_part_gets_a_folding_that_fits_and_a_given_folding_gets_advice(c
     assert fitted["memory_fits"] and not forced["memory_fits"] and forced["lanes"] == 64
     flags = f"--lanes {fitted['lanes']} --clauses-per-cycle {fitted['clauses_per_cycle']}"
     assert forced["advice"].startswith(f"use {flags}")
+
+
+def test_a_deep_memory_is_listed_in_the_slices_that_the_circuit_has():
+    config = Config(784, 10, 16, 15, 256.0, state_bits=6, tolerance=50)
+    design = LearnerDesign(Geometry(config, Folding.choose(config)))
+    built = Counter(Memory(ram.width, ram.depth, ram.block) for ram in rams_of(design.circuit()))
+    assert Counter(fitting.shared_memories(design)) == built and built[Memory(4, 4000, True)] == 94

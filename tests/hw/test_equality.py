@@ -116,3 +116,10 @@ def test_bandit_with_history_loaded(seed, tmp_path):
     for bits, arm in zip(*random_samples(config, 12, seed), strict=True):
         bandit.update(bits, arm, 0.7)
     assert_equal(bandit, tmp_path, pending=2 << seed % 3, lanes=3 + 9 * seed, clauses_per_cycle=1 << seed % 3)
+
+
+@pytest.mark.long
+def test_learner_whose_automata_are_in_narrow_slices_of_block_ram(tmp_path):
+    config = random_config(1, n_features=60, n_classes=5, n_clauses=50, state_bits=9)
+    assert_equal(classifier_of(worn_machine(config, 1)), tmp_path, samples=4, lanes=8, clauses_per_cycle=2)
+    assert "tm_core_sliced_ram" in (tmp_path / "core.v").read_text()

@@ -12,6 +12,7 @@ from tmhw.hw.bus.protocol import WORD
 from tmhw.hw.datapath.geometry import Folding, Geometry
 from tmhw.hw.learning.design import LearnerDesign, LearningDesign
 from tmhw.hw.lib.logic import index_bits
+from tmhw.hw.lib.ram import slice_widths
 from tmhw.model.config import Config
 
 #: The share of a part's logic that a core may be expected to take. A fuller part may not route.
@@ -35,13 +36,14 @@ def shared_memories(design: LearningDesign) -> list[Memory]:
     """The memories that every core that learns has. A test holds this list to the circuit."""
     g, config = design.geometry, design.geometry.config
     about_a_clause = 1 + g.weight_bits * config.weighted
+    automata = slice_widths(g.lanes * config.state_bits, g.stored_words)
     memories = [
         Memory(WORD, 1 << index_bits(design.queue_words + 3), False),  # the receiver's queue
         Memory(WORD + 1, 1 << index_bits(2 * config.n_banks + 4), False),  # the queue of replies
         *[Memory(g.lanes, g.rows * g.words, True)] * g.columns,  # the pool's include bits
         *[Memory(about_a_clause, g.rows, False)] * g.columns,  # the vote's weights
         Memory(2 * g.columns, 2 * max(2, g.groups), False),  # the clauses' activity
-        Memory(g.lanes * config.state_bits, g.rows * g.words * g.columns, True),  # the automata
+        *[Memory(width, g.stored_words, True) for width in automata],
         Memory(about_a_clause, g.rows * g.columns, False),  # the banks' weights
     ]
     if config.n_banks > 1:

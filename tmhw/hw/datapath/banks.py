@@ -11,7 +11,7 @@ from tmhw.hw.datapath.interfaces import ClauseAccess, RareEvents, chosen_clauses
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.count import count_ones, counting_stages
 from tmhw.hw.lib.logic import above, chunks, delayed, index_bits, is_last, select, stage, wire
-from tmhw.hw.lib.ram import Ram
+from tmhw.hw.lib.ram import Ram, large_ram
 
 
 class Banks(Block):
@@ -63,7 +63,7 @@ class Banks(Block):
         g, config = self.geometry, self.geometry.config
         chosen, access, events, written = self.chosen, self.access, self.events, self.written
         fuzzy = config.tolerance is not None
-        m.submodules.states = states = Ram(g.lanes * config.state_bits, g.rows * g.words * g.columns, block=True)
+        m.submodules.states = states = large_ram(g.lanes * config.state_bits, g.stored_words)
         m.submodules.automata = automata = (FuzzyAutomata if fuzzy else Automata)(
             g.lanes, config.state_bits, config.boost_true_positive
         )

@@ -71,6 +71,11 @@ class Geometry:
         return self.config.n_banks * self.groups
 
     @property
+    def stored_words(self) -> int:
+        """The words of automata in all, with those of the spare columns."""
+        return self.rows * self.columns * self.words
+
+    @property
     def last_lanes(self) -> int:
         """Lanes in use in a clause's last word."""
         return self.config.n_literals - (self.words - 1) * self.lanes

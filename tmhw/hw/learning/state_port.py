@@ -109,10 +109,9 @@ class StatePort(Block):
     @staticmethod
     def clearing_cycles(g: Geometry) -> int:
         """The most cycles that it takes to write the blank machine."""
-        clauses = g.rows * g.columns * g.words
         streams = g.config.n_banks * (len(g.config.bank_polynomials) + Sampler.swap_cycles(g))
         changes_of_state = 6
-        return clauses + streams + Banks.LATENCY + changes_of_state
+        return g.stored_words + streams + Banks.LATENCY + changes_of_state
 
     def circuit(self) -> Module:
         m = Module()

@@ -1,4 +1,4 @@
-"""The one memory primitive."""
+"""The one memory primitive, and a deep memory made of it."""
 
 from __future__ import annotations
 
@@ -7,10 +7,23 @@ from amaranth.hdl import ShapeLike
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
-from tmhw.hw.lib.block import Platform
-from tmhw.hw.lib.logic import index_bits
+from tmhw.hw.lib.block import Block, Platform
+from tmhw.hw.lib.logic import chunks, index_bits
 
 _INPUTS = ("w_en", "w_addr", "w_data", "r_en", "r_addr")
+_BITS_IN_A_BLOCK = 1 << 14  # of an ECP5 or a 7-series part, without the parity bits
+
+
+def _ports(shape: ShapeLike, depth: int) -> dict[str, wiring.Member]:
+    address = In(index_bits(depth))
+    return {
+        "w_en": In(1),
+        "w_addr": address,
+        "w_data": In(shape),
+        "r_en": In(1),
+        "r_addr": address,
+        "r_data": Out(shape),
+    }
 
 
 class Ram(wiring.Component):
@@ -34,16 +47,7 @@ class Ram(wiring.Component):
 
     def __init__(self, shape: ShapeLike, depth: int, block: bool = False) -> None:
         self.width, self.depth, self.block = Shape.cast(shape).width, max(2, depth), block
-        super().__init__(
-            {
-                "w_en": In(1),
-                "w_addr": In(index_bits(depth)),
-                "w_data": In(shape),
-                "r_en": In(1),
-                "r_addr": In(index_bits(depth)),
-                "r_data": Out(shape),
-            }
-        )
+        super().__init__(_ports(shape, depth))
 
     def elaborate(self, platform: Platform | None) -> Instance | Module:
         if platform is None:
@@ -65,3 +69,49 @@ class Ram(wiring.Component):
         m.d.comb += [write.en.eq(self.w_en), write.addr.eq(self.w_addr), write.data.eq(self.w_data)]
         m.d.comb += [read.en.eq(self.r_en), read.addr.eq(self.r_addr), self.r_data.eq(read.data)]
         return m
+
+
+def slice_widths(width: int, depth: int) -> list[int]:
+    """The widths of the block RAMs that stand side by side for a memory of this shape.
+
+    A synthesizer builds a deep memory from shallow, wide blocks, which can use their parity bits, and joins those with
+    a multiplexer. Narrow blocks of the full depth take an eighth more RAM, but need no multiplexer, which would be a
+    large core's slowest path. They are used if the words nearly fill them.
+    """
+    full_depth = 1 << index_bits(depth)
+    each = _BITS_IN_A_BLOCK // full_depth
+    if not 1 <= each <= 4 or depth < 0.9 * full_depth or width < 16 * each:
+        return [width]
+    return [min(each, width - at) for at in range(0, width, each)]
+
+
+class SlicedRam(Block):
+    """A deep RAM, made of narrow block RAMs side by side so that no multiplexer follows them.
+
+    Members
+    -------
+    w_en, w_addr, w_data : In
+        `w_data` is stored at `w_addr` when `w_en` is high.
+    r_en, r_addr : In
+        The word at `r_addr` is read when `r_en` is high.
+    r_data : Out
+        That word, a cycle later. It holds until the next read.
+    """
+
+    def __init__(self, width: int, depth: int) -> None:
+        self.depth = depth
+        super().__init__(_ports(width, depth))
+
+    def circuit(self) -> Module:
+        m = Module()
+        each = slice_widths(len(self.w_data), self.depth)[0]
+        for i, (written, read) in enumerate(zip(chunks(self.w_data, each), chunks(self.r_data, each), strict=True)):
+            m.submodules[f"slice_{i}"] = ram = Ram(len(written), self.depth, block=True)
+            m.d.comb += [ram.w_en.eq(self.w_en), ram.w_addr.eq(self.w_addr), ram.w_data.eq(written)]
+            m.d.comb += [ram.r_en.eq(self.r_en), ram.r_addr.eq(self.r_addr), read.eq(ram.r_data)]
+        return m
+
+
+def large_ram(width: int, depth: int) -> Ram | SlicedRam:
+    """Block RAM of this shape, in the slices that `slice_widths` gives."""
+    return Ram(width, depth, block=True) if len(slice_widths(width, depth)) == 1 else SlicedRam(width, depth)
