@@ -16,7 +16,7 @@ from typing import Any
 from sklearn.model_selection import ParameterSampler
 
 from tmhw.errors import InputError
-from tmhw.model.config import MAX_AUTOMATA, MAX_S, MAX_T, Config
+from tmhw.model.config import MAX_AUTOMATA, MAX_S, MAX_SUM, MAX_T, Config
 
 #: Parameters of an estimator by name, as `set_params` takes them. Each has a type of its own.
 Settings = dict[str, Any]
@@ -229,6 +229,7 @@ class Space:
         else:
             smallest = sized(2)
             most = min(self.max_clauses, MAX_AUTOMATA // (smallest.n_pools * max(256, smallest.n_literals)))
+            most = min(most, 2 * (MAX_SUM // (smallest.max_weight * smallest.max_output)))
             sizes = [size for size in SIZES if size <= most]
             affordable = bisect.bisect(sizes, self.max_step_work, key=lambda size: step_work(sized(size)))
             sizes = sizes[: max(affordable, bisect.bisect(sizes, 20))]  # however large the table, 20 are allowed
