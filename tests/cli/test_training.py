@@ -28,7 +28,11 @@ def run_printed(cli, command):
         "--auto --holdout 0.2 --seed 5 --class-weight balanced --max-memory-bits=5000",
         "--clauses 8 --bits 3 --no-weighted --tolerance 4 --auto --epochs 7",
         "--auto --part ecp5-25f --ram-share 0.5 --no-weighted --tolerance 3",
-        "--auto --tolerance 255 --weighted --weight-bits 16",  # more than 256 such clauses could overflow a sum
+        # More than 256 such clauses could overflow a sum. They are also too tolerant to learn Iris.
+        pytest.param(
+            "--auto --tolerance 255 --weighted --weight-bits 16",
+            marks=pytest.mark.filterwarnings("ignore:.*never predicts"),
+        ),
         "--no-boost --auto --max-memory-bits 9000",
     ],
 )
