@@ -10,19 +10,22 @@ A step has four stages, which have the same names in the kernels and in the circ
 
 Equation, table and algorithm numbers are those of Seraj, Sharma and Granmo, "Tsetlin Machine for Solving
 Contextual Bandit Problems". States count from 0 here, where the paper counts from 1. Fuzzy clauses, which a
-`tolerance` turns on, follow Hnilov's Fuzzy-Pattern Tsetlin Machine.
+`tolerance` turns on, follow Hnilov's Fuzzy-Pattern Tsetlin Machine, and coalesced machines follow Glimsdal and Granmo.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tmhw.model import lfsr
 from tmhw.model.config import Config
+from tmhw.model.head import Lesson
 from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
+from tmhw.model.window import Window
 
 #: An array or, where it broadcasts, a NumPy scalar. The Markov analysis applies these same functions to both.
 Array = Any
@@ -35,6 +38,11 @@ def literals(x: Array) -> Array:
     """The features, then their negations."""
     x = np.asarray(x, bool)
     return np.concatenate([x, ~x], axis=-1)
+
+
+def literals_by_place(x: Array, window: Window | None) -> Array:
+    """What a clause sees of one sample, as (places, literals). Without a window there is one place."""
+    return literals(window.views(x) if window else np.asarray(x)[None])
 
 
 def includes(states: Array, depth: int) -> Array:
@@ -59,6 +67,11 @@ def pool_outputs(include: Array, literal: Array, learning: bool, tolerance: int 
     return fuzzy_outputs(include, literal, tolerance)
 
 
+def outputs_by_place(include: Array, seen: Array, learning: bool, tolerance: int | None) -> Array:
+    """Each clause's output at each place of `seen`, which is a new last axis. The largest is the clause's output."""
+    return pool_outputs(include[..., None, :], seen, learning, tolerance)
+
+
 # The vote
 
 
@@ -70,8 +83,8 @@ def vote(weights: Array, outputs: Array) -> Array:
 def class_sums(voter: Voter, X: Array) -> Array:
     """The vote of each bank on each sample when classifying, as (samples, banks)."""
     include = voter.include_bits().astype(bool)
-    outputs = (pool_outputs(include, literal, learning=False, tolerance=voter.tolerance) for literal in literals(X))
-    sums = [vote(voter.weights, output) for output in outputs]
+    seen = (literals_by_place(x, voter.window) for x in X)
+    sums = [vote(voter.weights, outputs_by_place(include, at, False, voter.tolerance).max(axis=-1)) for at in seen]
     return np.array(sums).reshape(len(X), voter.n_banks)
 
 
@@ -110,61 +123,106 @@ def moved_magnitude(config: Config, magnitude: int, is_type_i: bool) -> int:
     return magnitude - (magnitude > config.min_weight)
 
 
+def moved_weight(config: Config, weight: int, polarity: int, target: int) -> int:
+    """A firing clause's weight after feedback. A coalesced machine's goes the way of the target, also through zero."""
+    if config.coalesced:
+        return int(np.clip(weight + (1 if target else -1), -config.max_weight, config.max_weight))
+    return polarity * moved_magnitude(config, abs(weight), gets_type_i(polarity, target))
+
+
 # The random streams
+
+
+def scaled(word: Array, bound: int) -> Array:
+    """A 16-bit draw as a number from 0 to `bound` - 1."""
+    return (word * bound) >> lfsr.WORD_BITS
 
 
 def uniform(polynomial: lfsr.Polynomial, streams: Array, index: int, count: int, bound: int) -> Array:
     """`count` draws from 0 to `bound` - 1, each scaled from 16 bits of `streams[index]`, which advances."""
     words, streams[index] = polynomial.words(int(streams[index]), count)
-    return (words * bound) >> lfsr.WORD_BITS
+    return scaled(words, bound)
 
 
-def rare_events(machine: Machine, bank: int) -> Array:
-    """One clause's 1/s events. Bit j of every draw comes from the bank's stream j."""
+def rare_events(machine: Machine, pool: int) -> Array:
+    """One clause's 1/s events. Bit j of every draw comes from the pool's stream j."""
     config = machine.config
     draws = np.zeros(config.draws_per_clause, np.int64)
     for j, polynomial in enumerate(config.bank_polynomials[:-1]):
-        bits, machine.streams[bank, j] = polynomial.bits(int(machine.streams[bank, j]), len(draws))
+        bits, machine.streams[pool, j] = polynomial.bits(int(machine.streams[pool, j]), len(draws))
         draws += bits.astype(np.int64) << j
     return draws[: config.n_literals] < config.threshold
 
 
-def chosen_clauses(machine: Machine, bank: int, error: int) -> Array:
-    """Which clauses get feedback. Each takes a draw, so the stream moves the same way whatever the error is."""
-    config = machine.config
+def choices(machine: Machine, pool: int) -> Array:
+    """Each clause's 16-bit draws: one for each lesson, and then one for its place if there is a window.
+
+    Every clause takes all of its own, so the stream moves the same way whatever the sample is.
+    """
+    config, count = machine.config, machine.config.n_clauses * machine.config.choices_per_clause
+    words, machine.streams[pool, -1] = config.bank_polynomials[-1].words(int(machine.streams[pool, -1]), count)
+    return words.reshape(config.n_clauses, -1)
+
+
+def chosen_clauses(config: Config, draws: Array, error: int) -> Array:
+    """Which clauses get feedback in a lesson, given a draw for each."""
     low, high = config.head.vote_range(config.T)
-    return uniform(config.bank_polynomials[-1], machine.streams[bank], -1, config.n_clauses, high - low) < error
+    return scaled(draws, high - low) < error
+
+
+def drawn_place(outputs: Array, draw: int) -> int:
+    """One of the places at which a clause fires, all equally likely. If it fires nowhere, the place does not matter."""
+    places = np.flatnonzero(outputs)
+    return int(places[scaled(draw, len(places))]) if len(places) else 0
 
 
 # A training step
 
 
-def train_bank(machine: Machine, bank: int, x: Array, target: int, active: Array | None = None) -> None:
-    """Algorithm 1 for one bank and one sample. Clauses that are not `active` neither vote nor learn."""
-    config, weights = machine.config, machine.weights[bank]
-    pool, polarity = config.pool_of(bank), config.polarity
+def clause_feedback(machine: Machine, pool: int, states: Array, literal: Array, fires: Array, is_type_i: bool) -> Array:
+    """The states of one clause after Type I or Type II feedback."""
+    config = machine.config
+    if not is_type_i:
+        return type_ii(states, literal, fires, config.depth)
+    within_budget = includes(states, config.depth).sum() <= (config.max_literals or config.n_literals)
+    if fires and config.tolerance is not None:
+        return fuzzy_type_i(states, literal, within_budget, config.depth)
+    # A strict clause over its literal budget forgets as if it had not fired.
+    grows, rare = fires & within_budget, rare_events(machine, pool)
+    return type_i(states, literal, grows, rare, config.depth, config.boost_true_positive)
+
+
+def train_pool(machine: Machine, x: Array, lessons: Sequence[Lesson], active: Array | None = None) -> None:
+    """Algorithm 1 for one sample and the lessons of one pool, of which a coalesced machine has two.
+
+    The pool is evaluated once. Then one clause after another gets the feedback of each lesson that chose it, at one
+    place for all lessons. `active` is (pools, clauses), and the clauses that are not active neither vote nor learn.
+    """
+    config, weights = machine.config, machine.weights
+    pool = config.pool_of(lessons[0].output)
     states = machine.states()[pool].astype(np.int64)
-    awake = np.ones(config.n_clauses, bool) if active is None else active[bank].astype(bool)
-    literal, include = literals(x), includes(states, config.depth)
+    awake = np.ones(config.n_clauses, bool) if active is None else active[pool].astype(bool)
+    seen = literals_by_place(x, config.window)
 
-    outputs = pool_outputs(include, literal, learning=True, tolerance=config.tolerance) * awake
-    fires = outputs > 0
-    error = int(config.head.voting_error(vote(weights, outputs), target, config.T))  # Equation 5
+    by_place = outputs_by_place(includes(states, config.depth), seen, learning=True, tolerance=config.tolerance)
+    outputs = by_place.max(axis=-1) * awake
+    fires, draws = outputs > 0, choices(machine, pool)
+    errors = [config.head.voting_error(vote(weights[bank], outputs), target, config.T) for bank, target in lessons]
+    chosen = np.stack([chosen_clauses(config, draws[:, i], int(error)) & awake for i, error in enumerate(errors)], 1)
 
-    for j in np.flatnonzero(chosen_clauses(machine, bank, error) & awake):
-        is_type_i = gets_type_i(polarity[j], target)
-        within_budget = include[j].sum() <= (config.max_literals or config.n_literals)
-        if is_type_i and fires[j] and config.tolerance is not None:
-            states[j] = fuzzy_type_i(states[j], literal, within_budget, config.depth)
-        elif is_type_i:
-            # A strict clause over its literal budget forgets as if it had not fired.
-            grows, rare = fires[j] & within_budget, rare_events(machine, bank)
-            states[j] = type_i(states[j], literal, grows, rare, config.depth, config.boost_true_positive)
-        else:
-            states[j] = type_ii(states[j], literal, fires[j], config.depth)
+    for j, lesson in np.argwhere(chosen):
+        bank, target = lessons[lesson]
+        weight, literal = int(weights[bank, j]), seen[drawn_place(by_place[j], draws[j, -1])]
+        polarity = (1 if weight >= 0 else -1) if config.coalesced else config.polarity[j]
+        states[j] = clause_feedback(machine, pool, states[j], literal, fires[j], gets_type_i(polarity, target))
         if config.weighted and fires[j]:
-            weights[j] = polarity[j] * moved_magnitude(config, abs(int(weights[j])), is_type_i)
+            weights[bank, j] = moved_weight(config, weight, polarity, target)
     machine.set_pool_states(pool, states)
+
+
+def train_bank(machine: Machine, bank: int, x: Array, target: int, active: Array | None = None) -> None:
+    """One lesson of a bank that has a pool of its own."""
+    train_pool(machine, x, [Lesson(bank, target)], active)
 
 
 def train_step(machine: Machine, x: Array, label: int, active: Array | None = None) -> None:
@@ -174,5 +232,6 @@ def train_step(machine: Machine, x: Array, label: int, active: Array | None = No
     def draw(bound: int) -> int:
         return int(uniform(shared, machine.shared_stream, 0, 1, bound)[0])
 
-    for bank, target in machine.config.head.lessons(label, draw):
-        train_bank(machine, bank, x, target, active)
+    lessons = machine.config.head.lessons(label, draw)
+    for of_one_pool in [lessons] if machine.config.coalesced else [[lesson] for lesson in lessons]:
+        train_pool(machine, x, of_one_pool, active)

@@ -11,6 +11,7 @@ from tmhw._util.checks import flag, real, whole
 from tmhw.errors import InputError
 from tmhw.model import lfsr
 from tmhw.model.head import Head, classifying_head
+from tmhw.model.window import Window, check_window
 
 MAX_FEATURES = 1 << 20
 MAX_CLASSES = 1024
@@ -60,21 +61,25 @@ class Config:
     lfsr_degree: int = lfsr.DEGREE  #: Only the audit lowers this, to show what a poor generator does.
     sum_clamp: int | None = None  #: Sums are clamped to this before the argmax, as pyTsetlinMachine does.
     tolerance: int | None = None  #: A fuzzy clause's output when none of its literals is false. None is strict.
+    coalesced: bool = False  #: All banks weigh one pool, with weights that can change their sign.
+    window: Window | None = None  #: A clause fires if it holds at any place of this. None shows it the whole sample.
 
     def __post_init__(self) -> None:
         s = real("s", self.s, 1, MAX_S)
+        coalesced = flag("coalesced", self.coalesced)
         checked = {
+            "coalesced": coalesced,
             "n_features": whole("the number of input bits", self.n_features, 1, MAX_FEATURES),
             "n_classes": whole("the number of classes", self.n_classes, 2, MAX_CLASSES),
             "n_clauses": whole("n_clauses", self.n_clauses, 2, MAX_CLAUSES),
             "T": whole("T", self.T, 1, MAX_T),
             "s": s,
             "state_bits": whole("state_bits", self.state_bits, 1, MAX_STATE_BITS),
-            "weighted": flag("weighted", self.weighted),
+            "weighted": flag("weighted", self.weighted) or coalesced,
             "boost_true_positive": flag("boost_true_positive", self.boost_true_positive),
             "weight_bits": whole("weight_bits", self.weight_bits, 1, 16),
             "min_weight": whole("min_weight", self.min_weight, 0, 1),
-            "bank_per_class": flag("bank_per_class", self.bank_per_class) or self.n_classes > 2,
+            "bank_per_class": flag("bank_per_class", self.bank_per_class) or self.n_classes > 2 or coalesced,
             "draw_bits": whole("draw_bits", self.draw_bits, 0, lfsr.MAX_DRAW_BITS) or draw_bits_for(s),
             "lfsr_degree": whole("lfsr_degree", self.lfsr_degree, 6, lfsr.DEGREE),
             "tolerance": checked_tolerance(self.tolerance),
@@ -84,7 +89,10 @@ class Config:
                 checked[name] = whole(name, getattr(self, name), 1, 1 << 30)
         for name, value in checked.items():
             object.__setattr__(self, name, value)
-        if self.n_clauses % 2:
+        check_window(self.window, self.n_features, self.tolerance)
+        if coalesced and self.tolerance is not None:
+            raise InputError("fuzzy clauses (tolerance) cannot be combined with coalesced=True")
+        if self.n_clauses % 2 and not coalesced:
             raise InputError(f"n_clauses must be even, since half vote for and half against; got {self.n_clauses}")
         if self.threshold == 0:
             raise InputError(f"s={s:g} is too large for draws of {self.draw_bits} bits: 1/s rounds to 0")
@@ -94,11 +102,10 @@ class Config:
                 "boost_true_positive=False cannot be combined with a tolerance: "
                 "the true literals of a fuzzy clause always move up without a draw"
             )
-        largest_sum = self.n_clauses // 2 * self.max_weight * self.max_output
-        if largest_sum > MAX_SUM:
+        if self.largest_sum > MAX_SUM:
             raise InputError(
                 f"with {self.n_clauses:,} clauses, weight_bits={self.weight_bits} and tolerance={self.tolerance}, a "
-                f"sum could reach {largest_sum:,}; the limit is {MAX_SUM:,}. Lower one of the three"
+                f"sum could reach {self.largest_sum:,}; the limit is {MAX_SUM:,}. Lower one of the three"
             )
 
     @property
@@ -108,27 +115,32 @@ class Config:
 
     @property
     def n_banks(self) -> int:
-        """A bank is one output's row of weights and its random streams. There is one for each sum."""
+        """A bank is one output's row of weights. There is one for each sum."""
         return self.n_classes if self.bank_per_class else 1
 
     @property
     def n_pools(self) -> int:
-        """A pool is a set of `n_clauses` clauses. Every bank has a pool of its own."""
-        return self.n_banks
+        """A pool is a set of `n_clauses` clauses with its random streams. A coalesced machine has only one."""
+        return 1 if self.coalesced else self.n_banks
 
     def pool_of(self, bank: int) -> int:
         """The pool whose clauses a bank weighs."""
-        return bank
+        return 0 if self.coalesced else bank
 
     @property
     def polarity(self) -> NDArray[np.int32]:
         """For each clause of a pool, +1 if it votes for its output and -1 if it votes against."""
         return alternating_polarity(self.n_clauses)
 
+    def first_weights(self) -> NDArray[np.int32]:
+        """The blank machine's weights, as (banks, clauses). A coalesced machine's signs form a checkerboard."""
+        signs = alternating_polarity(self.n_banks) if self.coalesced else np.ones(self.n_banks, np.int32)
+        return np.outer(signs, self.polarity)
+
     @property
     def clause_bits(self) -> int:
-        """The bits that one clause looks at. A clause sees the whole input."""
-        return self.n_features
+        """The bits that one clause looks at: those at one place of the window, or else the whole sample."""
+        return self.window.clause_bits if self.window else self.n_features
 
     @property
     def n_literals(self) -> int:
@@ -150,6 +162,11 @@ class Config:
         return self.tolerance or 1
 
     @property
+    def largest_sum(self) -> int:
+        """The sum when every clause that can vote one way gives its most at the largest weight."""
+        return (self.n_clauses if self.coalesced else self.n_clauses // 2) * self.max_weight * self.max_output
+
+    @property
     def threshold(self) -> int:
         """A draw below this is the 1/s event."""
         return round((1 << self.draw_bits) / self.s)
@@ -164,8 +181,13 @@ class Config:
         return -(-self.n_literals // 8) * 8
 
     @property
+    def choices_per_clause(self) -> int:
+        """The 16-bit draws that a clause takes when its pool learns: one for each lesson, then one for its place."""
+        return (2 if self.coalesced else 1) + (self.window is not None)
+
+    @property
     def bank_polynomials(self) -> tuple[lfsr.Polynomial, ...]:
-        """A bank's streams in stored order: one for each bit of a draw, then the one that chooses clauses."""
+        """A pool's streams in stored order: one for each bit of a draw, then the one that chooses clauses."""
         draws = (lfsr.draw_polynomial(bit, self.lfsr_degree) for bit in range(self.draw_bits))
         return (*draws, lfsr.selection_polynomial(self.lfsr_degree))
 

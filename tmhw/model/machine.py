@@ -26,8 +26,8 @@ class Machine:
     version : (1,)
         Counts the changes to `include`. Whoever keeps a copy of the clauses compares this before using the copy.
     weights : (banks, clauses)
-        Signed by polarity. Unweighted machines keep magnitude 1.
-    streams : (banks, draw_bits + 1)
+        Signed by polarity, except in a coalesced machine. Unweighted machines keep magnitude 1.
+    streams : (pools, draw_bits + 1)
         LFSR states, in the order of `Config.bank_polynomials`.
     shared_stream : (1,)
         The LFSR state that draws negative classes, or a bandit's choices.
@@ -41,9 +41,9 @@ class Machine:
         self.planes = aligned_zeros(config.n_pools, clauses, config.state_bits - 1, width)
         self.version = np.zeros(1, np.uint64)
         self.weights = np.empty((banks, clauses), np.int32)
-        states = lfsr.seed_states(self.seed, banks * (config.draw_bits + 1) + 1, config.lfsr_degree)
+        states = lfsr.seed_states(self.seed, config.n_pools * (config.draw_bits + 1) + 1, config.lfsr_degree)
         self.shared_stream = np.array(states[:1], np.uint32)
-        self.streams = np.array(states[1:], np.uint32).reshape(banks, -1)
+        self.streams = np.array(states[1:], np.uint32).reshape(config.n_pools, -1)
         self.forget()
         if one_of("init", init, ("boundary", "random")) == "random":
             generator = np.random.RandomState(self.seed)
@@ -64,7 +64,7 @@ class Machine:
         self._include[:] = 0
         self.version += 1
         self.planes[:] = pack(np.ones(self.config.n_literals, np.uint8))
-        self.weights[:] = self.config.polarity
+        self.weights[:] = self.config.first_weights()
 
     def states(self) -> NDArray[np.unsignedinteger]:
         """Every automaton's state from 0 to depth - 1: (pools, clauses, literals)."""
@@ -93,7 +93,8 @@ class Machine:
     def voter(self) -> Voter:
         """A view for classifying, which follows further training."""
         config = self.config
-        return Voter(config.n_features, self.include, self.weights, config.sum_clamp, self.version, config.tolerance)
+        clauses = config.n_features, self.include, self.weights
+        return Voter(*clauses, config.sum_clamp, self.version, config.tolerance, config.window)
 
     def copy(self) -> Machine:
         return copy.copy(self)  # __setstate__ copies the arrays

@@ -13,6 +13,7 @@ from tmhw.errors import InputError
 from tmhw.model.config import MAX_CLASSES, MAX_FEATURES, MAX_SUM, check_size, checked_tolerance
 from tmhw.model.head import Head, classifying_head
 from tmhw.model.packing import pack, read_only, unpack
+from tmhw.model.window import Window, check_window
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +32,17 @@ class Voter:
     version: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(1, np.uint64))
     #: A fuzzy clause's output is this less its included literals that are false, but at least 0. None is strict.
     tolerance: int | None = None
+    #: A clause fires if it holds at any place of this. None shows it the whole sample.
+    window: Window | None = None
 
     @classmethod
     def from_arrays(
-        cls, include: NDArray[Any], weights: NDArray[Any], sum_clamp: int | None = None, tolerance: int | None = None
+        cls,
+        include: NDArray[Any],
+        weights: NDArray[Any],
+        sum_clamp: int | None = None,
+        tolerance: int | None = None,
+        window: Window | None = None,
     ) -> Voter:
         """Check and pack unpacked include bits and signed weights."""
         if include.ndim != 3 or weights.ndim != 2 or include.shape[2] % 2 or 0 in include.shape:
@@ -44,8 +52,12 @@ class Voter:
             )
         if include.shape[0] not in (1, len(weights)) or include.shape[1] != weights.shape[1]:
             raise InputError(f"include {include.shape} and weights {weights.shape} differ in banks or clauses")
-        n_features = whole("the number of input bits", include.shape[2] // 2, 1, MAX_FEATURES)
-        check_size(whole("the number of banks", len(weights), 1, MAX_CLASSES), weights.shape[1], n_features)
+        clause_bits = include.shape[2] // 2
+        if window and window.clause_bits != clause_bits:
+            raise InputError(f"the window shows a clause {window.clause_bits} bits, but include has {clause_bits}")
+        n_features = whole("the number of input bits", window.n_features if window else clause_bits, 1, MAX_FEATURES)
+        check_window(window, n_features, tolerance)
+        check_size(whole("the number of banks", len(weights), 1, MAX_CLASSES), weights.shape[1], clause_bits)
         if include.dtype.kind not in "biuf" or ((include != 0) & (include != 1)).any():
             raise InputError("include must hold only 0 and 1")
         if weights.dtype.kind not in "iuf" or (weights != np.round(weights)).any():
@@ -57,7 +69,9 @@ class Voter:
         if sum_clamp is not None:
             sum_clamp = whole("sum_clamp", sum_clamp, 1, 1 << 30)
         packed = read_only(pack(include != 0))
-        return cls(n_features, packed, np.array(weights, np.int32, order="C"), sum_clamp, tolerance=tolerance)
+        return cls(
+            n_features, packed, np.array(weights, np.int32, order="C"), sum_clamp, tolerance=tolerance, window=window
+        )
 
     @property
     def head(self) -> Head:
@@ -84,8 +98,8 @@ class Voter:
 
     @property
     def clause_bits(self) -> int:
-        """The bits that one clause looks at. A clause sees the whole input."""
-        return self.n_features
+        """The bits that one clause looks at: those at one place of the window, or else the whole sample."""
+        return self.window.clause_bits if self.window else self.n_features
 
     @property
     def n_literals(self) -> int:
