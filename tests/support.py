@@ -19,6 +19,7 @@ from tmhw.flow.cores.registry import core_for
 from tmhw.flow.cosim import verify
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine, first_difference
+from tmhw.model.window import Window
 
 ROOT = Path(__file__).parent.parent
 RULE = list(tmhw.TsetlinClassifier()._rule())
@@ -61,7 +62,8 @@ def worn_machine(config, seed):
     machine.set_states(np.where(included, config.depth - 1 - low, low))
     if config.weighted:
         weights = rng.choice([config.min_weight, 1, 1, 2, 3, config.max_weight], machine.weights.shape)
-        machine.weights[:] = weights.clip(0, config.max_weight) * config.polarity
+        signs = rng.choice([-1, 1], weights.shape) if config.coalesced else config.polarity
+        machine.weights[:] = weights.clip(0, config.max_weight) * signs
     return machine
 
 
@@ -142,3 +144,22 @@ def run(*command, cwd=None, **options):
     )
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout + done.stderr
+
+
+def random_window(seed):
+    """In turn: an image, a dilated one, a signal, a window of one, and a window as large as the sample."""
+    rng = np.random.RandomState(seed)
+    rows, columns, depth = (int(rng.randint(low, high)) for low, high in [(3, 9), (3, 8), (1, 4)])
+    shapes = [
+        (rows, columns, depth, rng.randint(1, rows), rng.randint(2, columns), 1),
+        (rows + 2, columns + 2, depth, 2, rng.randint(1, 3), rng.randint(2, 5)),
+        (4 * rows, 1, 5 * depth - 1, rng.randint(1, 4), 1, rng.randint(1, 4)),
+        (rows, 3 * columns, depth, 1, 1, 1),
+        (rows - 2, columns, depth, rows - 2, columns, 1),
+    ]
+    return Window(*shapes[seed % 5], positions=seed % 3 != 2)
+
+
+def windowed_config(seed, **fixed):
+    window = random_window(seed)
+    return random_config(seed, **{"n_features": window.n_features, "window": window} | fixed)

@@ -19,9 +19,9 @@ _MAX_SIZE = 1 << 20
 class Window:
     """A window of `height` by `width` taps, `dilation` apart, over a sample of `rows` by `columns` pixels.
 
-    A pixel has `depth` bits, and a sample's bits are in the order of row, column and depth. A signal is one column, with
-    a row for each time step. The window takes every place at which it lies inside the sample, and those are numbered
-    row by row.
+    A pixel has `depth` bits, and a sample's bits are in the order of row, column and depth. A signal is one column,
+    with a row for each time step. The window takes every place at which it lies inside the sample, and those are
+    numbered row by row.
 
     At a place, a clause sees the row thermometer, the column thermometer, and then the taps' bits by row, column and
     depth. Bit k of a thermometer says that the place's row, or column, is above k. Without `positions` there are none.
@@ -104,19 +104,22 @@ class Window:
         """The bits that a clause sees at one place."""
         return self.position_bits + self.height * self.width * self.depth
 
+    def tapped_bits(self, places: NDArray[np.integer]) -> NDArray[np.intp]:
+        """For each of these places, the numbers of the sample's bits that lie under the taps."""
+        row, column = np.divmod(places, self.place_columns)
+        tap_rows = row[:, None, None, None] + self.dilation * np.arange(self.height)[:, None, None]
+        tap_columns = column[:, None, None, None] + self.dilation * np.arange(self.width)[:, None]
+        return (tap_rows * self.row_bits + tap_columns * self.depth + np.arange(self.depth)).reshape(len(places), -1)
+
+    def thermometers(self, places: NDArray[np.integer]) -> NDArray[np.bool_]:
+        """For each of these places, the bits that tell a clause where the window is."""
+        row, column = np.divmod(places[:, None], self.place_columns)
+        return np.hstack([row > np.arange(self.row_position_bits), column > np.arange(self.column_position_bits)])
+
     def views(self, sample: NDArray[np.generic]) -> NDArray[np.bool_]:
         """The bits that a clause sees of one sample at each place, as (places, clause bits)."""
-        pixels = np.asarray(sample, bool).reshape(self.rows, self.columns, self.depth)
-        row, column = np.divmod(np.arange(self.n_places), self.place_columns)
-        tap_rows = row[:, None, None] + self.dilation * np.arange(self.height)[:, None]
-        tap_columns = column[:, None, None] + self.dilation * np.arange(self.width)
-        return np.hstack(
-            [
-                row[:, None] > np.arange(self.row_position_bits),
-                column[:, None] > np.arange(self.column_position_bits),
-                pixels[tap_rows, tap_columns].reshape(self.n_places, -1),
-            ]
-        )
+        places = np.arange(self.n_places)
+        return np.hstack([self.thermometers(places), np.asarray(sample, bool)[self.tapped_bits(places)]])
 
 
 def check_window(window: Window | None, n_features: int, tolerance: int | None) -> None:

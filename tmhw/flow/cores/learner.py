@@ -20,7 +20,7 @@ from tmhw.flow.host.packets import Integers
 from tmhw.flow.host.requests import Request
 from tmhw.hw.bus.protocol import Flag, Op, header
 from tmhw.hw.datapath.geometry import Geometry
-from tmhw.hw.learning.design import LearnerDesign
+from tmhw.hw.learning.design import LearnerDesign, learner_design
 from tmhw.model.trained import TrainedModel
 
 _STEPS_FROM_BLANK = 4
@@ -28,7 +28,7 @@ _STEPS_FROM_BLANK = 4
 
 class LearnerCore(LearningCore):
     kind = "learner"
-    own_options = ("lanes", "clauses_per_cycle")
+    own_options = ("lanes", "clauses_per_cycle", "places_per_cycle")
     template_folders = ("learner", "learning", "common")
     rate_name = "cycles_per_training_sample"
     uses_labels = True
@@ -41,7 +41,7 @@ class LearnerCore(LearningCore):
         return trained.can_learn and not isinstance(trained, TrainedBandit)
 
     def make_design(self, geometry: Geometry, seed: int) -> LearnerDesign:
-        return LearnerDesign(geometry, seed, self.raw)
+        return learner_design(geometry, seed, self.raw, self.options.places_per_cycle)
 
     def decision_figures(self) -> dict[str, int]:
         return super().decision_figures() | {"cycles_per_prediction": self.design.prediction_interval}
@@ -54,15 +54,18 @@ class LearnerCore(LearningCore):
         return LearnerScenario(self, trial).actions()
 
     def classify(self, X: TableLike) -> Request[list[tuple[Integers, int]]]:
-        samples = ([header(Op.PREDICT, 0, Flag.SUMS), *packets.sample(self.raw, row)] for row in self.inputs(X))
+        samples = ([header(Op.PREDICT, 0, Flag.SUMS), *self._sample(row)] for row in self.inputs(X))
         return requests.ask(samples, lambda replies: [packets.read_result(reply) for reply in replies])
 
     def train(self, X: TableLike, y: ArrayLike) -> Request[None]:
         rows = self.inputs(X)
         return requests.tell(
-            [header(Op.TRAIN, label, Flag.QUIET), *packets.sample(self.raw, row)]
+            [header(Op.TRAIN, label, Flag.QUIET), *self._sample(row)]
             for label, row in zip(self.trained.class_numbers(y, len(rows)), rows, strict=True)
         )
+
+    def _sample(self, row: Integers) -> packets.Packet:
+        return packets.sample(self.raw, row, self.voter.window)
 
 
 class LearnerScenario(LearningScenario):
@@ -122,7 +125,7 @@ class LearnerScenario(LearningScenario):
 
     def drop_clauses(self) -> Iterator[Action]:
         if self.trial.load:
-            self.active = self.rng.random_sample(self.machine.weights.shape) < 0.75
+            self.active = self.rng.random_sample(self.machine.include.shape[:2]) < 0.75
             yield from map(Send, packets.mask(self.active))
 
     def send_row(self, row: int, op: Op, flags: int, timed: bool = False) -> Iterator[Action]:

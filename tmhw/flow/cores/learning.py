@@ -112,7 +112,8 @@ class LearningCore(Core):
     @property
     def state_words(self) -> int:
         config = self.design.geometry.config
-        return self.voter.weights.size * (4 + words_for(config.n_literals * slot_bits(config.state_bits)))
+        clause = 4 + words_for(config.n_literals * slot_bits(config.state_bits))
+        return config.n_clauses * (config.n_pools * clause + (4 + config.n_banks) * config.coalesced)
 
     def lemmas(self, outline: Outline) -> list[Lemma]:
         automata = self.render("automata_lemma.v", automata_ports=outline.ports(f"{self.name}_automata"))
@@ -129,8 +130,8 @@ class LearningCore(Core):
         return self.design.registers
 
     def set_mask(self, active: ArrayLike) -> Request[None]:
-        if np.shape(active) != self.voter.weights.shape:
-            raise InputError(f"the mask must have shape {self.voter.weights.shape}; got {np.shape(active)}")
+        if np.shape(active) != (shape := self.voter.include.shape[:2]):
+            raise InputError(f"the mask must have shape {shape}; got {np.shape(active)}")
         return requests.tell(packets.mask(np.asarray(active, bool)))
 
     def load(self, trained: TrainedModel) -> Request[None]:

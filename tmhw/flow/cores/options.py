@@ -24,3 +24,4 @@ class CoreOptions:
     pipeline: int | None = None
     stream_bits: int | None = None
     pending: int | None = None
+    places_per_cycle: int | None = None

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import numpy as np
+
 from tmhw.flow.host.packets import Integers, Packet
-from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, WORD, Op, slot_bits
+from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, OPCODE_MASK, WORD, Op, slot_bits
 from tmhw.model.config import Config
 
 
@@ -34,9 +36,12 @@ def of_result(
 
 
 def of_state(config: Config, expected: Packet, got: Packet) -> str:
-    """The first automaton, weight or LFSR that differs in the reply to READ_CLAUSE or READ_STREAMS."""
+    """The first automaton, weight or LFSR that differs in the reply to a read of the state."""
     i, bank = _first_difference(expected, got), expected[0] >> ARGUMENT_SHIFT
-    if expected[0] & 0xFF == Op.WRITE_STREAMS and i:
+    if expected[0] & OPCODE_MASK == Op.WRITE_WEIGHTS and i > 1:
+        our_weight, their_weight = np.array([expected[i], got[i]], np.uint32).view(np.int32)
+        return f"weight at bank {i - 2}, clause {expected[1]}: expected {our_weight}, got {their_weight}"
+    if expected[0] & OPCODE_MASK == Op.WRITE_STREAMS and i:
         place = "shared LFSR" if i == len(expected) - 1 else f"LFSR at bank {bank}, stream {i - 1}"
         return f"{place}: expected {expected[i]:#x}, got {got[i]:#x}"
     place = f"bank {bank}, clause {expected[1] & 0xFFFF}"

@@ -71,7 +71,7 @@ class LearningScenario(abc.ABC):
         """The part of the scenario that is particular to a kind of core. It begins with a blank core."""
 
     def sample(self, row: int) -> Packet:
-        return packets.sample(self.raw, self.trial.inputs[row])
+        return packets.sample(self.raw, self.trial.inputs[row], self.config.window)
 
     def read(self, name: str, expected: int) -> Control:
         return Control(Command.READ, self.registers[name].address, expected, name)
@@ -88,9 +88,9 @@ class LearningScenario(abc.ABC):
         return (self._state_read(read, reply) for read, reply in packets.state(self.machine, self.active))
 
     def spot_check(self) -> list[Send]:
-        """Read and compare the first clause, the last clause and the streams."""
-        reads, clauses = list(self.read_back()), self.machine.weights.size
-        return [reads[0], *reads[clauses - 1 : clauses + self.config.n_banks]]
+        """Read and compare the first clause, the last clause, the streams, and any weights of the first two clauses."""
+        reads, clauses = list(self.read_back()), self.config.n_pools * self.config.n_clauses
+        return [reads[0], *reads[clauses - 1 : clauses + self.config.n_pools + 2]]
 
     def checkpoint(self) -> Iterator[Send]:
         """Read the state back if the trial asks for that after this step."""

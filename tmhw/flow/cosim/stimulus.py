@@ -10,6 +10,7 @@ from tmhw.flow.host.packets import Integers, bits_of
 from tmhw.hw.input.raw_format import RawInput
 from tmhw.model.packing import unpack
 from tmhw.model.voter import Voter
+from tmhw.model.window import Window
 
 #: A column's new value is chosen among those in this many rows.
 _DONORS = 256
@@ -60,9 +61,19 @@ def bits(voter: Voter, count: int, rng: np.random.RandomState) -> Integers:
     rows = (rng.random_sample((count, n)) < rng.random_sample((count, 1))).astype(np.uint8)
     for row in rows:
         for clause in rng.randint(len(clauses), size=rng.randint(8)):
-            include = unpack(clauses[clause], 2 * n).view(bool)
-            row[include[:n]], row[include[n:]] = 1, 0
+            ones, zeros = unpack(clauses[clause], voter.n_literals).view(bool).reshape(2, -1)
+            seen = _seen_at_some_place(voter.window, ones, zeros, rng) if voter.window else np.arange(n)
+            row[seen[ones[-len(seen) :]]], row[seen[zeros[-len(seen) :]]] = 1, 0
     return rows
+
+
+def _seen_at_some_place(
+    window: Window, ones: NDArray[np.bool_], zeros: NDArray[np.bool_], rng: np.random.RandomState
+) -> NDArray[np.intp]:
+    """The sample's bits under the taps at a random place, among those that best suit a clause's position literals."""
+    thermometers, count = window.thermometers(np.arange(window.n_places)), window.position_bits
+    failures = np.where(thermometers, zeros[:count], ones[:count]).sum(axis=1)
+    return window.tapped_bits(rng.choice(np.flatnonzero(failures == failures.min()), 1))[0]
 
 
 def codes(raw: RawInput, count: int, rng: np.random.RandomState) -> Integers:

@@ -8,21 +8,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmhw.bandit.history import History
-from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, WORD, Flag, Op, header, slot_bits
+from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, OPCODE_MASK, WORD, Flag, Op, header, slot_bits
 from tmhw.hw.input.raw_format import RawInput
 from tmhw.model.machine import Machine
 from tmhw.model.packing import unpack
+from tmhw.model.window import Window
 
 #: The beats of one transfer on a stream. TLAST goes with the last.
 Packet = list[int]
 Integers = NDArray[np.integer]
-#: Which clauses take part in training, as (banks, clauses).
+#: Which clauses take part in training, as (pools, clauses).
 Mask = NDArray[np.bool_]
 
 
 def _words(data: Integers) -> Packet:
     raw = data.tobytes()
     return np.frombuffer(raw + bytes(-len(raw) % 4), "<u4").tolist()
+
+
+def _signed_words(numbers: Integers) -> Packet:
+    return (numbers.astype(np.int64) % (1 << WORD)).tolist()
 
 
 def bit_words(bits: Integers) -> Packet:
@@ -35,14 +40,16 @@ def bits_of(raw: RawInput | None, inputs: Integers) -> NDArray[np.uint8]:
     return np.ascontiguousarray(inputs, np.uint8) if raw is None else raw.bits_of(inputs)
 
 
-def sample(raw: RawInput | None, row: Integers) -> Packet:
-    """One row of inputs, without a header: packed bits, or a word for each raw code."""
-    return bit_words(row) if raw is None else (row.astype(np.int64) % (1 << WORD)).tolist()
+def sample(raw: RawInput | None, row: Integers, window: Window | None = None) -> Packet:
+    """One sample without a header: a word for each raw code, or packed bits. Under a window, each row begins a word."""
+    if raw:
+        return _signed_words(row)
+    return [word for part in row.reshape(window.rows if window else 1, -1) for word in bit_words(part)]
 
 
 def result(sums: Integers, decision: int) -> Packet:
     """The reply that holds these sums, of which there may be none, and then the decision."""
-    return [*(int(value) % (1 << WORD) for value in sums), int(decision)]
+    return [*_signed_words(sums), int(decision)]
 
 
 def read_result(reply: Packet) -> tuple[NDArray[np.int32], int]:
@@ -51,34 +58,45 @@ def read_result(reply: Packet) -> tuple[NDArray[np.int32], int]:
 
 
 def streams(machine: Machine, bank: int) -> Packet:
-    """The packet that writes a bank's LFSR states and the shared one."""
+    """The packet that writes a pool's LFSR states and the shared one."""
     return [header(Op.WRITE_STREAMS, bank), *machine.streams[bank].tolist(), *machine.shared_stream.tolist()]
 
 
 def state(machine: Machine, active: Mask | None = None) -> Iterator[tuple[Packet, Packet]]:
-    """For each clause and then each bank's streams, the packet that reads it and the packet that writes it.
+    """For each part of the state, the packet that reads it and the packet that writes it.
 
-    A core answers the first with the second.
+    The parts are each clause, then each pool's streams, and in a coalesced machine then each clause's weights. A core
+    answers the first packet with the second.
     """
     config = machine.config
     states = machine.states().astype(f"<u{slot_bits(config.state_bits) // 8}")
-    for bank, clause in np.ndindex(machine.weights.shape):
-        flags = 0 if active is None or active[bank, clause] else Flag.DROP
-        clause_and_weight = clause | abs(int(machine.weights[bank, clause])) << ARGUMENT_SHIFT
-        write = [header(Op.WRITE_CLAUSE, bank, flags), clause_and_weight, *_words(states[bank, clause])]
-        yield [header(Op.READ_CLAUSE, bank), clause], write
-    for bank in range(config.n_banks):
-        yield [header(Op.READ_STREAMS, bank)], streams(machine, bank)
+    for pool, clause in np.ndindex(states.shape[:2]):
+        flags = 0 if active is None or active[pool, clause] else Flag.DROP
+        magnitude = 1 if config.coalesced else abs(int(machine.weights[pool, clause]))
+        clause_and_weight = clause | magnitude << ARGUMENT_SHIFT
+        write = [header(Op.WRITE_CLAUSE, pool, flags), clause_and_weight, *_words(states[pool, clause])]
+        yield [header(Op.READ_CLAUSE, pool), clause], write
+    for pool in range(config.n_pools):
+        yield [header(Op.READ_STREAMS, pool)], streams(machine, pool)
+    if config.coalesced:
+        for clause, weights in enumerate(machine.weights.T):
+            yield [header(Op.READ_WEIGHTS), clause], [header(Op.WRITE_WEIGHTS), clause, *_signed_words(weights)]
 
 
 def read_state(machine: Machine, replies: list[Packet]) -> None:
     """Fill `machine` from the replies to the reads of `state`."""
     config = machine.config
-    clauses = np.array(replies[: -config.n_banks], "<u4").reshape(*machine.weights.shape, -1)
-    machine.weights[:] = (clauses[..., 1] >> ARGUMENT_SHIFT) * config.polarity
-    machine.set_states(clauses[..., 2:].copy().view(f"<u{slot_bits(config.state_bits) // 8}")[..., : config.n_literals])
-    machine.streams[:] = [reply[1:-1] for reply in replies[-config.n_banks :]]
-    machine.shared_stream[0] = replies[-1][-1]
+
+    def bodies(op: Op) -> NDArray[np.uint32]:
+        return np.array([reply[1:] for reply in replies if reply[0] & OPCODE_MASK == op], "<u4")
+
+    clauses, lfsrs = bodies(Op.WRITE_CLAUSE).reshape(config.n_pools, config.n_clauses, -1), bodies(Op.WRITE_STREAMS)
+    machine.set_states(clauses[..., 1:].copy().view(f"<u{slot_bits(config.state_bits) // 8}")[..., : config.n_literals])
+    machine.streams[:], machine.shared_stream[0] = lfsrs[:, :-1], lfsrs[-1, -1]
+    if config.coalesced:
+        machine.weights[:] = bodies(Op.WRITE_WEIGHTS).view(np.int32)[:, 1:].T
+    else:
+        machine.weights[:] = (clauses[..., 0] >> ARGUMENT_SHIFT) * config.polarity
 
 
 def mask(active: Mask) -> Iterator[Packet]:

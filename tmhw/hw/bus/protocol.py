@@ -15,6 +15,7 @@ from amaranth import Cat, Value
 from amaranth.lib import data
 
 WORD = 32
+OPCODE_MASK = 0xFF
 FLAGS_SHIFT = 8
 ARGUMENT_SHIFT = 16
 
@@ -32,6 +33,8 @@ class Op(enum.IntEnum):
     MASK_CLAUSE = 0x12
     WRITE_STREAMS = 0x14
     READ_STREAMS = 0x15
+    WRITE_WEIGHTS = 0x16
+    READ_WEIGHTS = 0x17
 
 
 class Flag(enum.IntFlag):

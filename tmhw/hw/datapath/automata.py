@@ -45,8 +45,8 @@ class Automata(Block):
 
     keeps_its_ports = True
 
-    def __init__(self, lanes: int, state_bits: int, boost: bool) -> None:
-        self.lanes, self.boost = lanes, boost
+    def __init__(self, lanes: int, state_bits: int, boost: bool, coalesced: bool = False) -> None:
+        self.lanes, self.boost, self.coalesced = lanes, boost, coalesced
         super().__init__(
             {
                 "feedback": In(Feedback),
@@ -82,9 +82,13 @@ class Automata(Block):
         grows = wire(m, "grows", recognized & ~self.over_budget)  # a clause over its budget forgets instead
         type_ia = Mux(grows, true if self.boost else true & ~rare, 0)
         type_ib = Mux(grows, ~true & rare, Mux(recognized | (self.feedback == Feedback.FORGET), rare, 0))
-        # A clause that fired includes no false literal, so Type II feedback need not look at the states.
-        type_ii = Mux(self.feedback == Feedback.REJECT, ~true, 0)
-        return stage(m, "up", type_ia | type_ii), stage(m, "down", type_ib)
+        rejected = self.feedback == Feedback.REJECT
+        up: Value = stage(m, "up", type_ia | Mux(rejected, ~true, 0))
+        # A clause that fired includes no false literal, so Type II feedback need not look at the states. But a
+        # coalesced machine's clause may have taken one in from the step's first lesson.
+        if self.coalesced:
+            up = up & ~Mux(stage(m, "rejected", rejected), included, 0)
+        return up, stage(m, "down", type_ib)
 
 
 class FuzzyAutomata(Automata):

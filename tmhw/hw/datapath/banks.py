@@ -58,6 +58,11 @@ class Banks(Block):
             }
         )
 
+    @staticmethod
+    def counting_cycles(g: Geometry) -> int:
+        """From the write of a clause's last word until its next update can know whether it is over its budget."""
+        return 1 + counting_stages(g.lanes) + 1 if g.has_literal_budget else 0
+
     def circuit(self) -> Module:
         m = Module()
         g, config = self.geometry, self.geometry.config
@@ -65,7 +70,7 @@ class Banks(Block):
         fuzzy = config.tolerance is not None
         m.submodules.states = states = large_ram(g.lanes * config.state_bits, g.stored_words)
         m.submodules.automata = automata = (FuzzyAutomata if fuzzy else Automata)(
-            g.lanes, config.state_bits, config.boost_true_positive
+            g.lanes, config.state_bits, config.boost_true_positive, config.coalesced
         )
 
         # The address stage.
@@ -164,10 +169,11 @@ class Banks(Block):
     def _weights(self, m: Module, clause: Value, fetching: Value, gains: Value, loses: Value) -> None:
         """Each clause's weight and its flag `dropped`. `gains` and `loses` are in the write stage."""
         config, access, new = self.geometry.config, self.access, self.written.p
-        stored = self._per_clause(m, "weights", clause, Cat(new.dropped, new.weight if config.weighted else Cat()))
+        weighted = self.geometry.keeps_magnitudes
+        stored = self._per_clause(m, "weights", clause, Cat(new.dropped, new.weight if weighted else Cat()))
         m.d.comb += access.old_dropped.eq(stage(m, "old_dropped", stored[0], fetching))
         m.d.comb += new.dropped.eq(access.dropped)  # it is low during a step, and a dropped clause never learns
-        if not config.weighted:
+        if not weighted:
             m.d.comb += [access.old_weight.eq(1), new.weight.eq(1)]
             return
         old = stage(m, "old_weight", Mux(fetching, stored[1:], access.weight), fetching | access.store)
@@ -190,4 +196,6 @@ class Banks(Block):
         last = delayed(m, "counted_last", written.p.last, 1 + stages)
         with m.If(delayed(m, "counting", written.valid, 1 + stages, reset=True)):
             m.d.sync += [count.eq(Mux(first_word, 0, count) + in_word), first_word.eq(last)]
-        return self._per_clause(m, "over_budget", clause, above(count, config.max_literals), delay=1 + stages + 1)
+        return self._per_clause(
+            m, "over_budget", clause, above(count, config.max_literals), self.counting_cycles(self.geometry)
+        )

@@ -19,6 +19,20 @@ from tmhw.hw.lib.logic import is_last, select, stage, transfers, wire
 from tmhw.hw.lib.ram import Ram
 
 
+def datapath_ports(g: Geometry) -> dict[str, wiring.Member]:
+    """The ports that every datapath has."""
+    return {
+        "steps": In(interfaces.steps(g)),
+        **({"rows": In(interfaces.sample_rows(g.config.window))} if g.config.window else {}),
+        "tallies": Out(interfaces.tallies(g)),
+        "margin": In(g.margin_bits),
+        "threshold": In(g.config.draw_bits + 1),
+        "idle": Out(1),
+        "access": In(interfaces.ClauseAccess(g)),
+        "streams": In(interfaces.StreamAccess(g)),
+    }
+
+
 class Datapath(Block):
     """Carries out one step at a time: the pool and the vote evaluate banks, and up to two of those get feedback.
 
@@ -39,18 +53,8 @@ class Datapath(Block):
     """
 
     def __init__(self, geometry: Geometry) -> None:
-        self.geometry = g = geometry
-        super().__init__(
-            {
-                "steps": In(interfaces.steps(g)),
-                "tallies": Out(interfaces.tallies(g)),
-                "margin": In(g.margin_bits),
-                "threshold": In(g.config.draw_bits + 1),
-                "idle": Out(1),
-                "access": In(interfaces.ClauseAccess(g)),
-                "streams": In(interfaces.StreamAccess(g)),
-            }
-        )
+        self.geometry = geometry
+        super().__init__(datapath_ports(geometry))
 
     @property
     def module_name(self) -> str:

@@ -28,7 +28,9 @@ class Folding:
         """Check the user's choices and fill in the rest. Lanes that would save no cycle are left out."""
         most = 64 if lanes is None else whole("lanes", lanes, 1, MAX_LANES)
         words = -(-config.n_literals // most)
-        parallel = 4 if clauses_per_cycle is None else clauses_per_cycle
+        parallel = (1 if config.coalesced else 4) if clauses_per_cycle is None else clauses_per_cycle
+        if config.coalesced and parallel != 1:
+            raise InputError(f"a coalesced learner evaluates one clause a cycle; got clauses_per_cycle={parallel}")
         if whole("clauses_per_cycle", parallel, 1, MAX_CLAUSES_PER_CYCLE) & (parallel - 1):
             raise InputError(f"clauses_per_cycle must be a power of two; got {parallel}")
         return cls(-(-config.n_literals // words), min(parallel, 1 << (config.n_clauses - 1).bit_length()))
@@ -39,7 +41,7 @@ class Geometry:
     """Where things are in the memories.
 
     A clause is `words` words of `lanes` automata. Clause c is in column c % columns of group c // columns, and
-    group g of bank b is row b * groups + g. Word w of a row has the address w * rows + row, which needs no multiplier.
+    group g of pool p is row p * groups + g. Word w of a row has the address w * rows + row, which needs no multiplier.
     """
 
     config: Config
@@ -68,7 +70,7 @@ class Geometry:
 
     @property
     def rows(self) -> int:
-        return self.config.n_banks * self.groups
+        return self.config.n_pools * self.groups
 
     @property
     def stored_words(self) -> int:
@@ -88,6 +90,10 @@ class Geometry:
     @property
     def bank_index_bits(self) -> int:
         return index_bits(self.config.n_banks)
+
+    @property
+    def pool_index_bits(self) -> int:
+        return index_bits(self.config.n_pools)
 
     @property
     def group_index_bits(self) -> int:
@@ -135,13 +141,18 @@ class Geometry:
         return self.largest_output.bit_length()
 
     @property
+    def keeps_magnitudes(self) -> bool:
+        """Whether a weight is stored with each clause. A coalesced machine keeps its weights apart."""
+        return self.config.weighted and not self.config.coalesced
+
+    @property
     def weight_bits(self) -> int:
         return self.config.max_weight.bit_length()
 
     @property
     def sum_bits(self) -> int:
-        """Width of a signed sum when every clause of one polarity gives its most at the largest weight."""
-        return (self.config.n_clauses // 2 * self.config.max_weight * self.largest_output).bit_length() + 1
+        """Width of the largest signed sum."""
+        return self.config.largest_sum.bit_length() + 1
 
     @property
     def margin_bits(self) -> int:

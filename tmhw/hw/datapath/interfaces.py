@@ -7,8 +7,9 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.datapath.geometry import Geometry
-from tmhw.hw.lib.logic import pulses
+from tmhw.hw.lib.logic import index_bits, pulses
 from tmhw.model.lfsr import WORD_BITS
+from tmhw.model.window import Window
 
 
 def lessons_layout(g: Geometry) -> data.StructLayout:
@@ -26,12 +27,17 @@ def lessons_layout(g: Geometry) -> data.StructLayout:
 def steps(g: Geometry) -> stream.Signature:
     """Samples to classify or to learn from. A step may be withdrawn before it is taken."""
     fields = {
-        "sample": g.config.n_features,
+        **({} if g.config.window else {"sample": g.config.n_features}),  # With a window, it came ahead in rows.
         "all_banks": 1,  # Evaluate every bank, in order, and not only those in `lessons`.
         "learn": 1,
         "lessons": lessons_layout(g),
     }
     return stream.Signature(data.StructLayout(fields))
+
+
+def sample_rows(window: Window) -> stream.Signature:
+    """The rows of a sample that a window moves over."""
+    return pulses(data.StructLayout({"row": index_bits(window.rows), "bits": window.row_bits}))
 
 
 def banks_to_evaluate(g: Geometry) -> stream.Signature:
@@ -120,13 +126,14 @@ class Choices(wiring.Signature):
     Members
     -------
     draws : In
-        A 16-bit draw for each clause of the next group.
+        The 16-bit draws of each clause of the next group.
     take, last_group : Out
         `take` consumes them. `last_group` marks a bank's last.
     """
 
     def __init__(self, g: Geometry) -> None:
-        super().__init__({"draws": In(WORD_BITS * g.columns), "take": Out(1), "last_group": Out(1)})
+        draws = g.columns * g.config.choices_per_clause
+        super().__init__({"draws": In(WORD_BITS * draws), "take": Out(1), "last_group": Out(1)})
 
 
 class StreamAccess(wiring.Signature):
@@ -148,7 +155,7 @@ class StreamAccess(wiring.Signature):
         super().__init__(
             {
                 "want": Out(1),
-                "bank": Out(g.bank_index_bits),
+                "bank": Out(g.pool_index_bits),
                 "present": In(1),
                 "shift": Out(1),
                 "shift_in": Out(g.config.lfsr_degree),

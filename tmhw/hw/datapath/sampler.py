@@ -44,7 +44,7 @@ class Sampler(Block):
     def swap_cycles(geometry: Geometry) -> int:
         """One cycle to notice, one for each state, and the wait for the RAM."""
         config = geometry.config
-        return 1 + len(config.bank_polynomials) + Ram.LATENCY if config.n_banks > 1 else 0
+        return 1 + len(config.bank_polynomials) + Ram.LATENCY if config.n_pools > 1 else 0
 
     def circuit(self) -> Module:
         m = Module()
@@ -58,7 +58,8 @@ class Sampler(Block):
             draw_bits.append(lfsr)
         m.d.comb += events.rare.eq(self._compare(m, [lfsr.bits for lfsr in draw_bits]))
 
-        m.submodules.selection = selection = Lfsr(selection_polynomial, len(choices.draws), WORD_BITS * g.last_columns)
+        last_draws = g.last_columns * config.choices_per_clause
+        m.submodules.selection = selection = Lfsr(selection_polynomial, len(choices.draws), WORD_BITS * last_draws)
         m.d.comb += [selection.leap.eq(choices.take), selection.last.eq(choices.last_group)]
         m.d.comb += choices.draws.eq(selection.bits)
 
@@ -92,7 +93,7 @@ class Sampler(Block):
         The results say when the chain of LFSRs shifts, and what enters it.
         """
         config, streams = self.geometry.config, self.streams
-        if config.n_banks == 1:
+        if config.n_pools == 1:
             m.d.comb += streams.present.eq(1)
             return streams.shift, streams.shift_in
         count = len(config.bank_polynomials)

@@ -10,9 +10,10 @@ from tmhw.hw.bus.protocol import HEADER, WORD, Error, Packet, opcode_is
 from tmhw.hw.bus.receiver import Receiver
 from tmhw.hw.bus.register_file import RegisterFile
 from tmhw.hw.bus.regmap import Register
+from tmhw.hw.coalesced.datapath import CoalescedDatapath
 from tmhw.hw.datapath.datapath import Datapath
 from tmhw.hw.learning.sequencer import Sequencer
-from tmhw.hw.learning.state_port import STATE_OPS, StatePort
+from tmhw.hw.learning.state_port import StatePort
 from tmhw.hw.lib.fifo import Fifo
 from tmhw.hw.lib.lfsr import Lfsr
 from tmhw.hw.lib.logic import stage, transfers, wire
@@ -29,14 +30,14 @@ class LearningCircuit(CoreCircuit):
     def __init__(
         self,
         sequencer: Sequencer,
-        datapath: Datapath,
+        datapath: Datapath | CoalescedDatapath,
+        state_port: StatePort,
         packets: list[Packet],
         registers: list[Register],
         queue_words: int,
-        seed: int,
     ) -> None:
-        self.sequencer, self.datapath = sequencer, datapath
-        self.packets, self.register_map, self.queue_words, self.seed = packets, registers, queue_words, seed
+        self.sequencer, self.datapath, self.state_port = sequencer, datapath, state_port
+        self.packets, self.register_map, self.queue_words = packets, registers, queue_words
         super().__init__(WORD, WORD, with_registers=True)
 
     def circuit(self) -> Module:
@@ -46,12 +47,12 @@ class LearningCircuit(CoreCircuit):
         m.submodules.receiver = receiver = Receiver(self.packets, self.queue_words)
         m.submodules.sequencer = sequencer = self.sequencer
         m.submodules.datapath = datapath = self.datapath
-        m.submodules.state_port = port = StatePort(g, self.seed)
+        m.submodules.state_port = port = self.state_port
         # The reserve holds one result, and the words that were on their way when `room` was read.
         m.submodules.reply_queue = queue = Fifo(beat(), longest_result, reserve=longest_result + 2)
         m.submodules.register_file = registers = RegisterFile(self.register_map)
         m.submodules.shared_stream = shared = Lfsr(
-            lfsr.shared_polynomial(degree), len(sequencer.draws), start=lfsr.first_state(self.seed, degree)
+            lfsr.shared_polynomial(degree), len(sequencer.draws), start=lfsr.first_state(port.seed, degree)
         )
         wiring.connect(m, wiring.flipped(self.requests), receiver.requests)
         wiring.connect(m, queue.read, wiring.flipped(self.replies))
@@ -60,10 +61,14 @@ class LearningCircuit(CoreCircuit):
         wiring.connect(m, datapath.tallies, sequencer.tallies)
         wiring.connect(m, port.access, datapath.access)
         wiring.connect(m, port.streams, datapath.streams)
+        if g.config.coalesced:
+            wiring.connect(m, port.weights, datapath.weights)
+        if g.config.window:
+            wiring.connect(m, sequencer.rows, datapath.rows)
 
         # Each packet goes to the state port or to the sequencer.
         words = receiver.words
-        names_port = opcode_is(HEADER(words.payload).op, STATE_OPS, [packet.op for packet in self.packets])
+        names_port = opcode_is(HEADER(words.payload).op, port.OPS, [packet.op for packet in self.packets])
         for_port = wire(m, "for_port", port.busy | (sequencer.between_packets & words.valid & names_port))
         idle = wire(m, "idle", sequencer.idle & datapath.idle)
         m.d.comb += [

@@ -10,9 +10,12 @@ import functools
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from tmhw.errors import InputError
 from tmhw.hw.bus.protocol import Packet
 from tmhw.hw.bus.receiver import Receiver
 from tmhw.hw.bus.regmap import Register
+from tmhw.hw.coalesced.datapath import CoalescedDatapath
+from tmhw.hw.coalesced.tiling import Tiling
 from tmhw.hw.datapath.datapath import Datapath
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.datapath.head import head_class
@@ -20,10 +23,11 @@ from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.input.sample_buffer import sample_words
 from tmhw.hw.learning.core import LearningCircuit
 from tmhw.hw.learning.learner import LearnerSequencer
-from tmhw.hw.learning.packets import learner_packets, state_packets
+from tmhw.hw.learning.packets import learner_packets, state_packets, weight_packets
 from tmhw.hw.learning.registers import common_registers
 from tmhw.hw.learning.sequencer import Sequencer
 from tmhw.hw.learning.state_port import StatePort
+from tmhw.hw.learning.weight_port import CoalescedStatePort
 from tmhw.hw.lib.fifo import Fifo
 
 _NEXT_STEP = 1  # the datapath is ready in the cycle after a step's last work
@@ -65,14 +69,27 @@ class LearningDesign(ABC):
     def most_steps_per_packet(self) -> int:
         return 1
 
-    def datapath(self) -> Datapath:
+    def datapath(self) -> Datapath | CoalescedDatapath:
         """A new circuit for the datapath."""
         return Datapath(self.geometry)
+
+    def state_port(self) -> StatePort:
+        """A new circuit for the state port."""
+        return StatePort(self.geometry, self.seed)
+
+    def evaluation_cycles(self, banks: int) -> int:
+        """From taking a step that needs the sums of so many banks to its last tally."""
+        return Datapath.evaluation_cycles(self.geometry, banks)
+
+    @property
+    def longest_feedback(self) -> int:
+        """The most cycles that learning adds to a step."""
+        return self.lessons_per_step * Datapath.longest_lesson(self.geometry)
 
     def circuit(self) -> LearningCircuit:
         """A new circuit for the whole core."""
         return LearningCircuit(
-            self.sequencer(), self.datapath(), self.packets, self.registers, self.queue_words, self.seed
+            self.sequencer(), self.datapath(), self.state_port(), self.packets, self.registers, self.queue_words
         )
 
     @property
@@ -82,7 +99,7 @@ class LearningDesign(ABC):
 
     @property
     def sample_words(self) -> int:
-        return sample_words(self.geometry.config.n_features, self.raw)
+        return sample_words(self.geometry.config.n_features, self.raw, self.geometry.config.window)
 
     @functools.cached_property
     def packets(self) -> list[Packet]:
@@ -92,14 +109,13 @@ class LearningDesign(ABC):
     def result_latency(self) -> int:
         """From the last beat of a sample, on an idle core, to the last beat of its result."""
         gathering = 1 + self.sample_words
-        evaluating = Datapath.evaluation_cycles(self.geometry, self.geometry.config.n_banks)
+        evaluating = self.evaluation_cycles(self.geometry.config.n_banks)
         return Receiver.LATENCY + gathering + evaluating + self.sequencer_latency + Fifo.LATENCY
 
     @property
     def longest_step(self) -> int:
         """The most cycles between training steps that give no result."""
-        g, lessons = self.geometry, self.lessons_per_step
-        return self._interval(Datapath.evaluation_cycles(g, lessons) + lessons * Datapath.longest_lesson(g))
+        return self._interval(self.evaluation_cycles(self.lessons_per_step) + self.longest_feedback)
 
     @property
     def clearing_cycles(self) -> int:
@@ -146,4 +162,43 @@ class LearnerDesign(LearningDesign):
     @property
     def prediction_interval(self) -> int:
         """Between the results of predictions that come back to back and ask for no sums."""
-        return self._interval(Datapath.evaluation_cycles(self.geometry, self.geometry.config.n_banks))
+        return self._interval(self.evaluation_cycles(self.geometry.config.n_banks))
+
+
+@dataclass(frozen=True)
+class CoalescedDesign(LearnerDesign):
+    """The learner of a coalesced machine."""
+
+    tiling: Tiling | None = None  #: A machine has one if it has a window.
+
+    @functools.cached_property
+    def packets(self) -> list[Packet]:
+        return super().packets + weight_packets(self.geometry.config)
+
+    def datapath(self) -> CoalescedDatapath:
+        return CoalescedDatapath(self.geometry, self.tiling)
+
+    def state_port(self) -> StatePort:
+        return CoalescedStatePort(self.geometry, self.seed)
+
+    def evaluation_cycles(self, banks: int) -> int:
+        return CoalescedDatapath.evaluation_cycles(self.geometry, self.tiling)
+
+    @property
+    def longest_feedback(self) -> int:
+        return CoalescedDatapath.longest_feedback(self.geometry, self.tiling)
+
+
+def learner_design(
+    geometry: Geometry, seed: int = 0, raw: RawInput | None = None, places_per_cycle: int | None = None
+) -> LearnerDesign:
+    """The learner of any machine that has one."""
+    config = geometry.config
+    if config.window is None and places_per_cycle is not None:
+        raise InputError("--places-per-cycle applies only to a model with a window")
+    if config.coalesced:
+        tiling = Tiling.choose(config.window, places_per_cycle) if config.window else None
+        return CoalescedDesign(geometry, seed, raw, tiling)
+    if config.window:
+        raise InputError("a learner with a window must be coalesced; train with --coalesced, or use --core frozen")
+    return LearnerDesign(geometry, seed, raw)

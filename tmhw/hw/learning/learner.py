@@ -7,7 +7,7 @@ from amaranth.lib import wiring
 
 from tmhw.hw.bus.protocol import HEADER, Op, opcode_is
 from tmhw.hw.datapath.head import head_class
-from tmhw.hw.input.sample_buffer import SampleBuffer
+from tmhw.hw.input.sample_buffer import RowBuffer, SampleBuffer
 from tmhw.hw.learning.sequencer import Sequencer
 from tmhw.hw.lib.logic import stage, transfers, wire
 
@@ -18,7 +18,7 @@ class LearnerSequencer(Sequencer):
     def circuit(self) -> Module:
         m = Module()
         g, words, steps, reply = self.geometry, self.words, self.steps, self.reply
-        m.submodules.buffer = buffer = SampleBuffer(g.config.n_features, self.raw)
+        m.submodules.buffer = buffer = self._buffer(m)
         m.submodules.head = head = head_class(g)(g)
         wiring.connect(m, wiring.flipped(self.tallies), head.tallies)
 
@@ -43,7 +43,6 @@ class LearnerSequencer(Sequencer):
             head.label.eq(label),
             head.draw.eq(self.draws),
             steps.valid.eq(staged & Mux(quiet, ~self.freeze, self.reply_room)),
-            steps.p.sample.eq(buffer.sample),
             steps.p.all_banks.eq(~quiet),
             steps.p.learn.eq(trains & ~self.freeze),
             steps.p.lessons.eq(head.lessons),
@@ -60,3 +59,14 @@ class LearnerSequencer(Sequencer):
             self.idle.eq(~gathering & ~staged & ~head.decision.valid),
         ]
         return m
+
+    def _buffer(self, m: Module) -> SampleBuffer | RowBuffer:
+        """What gathers the samples, connected to the datapath."""
+        config = self.geometry.config
+        if config.window is None:
+            whole = SampleBuffer(config.n_features, self.raw)
+            m.d.comb += self.steps.p.sample.eq(whole.sample)
+            return whole
+        by_row, rows = RowBuffer(config.window, self.raw), self.rows
+        m.d.comb += [rows.valid.eq(by_row.whole), rows.p.row.eq(by_row.row), rows.p.bits.eq(by_row.bits)]
+        return by_row

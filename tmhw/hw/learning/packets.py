@@ -15,11 +15,13 @@ def sample_limits(raw: RawInput | None) -> tuple[Field, ...]:
 
 
 def state_packets(config: Config) -> list[Packet]:
-    slot, banks, n_streams = slot_bits(config.state_bits), config.n_banks, len(config.bank_polynomials)
+    slot, banks, n_streams = slot_bits(config.state_bits), config.n_pools, len(config.bank_polynomials)
     clause = Field(0, config.n_clauses - 1)
+    magnitudes = (0, config.max_weight) if config.weighted and not config.coalesced else (1, 1)
+    bank, weight = ("0", "1") if config.coalesced else ("bank", "weight magnitude")
     clause_and_weight = (
         Field(0, config.n_clauses - 1, width=ARGUMENT_SHIFT),
-        Field(0 if config.weighted else 1, config.max_weight, ARGUMENT_SHIFT, WORD - ARGUMENT_SHIFT),
+        Field(*magnitudes, ARGUMENT_SHIFT, WORD - ARGUMENT_SHIFT),
     )
     states = tuple(Field(0, config.depth - 1, offset, slot) for offset in range(0, WORD, slot))
     lfsr_state = (Field(1, (1 << config.lfsr_degree) - 1),)
@@ -27,28 +29,38 @@ def state_packets(config: Config) -> list[Packet]:
         Packet(
             Op.WRITE_CLAUSE,
             2 + words_for(slot * config.n_literals),
-            "bank",
+            bank,
             banks,
             Flag.DROP,
-            f"clause in 15:0 and weight magnitude in 31:16; then {config.n_literals} states of {slot} bits each",
+            f"clause in 15:0 and {weight} in 31:16; then {config.n_literals} states of {slot} bits each",
             first_word=clause_and_weight,
             later_words=states,
         ),
         Packet(
-            Op.READ_CLAUSE, 2, "bank", banks, NO_FLAGS, "clause", "the WRITE_CLAUSE packet that restores it", (clause,)
+            Op.READ_CLAUSE, 2, bank, banks, NO_FLAGS, "clause", "the WRITE_CLAUSE packet that restores it", (clause,)
         ),
-        Packet(Op.MASK_CLAUSE, 2, "bank", banks, Flag.DROP, "clause; only its DROP flag changes", first_word=(clause,)),
+        Packet(Op.MASK_CLAUSE, 2, bank, banks, Flag.DROP, "clause; only its DROP flag changes", first_word=(clause,)),
         Packet(
             Op.WRITE_STREAMS,
             2 + n_streams,
-            "bank",
+            bank,
             banks,
             NO_FLAGS,
-            f"the bank's {n_streams} LFSR states, then the shared one",
+            f"the {'pool' if config.coalesced else 'bank'}'s {n_streams} LFSR states, then the shared one",
             first_word=lfsr_state,
             later_words=lfsr_state,
         ),
-        Packet(Op.READ_STREAMS, 1, "bank", banks, NO_FLAGS, "none", "the WRITE_STREAMS packet that restores them"),
+        Packet(Op.READ_STREAMS, 1, bank, banks, NO_FLAGS, "none", "the WRITE_STREAMS packet that restores them"),
+    ]
+
+
+def weight_packets(config: Config) -> list[Packet]:
+    """The packets by which a coalesced machine loads and reads its weights."""
+    clause, weight = (Field(0, config.n_clauses - 1),), (Field(-config.max_weight, config.max_weight),)
+    body, reply = "clause; then its signed weight for each class", "the WRITE_WEIGHTS packet that restores them"
+    return [
+        Packet(Op.WRITE_WEIGHTS, 2 + config.n_banks, "0", 1, NO_FLAGS, body, first_word=clause, later_words=weight),
+        Packet(Op.READ_WEIGHTS, 2, "0", 1, NO_FLAGS, "clause", reply, clause),
     ]
 
 

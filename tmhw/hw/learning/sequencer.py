@@ -35,6 +35,8 @@ class Sequencer(Block):
         The packets that are not the state port's.
     steps : Out
         To the datapath.
+    rows : Out
+        With a window, each sample goes ahead of its step, in rows.
     tallies : In
         From the datapath.
     reply : Out
@@ -61,11 +63,12 @@ class Sequencer(Block):
     DRAWS = 1
 
     def __init__(self, geometry: Geometry, raw: RawInput | None, registers: list[Register]) -> None:
-        self.geometry, self.raw = geometry, raw
+        self.geometry, self.raw, window = geometry, raw, geometry.config.window
         super().__init__(
             {
                 "words": In(WORDS),
                 "steps": Out(interfaces.steps(geometry)),
+                **({"rows": Out(interfaces.sample_rows(window))} if window else {}),
                 "tallies": In(interfaces.tallies(geometry)),
                 "reply": Out(REPLY),
                 "reply_room": In(1),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.hdl import ValueLike
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, HEADER, WORD, Flag, Op, opcode_is, slot_bits
@@ -17,10 +18,8 @@ from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import chunks, index_bits, is_last, select, wire, wrapped
 from tmhw.model import lfsr
 
-STATE_OPS = (Op.WRITE_CLAUSE, Op.READ_CLAUSE, Op.MASK_CLAUSE, Op.WRITE_STREAMS, Op.READ_STREAMS)
 
-
-class _Progress:
+class Progress:
     """The registers in which the state port keeps its place."""
 
     def __init__(self, g: Geometry) -> None:
@@ -89,7 +88,10 @@ class StatePort(Block):
         Moves their states, and then the shared one, between the sampler and the packet.
     """
 
-    def __init__(self, geometry: Geometry, seed: int) -> None:
+    #: The packets that it carries out.
+    OPS: tuple[Op, ...] = (Op.WRITE_CLAUSE, Op.READ_CLAUSE, Op.MASK_CLAUSE, Op.WRITE_STREAMS, Op.READ_STREAMS)
+
+    def __init__(self, geometry: Geometry, seed: int, **more_ports: wiring.Member) -> None:
         self.geometry, self.seed = geometry, seed
         super().__init__(
             {
@@ -103,19 +105,20 @@ class StatePort(Block):
                 "streams": Out(StreamAccess(geometry)),
                 "shared": In(geometry.config.lfsr_degree),
                 "load_shared": Out(1),
+                **more_ports,
             }
         )
 
     @staticmethod
     def clearing_cycles(g: Geometry) -> int:
         """The most cycles that it takes to write the blank machine."""
-        streams = g.config.n_banks * (len(g.config.bank_polynomials) + Sampler.swap_cycles(g))
+        streams = g.config.n_pools * (len(g.config.bank_polynomials) + Sampler.swap_cycles(g))
         changes_of_state = 6
         return g.stored_words + streams + Banks.LATENCY + changes_of_state
 
     def circuit(self) -> Module:
         m = Module()
-        g, access, words, at = self.geometry, self.access, self.words, _Progress(self.geometry)
+        g, access, words, at = self.geometry, self.access, self.words, Progress(self.geometry)
         degree = g.config.lfsr_degree
         next_seed = Signal(degree, init=lfsr.seed_states(self.seed, 2, degree)[1])
         m.d.sync += self.reply.valid.eq(0)
@@ -138,9 +141,9 @@ class StatePort(Block):
         m.d.comb += self.busy.eq(~fsm.ongoing("IDLE"))
         return m
 
-    def _clearing_states(self, m: Module, at: _Progress, next_seed: Signal) -> None:
+    def _clearing_states(self, m: Module, at: Progress, next_seed: Signal) -> None:
         g, access, streams = self.geometry, self.access, self.streams
-        n_streams, n_banks = len(g.config.bank_polynomials), g.config.n_banks
+        n_streams, n_pools = len(g.config.bank_polynomials), g.config.n_pools
         with m.State("BLANK"):
             m.d.comb += [access.open.eq(1), access.step.eq(1)]
             m.d.sync += access.weight.eq(1)
@@ -153,11 +156,11 @@ class StatePort(Block):
             with m.If(streams.present):
                 m.d.sync += [next_seed.eq(_seed_after(m, next_seed)), at.stream.eq(wrapped(at.stream, n_streams))]
                 with m.If(is_last(at.stream, n_streams)):
-                    m.d.sync += streams.bank.eq(wrapped(streams.bank, n_banks))
-                    with m.If(is_last(streams.bank, n_banks)):
+                    m.d.sync += streams.bank.eq(wrapped(streams.bank, n_pools))
+                    with m.If(is_last(streams.bank, n_pools)):
                         m.next = "FINISH"
 
-    def _packet_states(self, m: Module, at: _Progress) -> None:
+    def _packet_states(self, m: Module, at: Progress) -> None:
         """The states that every packet, and the clearing, begin or end with."""
         access, header = self.access, HEADER(self.words.payload)
         with m.State("FINISH"):
@@ -174,18 +177,22 @@ class StatePort(Block):
         with m.State("HEADER"):
             m.d.comb += self.words.ready.eq(1)
             m.d.sync += [
-                at.reads.eq(opcode_is(header.op, [Op.READ_CLAUSE, Op.READ_STREAMS], STATE_OPS)),
-                at.masks.eq(opcode_is(header.op, [Op.MASK_CLAUSE], STATE_OPS)),
+                at.reads.eq(opcode_is(header.op, [op for op in self.OPS if op.name.startswith("READ")], self.OPS)),
+                at.masks.eq(opcode_is(header.op, [Op.MASK_CLAUSE], self.OPS)),
                 access.dropped.eq(header.drop),
             ]
-            if self.geometry.config.n_banks > 1:
+            if self.geometry.config.n_pools > 1:
                 m.d.sync += self.streams.bank.eq(header.argument)
-            with m.If(opcode_is(header.op, [Op.WRITE_STREAMS, Op.READ_STREAMS], STATE_OPS)):
-                m.next = "SWAP"
-            with m.Else():
-                m.next = "CLAUSE"
+            self._dispatch(m, header.op)
 
-    def _clause_states(self, m: Module, at: _Progress) -> None:
+    def _dispatch(self, m: Module, op: Value) -> None:
+        """Go from the header to the first state of its kind of packet."""
+        with m.If(opcode_is(op, [Op.WRITE_STREAMS, Op.READ_STREAMS], self.OPS)):
+            m.next = "SWAP"
+        with m.Else():
+            m.next = "CLAUSE"
+
+    def _clause_states(self, m: Module, at: Progress) -> None:
         """A write shifts each word in and then stores it. A read fetches each word and then shifts it out."""
         g, access, words = self.geometry, self.access, self.words
 
@@ -230,7 +237,7 @@ class StatePort(Block):
                 with m.If(at.reads):
                     next_word()
 
-    def _stream_states(self, m: Module, at: _Progress) -> None:
+    def _stream_states(self, m: Module, at: Progress) -> None:
         streams, words = self.streams, self.words
         with m.State("SWAP"):
             m.d.comb += streams.want.eq(1)
@@ -252,7 +259,7 @@ class StatePort(Block):
     def _send_header(self, m: Module, op: Op, flags: ValueLike = 0) -> None:
         send(m, self.reply, self.streams.bank.shift_left(ARGUMENT_SHIFT) | flags | int(op))
 
-    def _shift(self, m: Module, at: _Progress) -> Value:
+    def _shift(self, m: Module, at: Progress) -> Value:
         """Move a few automata between the packet and the banks' word register. The result marks a word's last move.
 
         A word of the packet is several parts, and a word of the banks several shifts; one part goes with one shift.

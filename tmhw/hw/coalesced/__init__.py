@@ -1,0 +1,1 @@
+"""The datapath of a coalesced machine, with or without a window."""
