@@ -3,14 +3,14 @@ from collections import Counter
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import iris, random_config, seeds
+from support import iris, random_config, seeds, windowed_config
 
 import tmhw
-from tmhw.flow.synth import fitting
+from tmhw.flow.synth import fitting, needs
 from tmhw.flow.synth.memories import Memory, mapping_of
 from tmhw.flow.synth.parts import PARTS
 from tmhw.hw.datapath.geometry import Folding, Geometry
-from tmhw.hw.learning.design import LearnerDesign
+from tmhw.hw.learning.design import LearnerDesign, learner_design
 from tmhw.hw.verilog.emit import rams_of
 from tmhw.model.config import Config
 
@@ -21,7 +21,16 @@ def test_the_listed_memories_are_those_of_the_circuit(seed, lanes, columns):
     config = random_config(seed)
     design = LearnerDesign(Geometry(config, Folding.choose(config, lanes, columns)))
     built = [Memory(ram.width, ram.depth, ram.block) for ram in rams_of(design.circuit())]
-    assert Counter(fitting.shared_memories(design)) == Counter(built)
+    assert Counter(needs.shared_memories(design)) == Counter(built)
+
+
+@settings(max_examples=6)
+@given(seeds, st.integers(1, 40), st.none() | st.integers(1, 30))
+def test_the_listed_memories_are_those_of_a_coalesced_circuit(seed, lanes, places):
+    config = (windowed_config if places else random_config)(seed, coalesced=True)
+    design = learner_design(Geometry(config, Folding.choose(config, lanes)), places_per_cycle=places)
+    built = [Memory(ram.width, ram.depth, ram.block) for ram in rams_of(design.circuit())]
+    assert Counter(needs.shared_memories(design)) == Counter(built)
 
 
 @given(st.integers(1, 600), st.integers(2, 20_000), st.sampled_from(["ice40", "ecp5", "xilinx"]))
@@ -55,4 +64,4 @@ def test_a_deep_memory_is_listed_in_the_slices_that_the_circuit_has():
     config = Config(784, 10, 16, 15, 256.0, state_bits=6, tolerance=50)
     design = LearnerDesign(Geometry(config, Folding.choose(config)))
     built = Counter(Memory(ram.width, ram.depth, ram.block) for ram in rams_of(design.circuit()))
-    assert Counter(fitting.shared_memories(design)) == built and built[Memory(4, 4000, True)] == 94
+    assert Counter(needs.shared_memories(design)) == built and built[Memory(4, 4000, True)] == 94

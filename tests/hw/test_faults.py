@@ -16,6 +16,12 @@ from tmhw.flow.cosim import verify
 from tmhw.hw.bandit.history import HistoryRam
 from tmhw.hw.bus.receiver import Receiver
 from tmhw.hw.bus.register_file import RegisterFile
+from tmhw.hw.coalesced.matcher import TileMatcher
+from tmhw.hw.coalesced.places import Patch, PlaceFinder
+from tmhw.hw.coalesced.selector import CoalescedSelector
+from tmhw.hw.coalesced.teacher import Teacher
+from tmhw.hw.coalesced.vote import CoalescedVote
+from tmhw.hw.coalesced.weights import Weights
 from tmhw.hw.datapath.automata import Automata, Feedback, FuzzyAutomata
 from tmhw.hw.datapath.banks import Banks
 from tmhw.hw.datapath.head import ArgmaxHead
@@ -24,17 +30,26 @@ from tmhw.hw.datapath.sampler import Sampler
 from tmhw.hw.datapath.selector import Selector
 from tmhw.hw.datapath.vote import Vote
 from tmhw.hw.frozen.core import FrozenCircuit
+from tmhw.hw.input.sample_buffer import RowBuffer
 from tmhw.hw.learning.learner import LearnerSequencer
 from tmhw.hw.learning.state_port import StatePort
 from tmhw.hw.lib.fifo import Fifo
 from tmhw.hw.lib.lfsr import Lfsr
+from tmhw.model.config import Config
 from tmhw.model.machine import Machine
 from tmhw.model.trained import trained_model
+from tmhw.model.window import Window
 
 
 def with_config(**changes):
     """For a block that is built from a geometry: believe in other parameters."""
     return lambda geometry: [dataclasses.replace(geometry, config=dataclasses.replace(geometry.config, **changes))]
+
+
+class LowLimit(Config):
+    """Its weights are as wide as those of two bits, but their limit is one short."""
+
+    max_weight = 2
 
 
 def without_a_tap(polynomial, *rest):
@@ -87,6 +102,31 @@ FUZZY_LEARNER = {
 }
 
 
+CONVOLUTIONAL_LEARNER = {
+    "a place of each tile not looked at": (plant, TileMatcher, "places", lambda places: places & ~2),
+    "the row thermometer stuck at the first band": (plant, TileMatcher, "band", lambda band: 0),
+    "always the first place": (plant, PlaceFinder, "requests.payload.draw", lambda draw: 0),
+    "the bits of another column": (plant, Patch, "column", lambda column: column & 2),
+    "rows in the wrong order": (plant, RowBuffer, "row", lambda row: row ^ 1),
+    "feedback one count too likely": (plant, CoalescedSelector, "errors", lambda errors: errors.as_value() + 1),
+    "the second lesson forgotten": (plant, Teacher, "candidates.payload.lessons", lambda both: both & -both),
+    "a second lesson that does not wait": (plant, Teacher, "banks_idle", lambda idle: 1),
+    "a weight with the wrong limit": (
+        miswire,
+        Teacher,
+        lambda g: [dataclasses.replace(g, config=LowLimit(**vars(g.config)))],
+    ),
+    "a weight that cannot cross zero": (plant, Weights, "access.new_weight", lambda weight: Mux(weight < 0, 0, weight)),
+    "dropped clauses that learn": (plant, CoalescedVote, "written.payload.dropped", lambda dropped: 0),
+}
+
+
+def convolutional_learner():
+    window = Window(rows=6, columns=5, depth=1, height=2, width=2)
+    shape = {"n_features": 30, "n_classes": 3, "n_clauses": 5, "coalesced": True, "window": window}
+    return classifier_of(worn_machine(Config(**shape, T=3, s=3.9, state_bits=3, weight_bits=2, max_literals=4), 0))
+
+
 def learner(**settings):
     settings |= {"n_classes": 3, "n_clauses": 6, "T": 3, "s": 3.9, "state_bits": 2, "weighted": True, "weight_bits": 2}
     return classifier_of(worn_machine(random_config(0, n_features=5, min_weight=1, max_literals=1, **settings), 0))
@@ -120,6 +160,17 @@ def test_a_fault_in_the_fuzzy_learner_is_caught(fault, monkeypatch, tmp_path, no
     way, *details = FUZZY_LEARNER[fault]
     way(monkeypatch, *details)
     assert cosimulate(learner(tolerance=2, boost_true_positive=True), tmp_path, lanes=4)["mismatches"] == 1
+
+
+def test_the_sound_convolutional_learner_passes(tmp_path):
+    assert cosimulate(convolutional_learner(), tmp_path, places_per_cycle=8)["mismatches"] == 0
+
+
+@pytest.mark.parametrize("fault", CONVOLUTIONAL_LEARNER)
+def test_a_fault_in_the_convolutional_learner_is_caught(fault, monkeypatch, tmp_path, no_search):
+    way, *details = CONVOLUTIONAL_LEARNER[fault]
+    way(monkeypatch, *details)
+    assert cosimulate(convolutional_learner(), tmp_path, places_per_cycle=8)["mismatches"] == 1
 
 
 def test_a_fault_in_the_frozen_core_is_caught(monkeypatch, tmp_path):

@@ -33,7 +33,7 @@ def _say_if_yosys_is_slow_to_start(native: bool = False) -> None:
 def verilog(args: Namespace) -> Outcome:
     options = CoreOptions(**inputs.given(args, *(field.name for field in dataclasses.fields(CoreOptions))))
     core = core_for(inputs.model(args.model, args, bandit=True), options)
-    if args.part and args.lanes is None and args.clauses_per_cycle is None:
+    if args.part and not inputs.given(args, "lanes", "clauses_per_cycle", "places_per_cycle"):
         core = core.fitted()
     write_bundle(core, args.output)
     report = core.figures() | {"verilog": str(args.output / f"{core.name}.v")}

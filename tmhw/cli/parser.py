@@ -180,6 +180,9 @@ def _hardware_commands(command: Callable[..., Parser]) -> None:
     parser.add_argument("--lanes", type=int, metavar="N", help="literals of a clause in one cycle (default: up to 64)")
     parser.add_argument("--clauses-per-cycle", type=int, metavar="N", help="a power of two (default: 4)")
     parser.add_argument(
+        "--places-per-cycle", type=int, metavar="N", help="places of a window in one cycle of a learner"
+    )
+    parser.add_argument(
         "--raw", metavar="FORMAT", help="apply the thresholds on the chip, to integers such as u8 or s16"
     )
     parser.add_argument("--raw-scale", type=float, metavar="X", help="an integer n stands for n / X, as in 10 or 256")

@@ -22,7 +22,7 @@ from tmhw.flow.formal.outline import Outline
 from tmhw.flow.host import packets, requests
 from tmhw.flow.host.packets import Packet
 from tmhw.flow.host.requests import Request
-from tmhw.flow.synth import fitting
+from tmhw.flow.synth import fitting, needs
 from tmhw.flow.synth.memories import Memory
 from tmhw.hw.bus.axi import AxiAdapter
 from tmhw.hw.bus.protocol import WORD, slot_bits, words_for
@@ -46,8 +46,12 @@ class LearningCore(Core):
         super().__init__(training_copy(estimator), options)
         machine = self.trained.machine
         folding = Folding.choose(machine.config, options.lanes, options.clauses_per_cycle)
-        self.options = dataclasses.replace(self.options, **dataclasses.asdict(folding))
         self.design = self.make_design(Geometry(machine.config, folding), machine.seed)
+        self.options = self._options_for(self.design)
+
+    def _options_for(self, design: LearningDesign) -> CoreOptions:
+        g, places = design.geometry, design.tiling.places if design.tiling else None
+        return dataclasses.replace(self.options, lanes=g.lanes, clauses_per_cycle=g.columns, places_per_cycle=places)
 
     @abc.abstractmethod
     def make_design(self, geometry: Geometry, seed: int) -> LearningDesign:
@@ -68,7 +72,7 @@ class LearningCore(Core):
 
     def own_figures(self) -> dict[str, int]:
         return {
-            **dataclasses.asdict(self.design.geometry.folding),
+            **self.design.folding_options,
             **self.decision_figures(),
             "most_cycles_per_training_step": self.design.longest_step,
             "cycles_after_reset": self.design.clearing_cycles,
@@ -85,19 +89,19 @@ class LearningCore(Core):
     @property
     def own_memories(self) -> list[Memory]:
         """The memories that are not common to all cores that learn. No folding changes them."""
-        return list((Counter(self.memories) - Counter(fitting.shared_memories(self.design))).elements())
+        return list((Counter(self.memories) - Counter(needs.shared_memories(self.design))).elements())
 
     def fitted(self) -> Core:
-        folding = fitting.fitting_folding(self.design, self.part, self.own_memories)
-        if folding is None or folding == self.design.geometry.folding:
+        design = fitting.fitting_design(self.design, self.part, self.own_memories)
+        if design is None or design.folding_options == self.design.folding_options:
             return self
-        return type(self)(self.estimator, dataclasses.replace(self.options, **dataclasses.asdict(folding)))
+        return type(self)(self.estimator, self._options_for(design))
 
     def way_to_fit(self) -> str:
         own = self.own_memories
-        if folding := fitting.fitting_folding(self.design, self.part, own):
-            return f"use --lanes {folding.lanes} --clauses-per-cycle {folding.clauses_per_cycle}"
-        brams = min(fitting.needs_of(folded, self.part, own).brams for folded in fitting.foldings_of(self.design))
+        if design := fitting.fitting_design(self.design, self.part, own):
+            return "use " + " ".join(f"--{name.replace('_', '-')} {n}" for name, n in design.folding_options.items())
+        brams = min(needs.needs_of(folded, self.part, own).brams for folded in fitting.foldings_of(self.design))
         reason = f"the model needs to be {brams / self.part.brams:.1f} times smaller"
         if brams <= self.part.brams:
             reason = "those whose memory does take too much logic"

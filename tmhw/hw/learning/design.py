@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 
 from tmhw.errors import InputError
 from tmhw.hw.bus.protocol import Packet
@@ -40,6 +40,12 @@ class LearningDesign(ABC):
     geometry: Geometry
     seed: int = 0  #: Gives the random streams their states after reset.
     raw: RawInput | None = None  #: The input stage, if there is one.
+    tiling: Tiling | None = field(default=None, kw_only=True)  #: A machine with a window has one.
+
+    @property
+    def folding_options(self) -> dict[str, int]:
+        """The options that give this folding."""
+        return asdict(self.geometry.folding) | ({"places_per_cycle": self.tiling.places} if self.tiling else {})
 
     @property
     @abstractmethod
@@ -169,8 +175,6 @@ class LearnerDesign(LearningDesign):
 class CoalescedDesign(LearnerDesign):
     """The learner of a coalesced machine."""
 
-    tiling: Tiling | None = None  #: A machine has one if it has a window.
-
     @functools.cached_property
     def packets(self) -> list[Packet]:
         return super().packets + weight_packets(self.geometry.config)
@@ -198,7 +202,7 @@ def learner_design(
         raise InputError("--places-per-cycle applies only to a model with a window")
     if config.coalesced:
         tiling = Tiling.choose(config.window, places_per_cycle) if config.window else None
-        return CoalescedDesign(geometry, seed, raw, tiling)
+        return CoalescedDesign(geometry, seed, raw, tiling=tiling)
     if config.window:
         raise InputError("a learner with a window must be coalesced; train with --coalesced, or use --core frozen")
     return LearnerDesign(geometry, seed, raw)
