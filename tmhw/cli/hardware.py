@@ -9,7 +9,6 @@ from argparse import Namespace
 
 from tmhw.cli import inputs
 from tmhw.cli.output import Outcome, fields, table
-from tmhw.data.read import dataset
 from tmhw.errors import InputError
 from tmhw.flow import sweep as search
 from tmhw.flow import yosys
@@ -81,7 +80,7 @@ def sweep(args: Namespace) -> Outcome:
         if issubclass(KINDS[args.core], LearningCore):
             raise InputError("--shrink-to needs --core frozen")
         grid["keep"] = args.shrink_to
-    data = dataset.for_training(args.data, inputs.reading(args))
+    data = inputs.training_data(args)
     if (data.images or args.thresholds) and not args.n_bits:
         grid["n_bits"] = [1]
     base = inputs.classifier(Namespace(**vars(args) | dict.fromkeys(names)), data.images and not args.n_bits)

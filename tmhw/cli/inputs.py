@@ -10,6 +10,7 @@ from typing import Any, overload
 
 from tmhw.bandit import TsetlinBandit
 from tmhw.data.booleanizer import PIXEL_THRESHOLD, Booleanizer
+from tmhw.data.encoding import all_bits
 from tmhw.data.read import dataset, idx
 from tmhw.data.read.table import Layout
 from tmhw.errors import InputError
@@ -24,6 +25,10 @@ _CLASSIFIER = (
     "min_weight",
     "max_literals",
     "tolerance",
+    "coalesced",
+    "window",
+    "dilation",
+    "positions",
     "clause_drop",
     "init",
     "bank_per_class",
@@ -41,6 +46,19 @@ def reading(args: Namespace) -> dataset.ReadOptions:
         raise InputError(f"--encoding {args.encoding!r} is no encoding that Python knows") from None
     names = [field.name for field in dataclasses.fields(dataset.ReadOptions)]
     return dataset.ReadOptions(Layout(args.encoding, args.sep, args.header, args.skip_rows), **given(args, *names))
+
+
+def training_data(args: Namespace) -> dataset.Dataset:
+    """The rows of DATA, in the form that the machine of these flags learns from."""
+    data = dataset.for_training(args.data, reading(args))
+    if args.window is None or not data.images:
+        return data
+    if len(args.window) == 1 and data.image_shape and data.X.values.dtype == "u1":
+        size = args.window[0]
+        raise InputError(f"{args.data} holds images, so --window needs a height and a width, such as {size}x{size}")
+    # Pixels that are bits already, or that are not bytes, have no use for the usual threshold.
+    is_bytes = data.X.values.dtype == "u1" and not all_bits(data.X.values)
+    return dataclasses.replace(data.shaped(), images=is_bytes)
 
 
 def classifier(args: Namespace, images: bool) -> TsetlinClassifier:

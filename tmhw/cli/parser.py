@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -36,6 +37,13 @@ def _count(text: str) -> int:
     if not text.isdecimal() or len(text) > 15:
         raise argparse.ArgumentTypeError(f"it must be a whole number, 0 or more; got {text!r}")
     return int(text)
+
+
+def _window(text: str) -> tuple[int, ...]:
+    sizes = [size.strip() for size in re.split("[xX,\N{MULTIPLICATION SIGN}]", text)]
+    if len(sizes) > 2 or not all(size.isdecimal() and len(size) < 8 for size in sizes):
+        raise argparse.ArgumentTypeError(f"it must be like 10x10 for images, or like 4 for signals; got {text!r}")
+    return tuple(map(int, sizes))
 
 
 def _seconds(text: str) -> float:
@@ -92,6 +100,10 @@ def _classifier(add: _Add, kind: Callable[[_Converter], _Converter] = lambda one
     add("--min-weight", type=int, metavar="N", help="the floor of a weight, 0 or 1 (default: 1)")
     add("--max-literals", type=kind(int), metavar="N", help="the literal budget of a clause")
     add("--tolerance", type=kind(int), metavar="N", help="fuzzy clauses: each gives N less its false literals")
+    add("--coalesced", action=_SWITCH, help="one pool of clauses, which every class weighs (default: no)")
+    add("--window", type=_window, metavar="HxW", help="a clause may match anywhere: 10x10 on images, 4 on signals")
+    add("--dilation", type=int, metavar="N", help="the distance between the window's taps (default: 1)")
+    add("--positions", action=_SWITCH, help="whether a clause can test where its window is (default: yes)")
     add("--clause-drop", type=float, metavar="X", help="the share of clauses that sit out each pass")
     add("--init", choices=["boundary", "random"], help="where automata start (default: boundary)")
 

@@ -36,7 +36,7 @@ def train(args: Namespace) -> Outcome:
     _check_flags(args)  # a bad flag is refused before the data is read
     fits = _fits_part(args)
     inputs.check_output(args.output, args.data, args.test)
-    data, held_out = dataset.for_training(args.data, inputs.reading(args)), None
+    data, held_out = inputs.training_data(args), None
     if args.holdout:
         data, held_out = dataset.split(data, args.holdout, args.seed)
     model = inputs.classifier(args, data.images).set_params(n_jobs=args.jobs, verbose=True)
@@ -71,8 +71,8 @@ def train(args: Namespace) -> Outcome:
 
 
 def _check_flags(args: Namespace) -> None:
-    check_rule(inputs.classifier(args, False))
     for name, needed in [
+        ("dilation", "window"),
         ("part", "auto"),
         ("max_memory_bits", "auto"),
         ("ram_share", "part"),
@@ -81,6 +81,9 @@ def _check_flags(args: Namespace) -> None:
     ]:
         if getattr(args, name) is not None and not getattr(args, needed):
             raise InputError(f"{_flag(name)} needs {_flag(needed)}")
+    check_rule(inputs.classifier(args, False))
+    if args.auto and args.window:
+        raise InputError("--auto cannot be combined with --window")
     if args.auto and args.early_stopping:
         raise InputError("--auto chooses the epochs itself, so it cannot be combined with --early-stopping")
 

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from tmhw._util.checks import one_of, whole
 from tmhw._util.json_values import JsonObject, plain
-from tmhw.data.columns import Columns, TableLike, as_numbers, category_text, holds_numbers
+from tmhw.data.columns import Columns, TableLike, as_numbers, category_text, channel_names, holds_numbers
 from tmhw.data.encoding import Column, Encoding, all_bits
 from tmhw.data.sparse import TableBits
 from tmhw.errors import InputError
@@ -29,6 +29,9 @@ class Booleanizer(TransformerMixin, BaseEstimator):
     A column of numbers gives one bit for each threshold, and a column of categories one bit for each value. A column
     that has missing values gives one more bit, which marks them. If the input that is fitted holds only 0 and 1, it
     passes through unchanged, and any other value is an error from then on.
+
+    In an array of signals or images, the last axis holds the channels. A channel is treated as one column, so it has
+    the same thresholds at every place. A classifier with a 2-D window takes (samples, height, width) as one channel.
 
     Parameters
     ----------
@@ -66,6 +69,12 @@ class Booleanizer(TransformerMixin, BaseEstimator):
         one_of("strategy", self.strategy, ("quantile", "distinct"))
         one_of("unseen", self.unseen, ("error", "ignore"))
         table = Columns.of(X)
+        if table.sample_shape is None:
+            return self._adopt(self._fit_table(table))
+        channels = table.channels or channel_names(table.sample_shape[-1])
+        return self._adopt(self._fit_table(table.by_channel(channels)).repeated(table.sample_shape, table.names))
+
+    def _fit_table(self, table: Columns) -> Encoding:
         width = table.shape[1]
         named = [self.categorical] if isinstance(self.categorical, str) else self.categorical
         categorical = table.categorical | {_position(table, key) for key in (() if named is None else named)}
@@ -74,7 +83,7 @@ class Booleanizer(TransformerMixin, BaseEstimator):
         else:
             explicit = {} if self.thresholds is None else dict.fromkeys(range(width), _ascending(self.thresholds))
         if not categorical and not explicit and _is_bits(table):
-            return self._adopt(Encoding.of_bits(width, table.names))
+            return Encoding.of_bits(width, table.names)
         columns = [
             _fit_categories(table.name(i), values)
             if i in categorical or not holds_numbers(values)
@@ -83,10 +92,13 @@ class Booleanizer(TransformerMixin, BaseEstimator):
         ]
         if not any(column.n_bits for column in columns):  # a machine needs one bit, even if it never changes
             columns[0] = Column(columns[0].name, (float(table.values[0][0]),))
-        return self._adopt(Encoding(tuple(columns), named=table.names is not None))
+        return Encoding(tuple(columns), named=table.names is not None)
 
     def _fit_numbers(self, name: str, values: NDArray[Any], explicit: tuple[float, ...] | None) -> Column:
-        numbers = as_numbers(values, name)
+        is_exact = (
+            values.dtype.kind in "iu" and values.dtype.itemsize <= 4
+        )  # as floats, pixels would take far more room
+        numbers = values if is_exact else as_numbers(values, name)
         missing = np.isnan(numbers)
         if explicit is not None:
             return Column(name, explicit, missing=bool(missing.any()))
@@ -96,7 +108,9 @@ class Booleanizer(TransformerMixin, BaseEstimator):
             chosen = rest if len(rest) <= self.n_bits else rest[np.arange(self.n_bits) * len(rest) // self.n_bits]
         else:
             chosen = distinct[_equal_count_cuts(counts, self.n_bits)]
-        return Column(name, tuple(chosen.tolist()), self.strategy == "distinct", missing=bool(missing.any()))
+        return Column(
+            name, tuple(chosen.astype(float).tolist()), self.strategy == "distinct", missing=bool(missing.any())
+        )
 
     def _adopt(self, encoding: Encoding) -> Booleanizer:
         self._encoding = encoding
@@ -147,9 +161,9 @@ def table_bits(booleanizer: Booleanizer, X: TableLike) -> TableBits:
     return booleanizer.transform(table)
 
 
-def booleanizer_of(encoding: Encoding) -> Booleanizer:
-    """A fitted booleanizer with this encoding."""
-    return Booleanizer()._adopt(encoding)
+def booleanizer_of(encoding: Encoding, like: Booleanizer | None = None) -> Booleanizer:
+    """A fitted booleanizer with this encoding, and with the parameters of `like`."""
+    return copy.copy(like or Booleanizer())._adopt(encoding)
 
 
 def fitted_copy(booleanizer: Booleanizer, n_bits: int) -> Booleanizer:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -22,11 +22,14 @@ class Columns:
     """`values[i]` is column i.
 
     `values` is a list of arrays, a transposed 2-D array when they share a type, or `SparseColumns`.
+    Images and signals are tables too, with a column for each value of a sample, in C order.
     """
 
     values: Any
     names: list[str] | None = None
     categorical: frozenset[int] = field(default_factory=frozenset)  #: columns known to be categories
+    sample_shape: tuple[int, ...] | None = None  #: the shape of one image or signal
+    channels: list[str] | None = None  #: the names of its channels; None means one for each place on its last axis
 
     @classmethod
     def of(cls, X: TableLike) -> Columns:
@@ -37,11 +40,27 @@ class Columns:
             return cls._of_pandas(X)
         if is_whole_array(X, 2):
             return cls(np.asarray(X).T)
+        if is_whole_array(X, 3) or is_whole_array(X, 4):
+            return cls.of_samples(np.asarray(X))
         from sklearn.utils import check_array  # slow to import, and files do not need it
 
         names = _text_names(getattr(X, "columns", None))
-        matrix = check_array(X, accept_sparse=["csc", "csr"], dtype=None, ensure_all_finite="allow-nan", input_name="X")
+        matrix = check_array(
+            X, accept_sparse=["csc", "csr"], dtype=None, ensure_all_finite="allow-nan", allow_nd=True, input_name="X"
+        )
+        if matrix.ndim > 2:
+            return cls.of_samples(matrix)
         return cls(matrix.T if isinstance(matrix, np.ndarray) else SparseColumns(matrix), names)
+
+    @classmethod
+    def of_samples(cls, samples: NDArray[Any], channels: list[str] | None = None) -> Columns:
+        """The columns of an array of images or signals."""
+        if samples.ndim > 4 or 0 in samples.shape:
+            raise InputError(
+                "X must be a table, signals shaped (samples, steps, channels), or images shaped "
+                f"(samples, height, width[, channels]), with no empty axis; got the shape {samples.shape}"
+            )
+        return cls(samples.reshape(len(samples), -1).T, sample_shape=samples.shape[1:], channels=channels)
 
     @classmethod
     def _of_pandas(cls, frame: DataFrame) -> Columns:
@@ -80,9 +99,20 @@ class Columns:
         """The same columns with only these rows."""
         rows = np.asarray(rows)
         if self.is_sparse:
-            return Columns(SparseColumns(self.values.matrix[rows]), self.names, self.categorical)
+            return replace(self, values=SparseColumns(self.values.matrix[rows]))
         values = self.values.T[rows].T if isinstance(self.values, np.ndarray) else [v[rows] for v in self.values]
-        return Columns(values, self.names, self.categorical)
+        return replace(self, values=values)
+
+    def by_channel(self, channels: list[str]) -> Columns:
+        """A table with a column for each of these channels, and a row for each place of each sample."""
+        matrix = self.values.T if isinstance(self.values, np.ndarray) else np.column_stack(self.values)
+        categorical = frozenset(i % len(channels) for i in self.categorical)
+        return Columns(matrix.reshape(-1, len(channels)).T, channels, categorical)
+
+
+def channel_names(count: int) -> list[str]:
+    """What the channels of an array are called."""
+    return [f"c{i}" for i in range(count)]
 
 
 #: What a user may pass as X: an array, nested lists, a data frame or a sparse matrix. The commands pass `Columns`.

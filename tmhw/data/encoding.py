@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -73,11 +74,52 @@ class Encoding:
 
     `named` says that the columns' names came with the data, and were not made up. With `passthrough`, the input must
     be bits already.
+
+    An image or a signal has a column for each of its values, in C order. `shape` is the user's shape of one sample.
+    Its last axis is the `channels`, though a single channel needs no axis. A channel is cut alike at every place.
     """
 
     columns: tuple[Column, ...]
     named: bool = False
     passthrough: bool = False
+    shape: tuple[int, ...] | None = None
+    channels: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.shape is None:
+            return
+        count = len(self.channels)
+        sizes = 1 <= len(self.shape) <= 3 and all(type(size) is int and size > 0 for size in self.shape)
+        named = count in (1, *self.shape[-1:]) and all(isinstance(name, str) for name in self.channels)
+        if not (sizes and named and math.prod(self.shape) == len(self.columns)):
+            raise InputError(f"the shape {self.shape} does not fit {len(self.columns)} values in {count} channels")
+        cuts = [(column.thresholds, column.inclusive, column.categories, column.missing) for column in self.columns]
+        if cuts[count:] != cuts[:-count]:
+            raise InputError(
+                "a window needs the same thresholds at every place, and this booleanizer's differ. Fit it on samples "
+                "whose last axis is the channels, such as X[..., None] for grey images"
+            )
+
+    def repeated(self, shape: tuple[int, ...], names: list[str] | None = None) -> Encoding:
+        """The encoding of samples of this shape, whose channels are the columns of this one."""
+        axes = shape[:-1] if len(shape) > 1 and shape[-1] == len(self.columns) else shape
+        made_up = (f"{name}[{','.join(map(str, place))}]" for place in np.ndindex(axes) for name in self.names)
+        pairs = zip(names or made_up, itertools.cycle(self.columns))
+        columns = tuple(dataclasses.replace(column, name=name) for name, column in pairs)
+        return Encoding(columns, names is not None, self.passthrough, shape, tuple(self.names))
+
+    @functools.cached_property
+    def of_one_place(self) -> Encoding:
+        """How one pixel or time step becomes bits: a column for each channel."""
+        pairs = zip(self.channels, self.columns, strict=False)
+        return Encoding(tuple(dataclasses.replace(column, name=name) for name, column in pairs), True, self.passthrough)
+
+    @property
+    def grid(self) -> tuple[int, int] | None:
+        """The rows and columns of a sample's pixels. A signal has one column, and a table has no grid."""
+        if self.shape is None:
+            return None
+        return self.shape[0], len(self.columns) // len(self.channels) // self.shape[0]
 
     @classmethod
     def of_bits(cls, count: int, names: list[str] | None = None) -> Encoding:
@@ -92,10 +134,16 @@ class Encoding:
         )
         if stored["passthrough"] and any(column != Column(column.name, (0.0,)) for column in columns):
             raise InputError("its encoding passes bits through but also holds thresholds")
-        return cls(columns, bool(stored["named"]), bool(stored["passthrough"]))
+        shape = tuple(stored["shape"]) if "shape" in stored else None
+        return cls(
+            columns, bool(stored["named"]), bool(stored["passthrough"]), shape, tuple(stored.get("channels", ()))
+        )
 
     def to_json(self) -> JsonObject:
-        return dataclasses.asdict(self)
+        stored = dataclasses.asdict(self)
+        if self.shape is None:
+            del stored["shape"], stored["channels"]
+        return stored
 
     @functools.cached_property
     def n_bits(self) -> int:
@@ -138,6 +186,8 @@ class Encoding:
         rows, width = table.shape
         if self.passthrough:
             return self._check_bits(table)
+        if self.shape is not None:
+            return self.of_one_place.encode(table.by_channel(list(self.channels)), ignore_unseen).reshape(rows, -1)
         out = np.zeros((rows, self.n_bits), np.uint8)
         # Blocks of rows keep the column-wise reads and writes in cache.
         block = max(1024, (1 << 22) // max(self.n_bits, width))
@@ -178,7 +228,9 @@ class Encoding:
         return SparseBits(csr_array((np.ones(len(where[0]), np.uint8), where), (count, self.n_bits)), background)
 
     def _check_width(self, table: Columns) -> None:
-        width = table.shape[1]
+        width, given = table.shape[1], table.sample_shape
+        if self.shape and (_long_axes(given) != _long_axes(self.shape) if given else width != len(self.columns)):
+            raise InputError(f"a sample of X has the shape {given or (width,)}, but the model takes {self.shape}")
         if width != len(self.columns):
             raise InputError(f"X has {width} features, but tmhw is expecting {len(self.columns)} features as input")
 
@@ -197,6 +249,11 @@ class Encoding:
             name = names[index] if names else f"x{index}"
             raise InputError(f"the model takes only 0 and 1, but column {name!r} holds {value} in row {row}")
         return np.ascontiguousarray(matrix, np.uint8)
+
+
+def _long_axes(shape: tuple[int, ...]) -> list[int]:
+    """An axis of length 1 does not change the order of a sample's values, so it may be there or not."""
+    return [size for size in shape if size != 1]
 
 
 def _name_mismatch(fitted: list[str], given: list[str]) -> str:

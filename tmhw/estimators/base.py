@@ -176,11 +176,11 @@ class TsetlinEstimator(BaseEstimator):
             and type(X) is np.ndarray
             and X.dtype.char in "B?"
             and X.flags.c_contiguous
-            and X.shape[1:] == (encoding.n_bits,)
+            and X.shape[1:] in ((encoding.n_bits,), encoding.shape)
             and len(X)
         ):
             try:
-                return kernel(X.view(np.uint8))
+                return kernel(X.view(np.uint8).reshape(len(X), -1))
             except native.NotBitsError:
                 pass  # the booleanizer finds the column and names it
         return kernel(table_bits(self.booleanizer_, X))
@@ -194,7 +194,10 @@ class TsetlinEstimator(BaseEstimator):
     # Passes
 
     def clause_mask(self) -> NDArray[np.bool_]:
-        """Which clauses take part in the next pass, as (banks, clauses). A learner core takes the same mask."""
+        """Which clauses take part in the next pass, as (pools, clauses). A learner core takes the same mask.
+
+        Each bank has a pool of clauses, but a coalesced machine has only one.
+        """
         machine, drop = self._machine, self._checked_clause_drop()
         return passes.clause_mask(machine, self._passes, drop)
 
@@ -249,12 +252,16 @@ class TsetlinEstimator(BaseEstimator):
 
     @property
     def states_(self) -> NDArray[np.unsignedinteger]:
-        """Automaton states from 0 to ``2**state_bits - 1``, as (banks, clauses, 2 * bits)."""
-        return self._machine.states()
+        """Automaton states from 0 to ``2**state_bits - 1``, shaped as `include_` is."""
+        states, banks = self._machine.states(), self._machine.config.n_banks
+        return states if len(states) == banks else np.broadcast_to(states, (banks, *states.shape[1:]))
 
     @property
     def include_(self) -> NDArray[np.bool_]:
-        """Which literals each clause includes, as (banks, clauses, 2 * bits): the bits, then their negations."""
+        """Which literals each clause includes, as (banks, clauses, 2 * bits): the bits, then their negations.
+
+        Clauses that the banks share are repeated for each. With a window, the bits are those seen at one place.
+        """
         return self._state.voter().include_bits().view(bool)
 
     @property

@@ -31,11 +31,13 @@ from tmhw.estimators.weights import (
     rows_with_weight,
     weighted_share,
 )
+from tmhw.estimators.windows import WindowParameters, encoding_under
 from tmhw.model import modelfile
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine
 from tmhw.model.trained import TrainedModel, trained_model, training_copy, with_trained
 from tmhw.model.voter import Voter
+from tmhw.model.window import Window
 
 #: Rows to score after each epoch: (X, y), or (X, y, sample_weight).
 Validation = tuple[TableLike, ArrayLike] | tuple[TableLike, ArrayLike, ArrayLike | None]
@@ -65,6 +67,16 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
     tolerance : int or None
         Makes the clauses fuzzy: a clause's output is this number, from 1 to 255, less 1 for each of its literals
         that is false, and at least 0. With None a clause gives 1 if all its literals are true, and otherwise 0.
+    coalesced : bool
+        All classes share one pool of `n_clauses` clauses, which may be odd, and each learns a signed weight for every
+        clause. `weight_bits` counts the magnitude. `weighted`, `min_weight` and `bank_per_class` then have no effect.
+    window : (height, width), (length,) or None
+        A clause looks through a window of this size, and fires if it holds at any place. The first form is for images,
+        with X shaped (samples, height, width[, channels]), and the second for signals, (samples, steps[, channels]).
+    dilation : int
+        The distance between the window's taps.
+    positions : bool
+        Whether a clause can test where its window is.
     clause_drop : float
         The share of clauses that sit out each pass.
     init : "boundary" or "random"
@@ -89,7 +101,7 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
         Show a progress bar on a terminal.
     """
 
-    _STRUCTURAL = (*TsetlinEstimator._STRUCTURAL, "bank_per_class", "tolerance")
+    _STRUCTURAL = (*TsetlinEstimator._STRUCTURAL, "bank_per_class", "tolerance", "coalesced")
 
     def __init__(
         self,
@@ -105,6 +117,10 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
         min_weight: int = 1,
         max_literals: int | None = None,
         tolerance: int | None = None,
+        coalesced: bool = False,
+        window: tuple[int, ...] | None = None,
+        dilation: int = 1,
+        positions: bool = True,
         clause_drop: float = 0.0,
         init: str = "boundary",
         bank_per_class: bool = False,
@@ -128,6 +144,10 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
         self.min_weight = min_weight
         self.max_literals = max_literals
         self.tolerance = tolerance
+        self.coalesced = coalesced
+        self.window = window
+        self.dilation = dilation
+        self.positions = positions
         self.clause_drop = clause_drop
         self.init = init
         self.bank_per_class = bank_per_class
@@ -156,7 +176,7 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
         epochs = whole("epochs", self.epochs, 0, 1 << 30)
         self._checked_patience()
         table, labels = checked_rows(X, y)
-        classes = np.unique(labels)
+        table, classes = self._window_parameters().shaped(table), np.unique(labels)
         weights = row_weights(self.class_weight, sample_weight, labels, classes)
         if weights is not None and not weights.all():
             kept = rows_with_weight(weights)
@@ -193,7 +213,9 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
             weights = self._showings(labels, known, sample_weight)
             shown = table if weights is None else table.take(rows_with_weight(weights))
             with self._unchanged_if_refused():
-                self._start(known, self._first_booleanizer(shown))
+                if not self._knows_the_shape():
+                    shown = self._window_parameters().shaped(shown)
+                self._start(known, self._first_booleanizer(shown), shown.sample_shape)
                 return self.partial_fit(X, y, sample_weight=sample_weight)
         if classes is not None and not np.array_equal(np.unique(classes), np.unique(self.classes_)):
             raise InputError(f"classes={classes!r} is not the same as on the first call: {self.classes_!r}")
@@ -229,16 +251,38 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
             )
         return weights
 
-    def _start(self, classes: NDArray[Any], booleanizer: Booleanizer) -> None:
+    def _knows_the_shape(self) -> bool:
+        """Whether the given booleanizer was fitted on images or signals, so that their rows may come flat."""
+        given = self._given_booleanizer()
+        return hasattr(given, "n_features_in_") and encoding_of(given).shape is not None
+
+    def _start(self, classes: NDArray[Any], booleanizer: Booleanizer, shape: tuple[int, ...] | None = None) -> None:
         check_classes(classes)
         self._checked_clause_drop()
-        config = Config(encoding_of(booleanizer).n_bits, len(classes), **self._rule())
+        encoding = encoding_of(booleanizer)
+        window = self._window_parameters().over(encoding.shape or shape or (), encoding.n_bits)
+        if window:
+            encoding_under(window, encoding)  # thresholds that differ by place are refused here, by their own name
+        config = Config(encoding.n_bits, len(classes), window=window, **self._rule())
         self._adopt(self._new_machine(config), booleanizer, classes)
 
     def _adopt(self, state: Machine | Voter, booleanizer: Booleanizer, classes: NDArray[Any]) -> Self:
+        window = state.voter().window
+        if not self._window_parameters().describe(window):
+            self.set_params(**WindowParameters.of(window)._asdict())
+        if window:
+            booleanizer = booleanizer_of(encoding_under(window, encoding_of(booleanizer)), booleanizer)
         self._hold(state, booleanizer)
         self._name_classes(classes)
         return self
+
+    def _window_parameters(self) -> WindowParameters:
+        return WindowParameters.checked(self.window, self.dilation, self.positions)
+
+    def _follow_parameters(self) -> None:
+        if not self._window_parameters().describe(self._machine.config.window):
+            raise InputError("window, dilation and positions cannot change between passes; call fit to start afresh")
+        super()._follow_parameters()
 
     def _name_classes(self, classes: NDArray[Any]) -> None:
         self.classes_, self._labels = classes, ClassLabels(classes)
@@ -267,7 +311,7 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
 
     def predict(self, X: TableLike) -> NDArray[Any]:
         """The class with the largest sum, ties going to the first. With one bank: the second class at 0 or more."""
-        if type(X) is np.ndarray and "_model" in self.__dict__ and self._takes_bits:
+        if type(X) is np.ndarray and X.ndim == 2 and "_model" in self.__dict__ and self._takes_bits:
             winner = self._scorer.winner(X)
             if winner >= 0:
                 return self.classes_[winner : winner + 1].copy()
@@ -312,7 +356,8 @@ def read_classifier(reader: modelfile.Reader) -> TsetlinClassifier:
 
 def check_rule(model: TsetlinClassifier) -> None:
     """Refuse parameters that no machine could have, before there is any data to fit."""
-    Config(1, 2, **model._rule())
+    is_windowed = model._window_parameters().window is not None
+    Config(1, 2, window=Window(1, 1, 1, 1, 1) if is_windowed else None, **model._rule())
 
 
 @trained_model.register

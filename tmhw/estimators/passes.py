@@ -19,8 +19,8 @@ def packed(bits: TableBits) -> TableBits:
 
 
 def clause_mask(machine: Machine, passes_made: int, drop: float) -> NDArray[np.bool_]:
-    """Which clauses take part in the next pass, as (banks, clauses), if the share `drop` of them sits out."""
-    return np.random.RandomState([machine.seed, passes_made]).random_sample(machine.weights.shape) >= drop
+    """Which clauses take part in the next pass, as (pools, clauses), if the share `drop` of them sits out."""
+    return np.random.RandomState([machine.seed, passes_made]).random_sample(machine.include.shape[:2]) >= drop
 
 
 def train(

@@ -57,10 +57,14 @@ def read(kind: type[Stored], reader: modelfile.Reader) -> Stored:
     encoding = encoding_of(booleanizer)
     if encoding.n_bits != state.voter().n_features:
         raise InputError("its encoding or its classes do not fit its clauses")
+    if (window := state.voter().window) and encoding.grid != (window.rows, window.columns):
+        raise InputError("the shape of its samples does not fit its window")
     given = clone(booleanizer) if stored["parameters"]["booleanizer"] else None
     parameters = stored["parameters"] | {"booleanizer": given}
     if isinstance(parameters.get("class_weight"), list):
         parameters["class_weight"] = dict(parameters["class_weight"])
+    if isinstance(parameters.get("window"), list):
+        parameters["window"] = tuple(parameters["window"])
     estimator = kind(**parameters)
     estimator._hold(state, booleanizer)
     rule = versions.new_defaults("rule_in_force", kind) | stored["rule_in_force"]

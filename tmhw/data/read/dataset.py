@@ -55,6 +55,14 @@ class Dataset:
     y: Any  #: an array of labels, or None if the file has none
     origin: Origin | None = None
     images: bool = False
+    #: The shape of an image in an IDX file. X holds a plain table of their pixels, which only a window needs shaped.
+    image_shape: tuple[int, ...] | None = None
+
+    def shaped(self) -> Dataset:
+        """The same rows, with IDX images in their shape."""
+        if self.image_shape is None:
+            return self
+        return dataclasses.replace(self, X=Columns.of_samples(self.X.values.T.reshape(-1, *self.image_shape)))
 
     def take(self, rows: ArrayLike) -> Dataset:
         return dataclasses.replace(self, X=self.X.take(rows), y=None if self.y is None else self.y[np.asarray(rows)])
@@ -116,7 +124,7 @@ def for_model(
     """The columns that `encoding` wants, in its order. Given `classes`, also the labels if the file has them."""
     source = _open(path, options, test=True)
     if isinstance(source, Dataset):
-        return source
+        return source if encoding.shape is None else source.shaped()
     if options.layout.header is None and _header_is_data(source, encoding):
         layout = dataclasses.replace(options.layout, header=False)
         return for_model(path, dataclasses.replace(options, layout=layout), encoding, classes, origin)
@@ -167,7 +175,8 @@ def _open(path: Path, options: ReadOptions, test: bool) -> Table | Dataset:
     data = read_bytes(path)
     if idx.is_idx(data):
         pixels = idx.parse_idx(data, path)
-        return Dataset(Columns(pixels.T), idx.labels_for(path, len(pixels)), images=True)
+        table, labels = Columns(pixels.reshape(len(pixels), -1).T), idx.labels_for(path, len(pixels))
+        return Dataset(table, labels, images=True, image_shape=pixels.shape[1:] if pixels.ndim > 2 else None)
     with _about(path):
         return parse_table(data, options.layout)
 

@@ -21,7 +21,7 @@ def is_idx(data: bytes) -> bool:
 
 
 def parse_idx(data: bytes, path: Path) -> NDArray[Any]:
-    """The values with one row an item."""
+    """The values in the shape that the file gives, an item first."""
     if not is_idx(data) or not data[3] or len(data) < 4 + 4 * data[3]:
         raise InputError(f"{path} is not an IDX file")
     dtype, start = np.dtype(_TYPES[data[2]]), 4 + 4 * data[3]
@@ -30,7 +30,7 @@ def parse_idx(data: bytes, path: Path) -> NDArray[Any]:
         raise InputError(
             f"{path} is truncated or damaged: it claims shape {shape} but holds {len(data) - start:,} bytes"
         )
-    return np.frombuffer(data, dtype, offset=start).astype(dtype.newbyteorder("=")).reshape(shape[0], -1)
+    return np.frombuffer(data, dtype, offset=start).astype(dtype.newbyteorder("=")).reshape(shape)
 
 
 def labels_for(images: Path, count: int) -> NDArray[np.int64] | None:
@@ -39,9 +39,9 @@ def labels_for(images: Path, count: int) -> NDArray[np.int64] | None:
     for path in (images.with_name(name), images.with_name(name + ".gz")):
         if "labels" in name and path != images and path.is_file():
             labels = parse_idx(read_bytes(path), path)
-            if labels.shape != (count, 1) or labels.dtype.kind == "f":
+            if (len(labels), labels.size) != (count, count) or labels.dtype.kind == "f":
                 raise InputError(f"{path} does not hold one whole number for each of the {count:,} images in {images}")
-            return labels[:, 0].astype(np.int64)
+            return labels.ravel().astype(np.int64)
     return None
 
 
