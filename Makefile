@@ -43,9 +43,9 @@ lint: .venv/.dev ## Run ruff, cython-lint and mypy
 	.venv/bin/cython-lint tmhw/engine/*.pyx tmhw/engine/*.pxi
 	.venv/bin/mypy
 
-mnist: .venv/.hw ## From the IDX files in DATA=folder to a core for MNIST. KIND= is frozen or fuzzy
+mnist: .venv/.hw ## From the IDX files in DATA=folder to a core for MNIST. KIND= is frozen, fuzzy or conv
 	$(NEEDS_DATA)
-	$(or $(mnist_$(KIND)),$(error KIND is frozen or fuzzy))
+	$(or $(mnist_$(KIND)),$(error KIND is frozen, fuzzy or conv))
 
 # A core of fixed logic in rtl/mnist/. KEEP= sets its clauses.
 define mnist_frozen
@@ -58,6 +58,12 @@ endef
 define mnist_fuzzy
 $(TMHW) train "$$TMHW_DATA" --clauses 16 --T 15 --s 256 --tolerance 50 --max-literals 150 --state-bits 6 --epochs 150 -o build/mnist_fuzzy.npz $(TRAIN)
 $(TMHW) verilog build/mnist_fuzzy.npz -o rtl/mnist_fuzzy --name mnist_fuzzy --part ecp5-85f --lanes 63 --clauses-per-cycle 4 $(VERILOG)
+endef
+
+# A convolutional learner for an ECP5-25F.
+define mnist_conv
+$(TMHW) train "$$TMHW_DATA" --coalesced --window 10x10 --clauses 128 --T 400 --s 2 --max-literals 24 --weight-bits 6 --epochs 30 -o build/mnist_conv.npz $(TRAIN)
+$(TMHW) verilog build/mnist_conv.npz -o rtl/mnist_conv --name mnist_conv --part ecp5-25f --lanes 34 --places-per-cycle 76 $(VERILOG)
 endef
 
 bitstream: .venv/.synth ## Build the iCEBreaker learner in build/icebreaker/, for Iris or DATA=my.csv

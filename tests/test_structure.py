@@ -16,7 +16,7 @@ from tmhw.hw.bandit.design import BanditDesign, Replay
 from tmhw.hw.bus.axi import AxiAdapter
 from tmhw.hw.bus.protocol import Error, Flag
 from tmhw.hw.datapath.geometry import Folding, Geometry
-from tmhw.hw.learning.design import LearnerDesign
+from tmhw.hw.learning.design import LearnerDesign, learner_design
 from tmhw.hw.verilog.emit import rams_of
 from tmhw.model.config import Config
 
@@ -187,6 +187,8 @@ def core_interface():
     yield from (f"port {name} {member.flow.name} {member.shape}" for name, member in top.signature.members.items())
     yield from (f"register {r.name} {r.address:#x} {r.access}" for r in bandit.registers)
     yield from dict.fromkeys(f"packet {p.op.name} {p.op:#x} {p.length}" for p in learner.packets + bandit.packets)
+    coalesced = learner_design(Geometry(Config(4, 3, 4, 4, 4.0, coalesced=True), Folding(8, 1)))
+    yield from (f"packet {p.op.name} {p.op:#x} {p.length}" for p in coalesced.packets if "WEIGHTS" in p.op.name)
     yield from (f"bit {member.name} {member.value:#x}" for member in [*Flag, *Error])
 
 

@@ -10,7 +10,10 @@ from tmhw.bandit import TsetlinBandit
 from tmhw.flow.bundle.read import read_bundle
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine
+from tmhw.model.window import Window
 from tmhw.sim import SimulatedCore
+
+CONVOLUTIONAL = {"n_classes": 2, "n_clauses": 3, "n_features": 20, "coalesced": True, "window": Window(5, 4, 1, 2, 2)}
 
 
 def figures(folder):
@@ -39,6 +42,8 @@ def interval(core, work):
         ({"n_classes": 5, "n_clauses": 6, "n_features": 40}, {"lanes": 30, "clauses_per_cycle": 2}),
         ({"n_classes": 2, "bank_per_class": False, "n_clauses": 2, "n_features": 300}, {"lanes": 600}),
         ({"n_classes": 3, "n_clauses": 4, "n_features": 40, "tolerance": 5, "boost_true_positive": True}, {}),
+        ({"n_classes": 3, "n_clauses": 3, "n_features": 9, "coalesced": True}, {"lanes": 10}),
+        (CONVOLUTIONAL, {"places_per_cycle": 6}),
         ({"n_classes": 3, "n_clauses": 18}, {"core": "frozen"}),
         ({"n_classes": 3, "n_features": 20}, {"core": "frozen", "pipeline": 1, "stream_bits": 8}),
     ],
@@ -79,6 +84,19 @@ def test_training_takes_at_most_the_stated_cycles(banks, tmp_path):
         X = core.example_rows(30)
         measured = interval(core, lambda count: core.train(X[:count], [int(banks == 1)] * count))
     assert measured == stated if banks == 1 else 0.7 * stated < measured <= stated
+
+
+def test_training_a_coalesced_machine_takes_at_most_the_stated_cycles(tmp_path):
+    """Empty clauses fire everywhere, and both votes are far on the wrong side, so both lessons choose every clause."""
+    machine = Machine(Config(**CONVOLUTIONAL, T=1, s=1.0, state_bits=16, max_literals=5))
+    machine.set_states(np.full_like(machine.states(), 100))
+    machine.weights[:] = [[-1000], [1000]]
+    folder = make_bundle(classifier_of(machine), tmp_path, lanes=6, places_per_cycle=2)
+    stated = figures(folder)["most_cycles_per_training_step"]
+    with SimulatedCore(folder, "icarus") as core:
+        core.load()
+        X = core.example_rows(30)
+        assert 0.7 * stated < interval(core, lambda count: core.train(X[:count], [0] * count)) <= stated
 
 
 def test_the_stated_memory_is_that_of_the_verilog(tmp_path):

@@ -26,6 +26,7 @@ class Part:
 PARTS = {
     "ice40-up5k": Part("ice40", 5280, 30, 8, ("--up5k", "--package", "sg48")),
     "ice40-hx8k": Part("ice40", 7680, 32, 0, ("--hx8k", "--package", "ct256")),
+    "ecp5-12f": Part("ecp5", 12_144, 32, 28, ("--12k", "--package", "CABGA381")),
     "ecp5-25f": Part("ecp5", 24_288, 56, 28, ("--25k", "--package", "CABGA381")),
     "ecp5-45f": Part("ecp5", 43_848, 108, 72, ("--45k", "--package", "CABGA381")),
     "ecp5-85f": Part("ecp5", 83_640, 208, 156, ("--85k", "--package", "CABGA381")),
