@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import NamedTuple
 
 from tmhw._util.files import StrPath
 from tmhw.errors import InputError
+from tmhw.flow.bundle.manifest import MANIFEST, options_in
 from tmhw.flow.cores.base import Core
-from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import core_for
 from tmhw.loading import load
-
-MANIFEST = "core.json"
-MANIFEST_VERSION = 1
 
 
 class Bundle(NamedTuple):
@@ -30,10 +26,7 @@ def read_bundle(folder: StrPath) -> Bundle:
         raise InputError(f"{folder} is not a bundle: it has no {MANIFEST}. `tmhw verilog MODEL -o DIR` makes one")
     model = load(manifest.with_name("model.npz"))
     try:
-        settings = json.loads(manifest.read_bytes())
-        if settings.pop("version") > MANIFEST_VERSION:
-            raise InputError("it comes from a newer tmhw; upgrade")
-        core = core_for(model, CoreOptions(**settings))
+        core = core_for(model, options_in(manifest.read_bytes()))
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise InputError(f"cannot use {manifest} with the model beside it: {error}") from None
     verilog = manifest.with_name(f"{core.name}.v")

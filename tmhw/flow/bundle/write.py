@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
 import filecmp
-import json
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
@@ -13,7 +11,7 @@ import numpy as np
 
 from tmhw._util.files import replacing, write_text
 from tmhw.errors import InputError
-from tmhw.flow.bundle.read import MANIFEST, MANIFEST_VERSION
+from tmhw.flow.bundle.manifest import MANIFEST, manifest_of
 from tmhw.flow.cores.base import Core
 from tmhw.flow.cosim import commands
 from tmhw.flow.cosim.scenario import Trial
@@ -40,9 +38,8 @@ _TEMPLATES = {
 
 def write_bundle(core: Core, folder: Path) -> None:
     """Everything is made before the first file is replaced, so a failure leaves an existing bundle whole."""
-    manifest = {"version": MANIFEST_VERSION, **dataclasses.asdict(core.options)}
     texts = {
-        MANIFEST: json.dumps(manifest, indent=2) + "\n",
+        MANIFEST: manifest_of(core.options),
         f"{core.name}.v": core.verilog(),
         f"{core.name}_vectors.txt": _vectors(core),
     }
@@ -86,6 +83,6 @@ def _check_nothing_is_lost(core: Core, folder: Path, files: list[str]) -> None:
 def _vectors(core: Core) -> str:
     rng = np.random.RandomState(0)
     inputs = core.example_inputs(_TESTBENCH_SAMPLES, rng)
-    small = core.voter.weights.size * 2 * core.voter.n_features <= _TESTBENCH_AUTOMATA
+    small = core.voter.n_pools * core.voter.weights.shape[1] * core.voter.n_literals <= _TESTBENCH_AUTOMATA
     trial = Trial(inputs, core.example_labels(len(inputs), rng), load=small)
     return "".join(commands.text(commands.lines(core.scenario(trial))))
