@@ -30,6 +30,7 @@ cdef class BanditKernel:
         cdef Py_ssize_t arms = trainer.weights.shape[0]
         self.trainer, self.scorer, self.active = trainer, scorer, active
         self.contexts, self.rewards, self.seen = contexts, rewards, seen
+        trainer.check_own_pools()
         trainer.check_active(self.active)
         require(&scorer.included[0, 0, 0] == &trainer.included[0, 0, 0], "the kernels must hold the same machine")
         require(

@@ -8,6 +8,7 @@ cdef extern from "_feedback.h":
 
 cdef enum:
     MAX_BANKS = 1024
+    MAX_FEATURES = 1 << 20  # under a window, so that the offset of a literal's slot fits 32 bits
     MAX_CLAUSE_WORDS = 1024  # words of 64 clauses in a pool that is trained
     MAX_STREAMS = 17  # streams of one bank: one for each bit of a 1/s draw, and one that chooses clauses
     MAX_DEGREE = 31  # of an LFSR's polynomial

@@ -146,7 +146,7 @@ cdef inline uint64_t feed_back_with(
     return altered
 
 
-cdef inline uint64_t feed_back(
+cdef uint64_t feed_back(
     const Automata* automata, int32_t* weights, const Rule* rule, Sampler* sampler, const vec* falses, Chosen chosen
 ) noexcept nogil:
     """Update the chosen clauses, and return a bit for each that now includes other literals than before.

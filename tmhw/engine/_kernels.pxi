@@ -4,8 +4,10 @@
 # indices that it is given, and raises ValueError before it changes anything.
 
 include "_vec.pxi"  # vectors of 256 bits
+include "_bits.pxi"  # runs of bits
 include "_checks.pxi"  # the sizes of the fixed buffers, and the checks of arguments
 include "_samples.pxi"  # samples, packed as their false literals
+include "_window.pxi"  # what a window sees of a sample
 include "_lfsr.pxi"  # the random streams
 
 # The stages of a machine. The specification and the circuits use the same names.
@@ -16,6 +18,8 @@ include "_feedback.pxi"  # how a chosen clause's automata and weight move
 
 # What Python calls.
 include "_training.pxi"  # training steps
+include "_scanning.pxi"  # which clauses fire under a window, and classifying with one
+include "_clausewise.pxi"  # training steps of coalesced machines and of those with a window
 include "_single.pxi"  # classifying a sample at a time
 include "_batch.pxi"  # classifying hundreds of samples at a time
 include "_bandit.pxi"  # a bandit's rounds

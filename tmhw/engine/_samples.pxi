@@ -3,6 +3,11 @@
 # A clause then fires if its include bits and the sample have no bit in common. The padding after the last literal
 # is zero.
 
+cdef inline Py_ssize_t packed_bytes(Py_ssize_t features) noexcept nogil:
+    """The size of a packed sample: one vector, or whole pairs of vectors."""
+    return 32 if features <= 128 else 64 * ((features + 255) >> 8)
+
+
 cdef vec pack_row(const uint8_t* bits, Py_ssize_t features, Py_ssize_t readable, uint32_t* words) noexcept nogil:
     """Mark one sample's false literals in zeroed `words`. The result is the OR of the bytes that were read.
 

@@ -109,6 +109,8 @@ cdef void learn(Run* run, const vec** samples, bint target, int64_t vote, Py_ssi
         agree = bank.positive[word] ^ all_or_none(not target)
         chosen.fires = run.fires[AHEAD * word + at]
         chosen.type_i, chosen.type_ii = drawn & agree, drawn & ~agree & chosen.fires
+        if not chosen.type_i | chosen.type_ii:
+            continue
         altered = feed_back(&bank.automata, bank.weights, &bank.rule, &run.sampler, samples[at], chosen)
         if refresh and altered:
             fire_ahead(&bank.automata.pool, chosen.first, samples, altered, &run.fires[AHEAD * word])
@@ -163,7 +165,7 @@ cdef class TrainingKernel:
         self.shared = SharedStream(&self.shared_state[0], &self.polynomials[self.streams.shape[1], 0])
 
     cdef int check_arrays(self, Py_ssize_t clause_bits) except -1:
-        cdef Py_ssize_t i, banks = self.weights.shape[0], clauses = self.weights.shape[1]
+        cdef Py_ssize_t i, pools = self.included.shape[0], clauses = self.weights.shape[1]
         cdef Py_ssize_t row_bytes = self.included.shape[2], lower_bits = self.common.automata.lower_bits
         require_voter(self.included, self.weights, clause_bits)
         require_room("clauses in a pool", clauses, 64 * MAX_CLAUSE_WORDS)
@@ -171,9 +173,8 @@ cdef class TrainingKernel:
         require_room("streams in a bank", self.streams.shape[1], MAX_STREAMS)
         require_room("values of a vote", self.common.votes.high - self.common.votes.low, 0xFFFF)
         require(self.common.votes.low < self.common.votes.high, "the range of a vote must not be empty")
-        require_size("the number of pools that are trained", self.included.shape[0], banks)
-        require_size("the size of the planes", self.planes.shape[0], banks * clauses * lower_bits * row_bytes)
-        require_size("the number of banks with streams", self.streams.shape[0], banks)
+        require_size("the size of the planes", self.planes.shape[0], pools * clauses * lower_bits * row_bytes)
+        require_size("the number of pools with streams", self.streams.shape[0], pools)
         require_size("the number of polynomials", self.polynomials.shape[0], self.streams.shape[1] + 1)
         require_size("the size of the row of literals in use", self.in_use.shape[0], row_bytes)
         require(self.positive.shape[0] >= self.mask_bytes(), "the polarities must cover every clause")
@@ -186,8 +187,23 @@ cdef class TrainingKernel:
         return 8 * ((self.weights.shape[1] + 63) >> 6)
 
     cdef int check_active(self, const uint8_t[:, ::1] active) except -1:
-        require_size("the number of rows in the clause mask", active.shape[0], self.weights.shape[0])
+        require_size("the number of rows in the clause mask", active.shape[0], self.included.shape[0])
         return require(active.shape[1] >= self.mask_bytes(), "the clause mask must cover every clause")
+
+    cdef int check_own_pools(self) except -1:
+        """The steps in this file need a pool for each bank."""
+        return require_size("the number of pools that are trained", self.included.shape[0], self.weights.shape[0])
+
+    cdef int check_steps(
+        self, Py_ssize_t first_pool, Py_ssize_t end_pool, Py_ssize_t samples,
+        const int32_t[:, ::1] steps, const uint8_t[:, ::1] active,
+    ) except -1:
+        cdef Py_ssize_t t
+        require(0 <= first_pool and end_pool <= self.included.shape[0], "there is no such bank")
+        require_size("the number of columns in a step", steps.shape[1], 3)
+        for t in range(steps.shape[0]):
+            require(0 <= steps[t, <int>SAMPLE] < samples, "a row to train on is not among the samples")
+        return self.check_active(active)
 
     cdef void begin(self, Run* run, Py_ssize_t number, const uint8_t* active) noexcept nogil:
         """Open the streams of bank `number` at their stored states."""
@@ -231,13 +247,10 @@ cdef class TrainingKernel:
         const int32_t[:, ::1] steps, const uint8_t[:, ::1] active,
     ):
         """Carry out planned steps on a range of banks. `falses` holds the packed samples."""
-        cdef Py_ssize_t t, bank
-        require(0 <= first_bank and end_bank <= self.weights.shape[0], "there is no such bank")
+        cdef Py_ssize_t bank
+        self.check_own_pools()
+        self.check_steps(first_bank, end_bank, falses.shape[0], steps, active)
         require_size("the number of bytes in a packed sample", falses.shape[1], self.included.shape[2])
-        require_size("the number of columns in a step", steps.shape[1], 3)
-        self.check_active(active)
-        for t in range(steps.shape[0]):
-            require(0 <= steps[t, <int>SAMPLE] < falses.shape[0], "a row to train on is not among the samples")
         if steps.shape[0] == 0:
             return
         with nogil:

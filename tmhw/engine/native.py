@@ -22,7 +22,14 @@ from tmhw.model.packing import VECTOR_BYTES, aligned_zeros, pack, row_bytes
 from tmhw.model.voter import Voter
 
 if TYPE_CHECKING:
-    from tmhw.engine._portable import BanditKernel, BatchKernel, SingleKernel, TrainingKernel
+    from tmhw.engine._portable import (
+        BanditKernel,
+        BatchKernel,
+        ClausewiseKernel,
+        SingleKernel,
+        TrainingKernel,
+        WindowKernel,
+    )
 
 Bits = NDArray[np.uint8]
 
@@ -42,6 +49,8 @@ class _Kernels(Protocol):
     """One build of the kernels. `_portable.pyi` declares its contents."""
 
     TrainingKernel: type[TrainingKernel]
+    ClausewiseKernel: type[ClausewiseKernel]
+    WindowKernel: type[WindowKernel]
     SingleKernel: type[SingleKernel]
     BatchKernel: type[BatchKernel]
     BanditKernel: type[BanditKernel]
@@ -83,29 +92,54 @@ def pack_samples(bits: Bits) -> Bits:
     return out
 
 
+def _winner_under_window(kernel: WindowKernel, voter: Voter, bits: NDArray[np.generic]) -> int:
+    if bits.shape != (1, voter.n_features) or bits.dtype != np.uint8:
+        return -1
+    sums = np.empty((1, voter.n_banks), np.int32)
+    return int(voter.head.decide(sums)[0]) if kernel.sums(np.ascontiguousarray(bits, np.uint8), sums) else -1
+
+
+def _window_work(voter: Voter) -> int:
+    """Roughly the vectors that one pool reads to move its window over a sample; 0 without a window."""
+    if not voter.window:
+        return 0
+    return (16 * voter.weights.shape[1] + voter.n_literals) * -(-voter.window.n_places // 256) + voter.n_features // 4
+
+
 class Scorer:
     """Classifies a sample at a time, and follows any further training of the voter's machine."""
 
     def __init__(self, voter: Voter) -> None:
-        self.kernel = _kernels().SingleKernel(voter)
+        self._kernel: SingleKernel | WindowKernel
         #: Gives the class of an array of one row of bits, or -1 if the array is anything else.
-        self.winner = self.kernel.winner
+        self.winner: Callable[[NDArray[np.generic]], int]
         self._banks = voter.n_banks
+        if voter.window:
+            self._kernel = _kernels().WindowKernel(voter)
+            self.winner = functools.partial(_winner_under_window, self._kernel, voter)
+        else:
+            self._kernel = _kernels().SingleKernel(voter)
+            self.winner = self._kernel.winner
 
     def sums(self, bits: Bits, empty_fires: bool = False) -> NDArray[np.int32]:
         out = np.empty((len(bits), self._banks), np.int32)
-        if not self.kernel.sums(bits, out, empty_fires):
+        if not self._kernel.sums(bits, out, empty_fires):
             raise NotBitsError
         return out
 
 
 def class_sums(voter: Voter, bits: Bits, threads: int = 1) -> NDArray[np.int32]:
     """Class sums, (samples, banks), of C-ordered unpacked samples."""
-    if len(bits) < _BATCH_FROM:
+    if len(bits) < _BATCH_FROM and not voter.window:
         return Scorer(voter).sums(bits)
     out = np.empty((len(bits), voter.n_banks), np.int32)
-    batch = _kernels().BatchKernel(voter.include, voter.weights, voter.n_features, voter.tolerance)
-    size = _BATCH * max(1, min(_WORK_PER_CALL // voter.include.size, -(-len(bits) // (_BATCH * threads))))
+    batch: BatchKernel | WindowKernel
+    if voter.window:
+        batch = _kernels().WindowKernel(voter)
+        size = max(1, min(_WORK_PER_CALL // (voter.n_pools * _window_work(voter)), -(-len(bits) // threads)))
+    else:
+        batch = _kernels().BatchKernel(voter.include, voter.weights, voter.n_features, voter.tolerance)
+        size = _BATCH * max(1, min(_WORK_PER_CALL // voter.include.size, -(-len(bits) // (_BATCH * threads))))
     parts = [slice(first, first + size) for first in range(0, len(bits), size)]
     with ThreadPoolExecutor(threads) as pool:
         valid = (map if threads == 1 else pool.map)(lambda part: batch.sums(bits[part], out[part]), parts)
@@ -123,12 +157,15 @@ class Trainer:
         polynomials = _table([*config.bank_polynomials, lfsr.shared_polynomial(config.lfsr_degree)])
         in_use, positive = pack(np.ones(config.n_literals, np.uint8)), pack(config.polarity > 0)
         self._kernel = _kernels().TrainingKernel(machine, head or config.head, polynomials, in_use, positive)
-        self._all_active = pack(np.ones((config.n_banks, config.n_clauses), np.uint8))
-        self._steps_per_call = max(1, _WORK_PER_CALL // (2 * machine.include[0].size // VECTOR_BYTES + 64))
+        clausewise = config.coalesced or config.window
+        self._train = (_kernels().ClausewiseKernel(self._kernel, config) if clausewise else self._kernel).train
+        self._all_active = pack(np.ones((config.n_pools, config.n_clauses), np.uint8))
+        work = 2 * machine.include[0].size // VECTOR_BYTES + 64 + _window_work(machine.voter())
+        self._steps_per_call = max(1, _WORK_PER_CALL // work)
 
     def bandit_kernel(self, contexts: Bits, rewards: NDArray[np.uint16], seen: NDArray[np.int64]) -> BanditKernel:
         """The kernel that plays a bandit's rounds on this machine and these rings."""
-        scorer = Scorer(self.machine.voter()).kernel
+        scorer = _kernels().SingleKernel(self.machine.voter())
         return _kernels().BanditKernel(self._kernel, scorer, self._all_active, contexts, rewards, seen)
 
     def in_parts(
@@ -160,19 +197,19 @@ class Trainer:
                 progress(len(part))
 
     def _run(self, samples: Bits, steps: NDArray[np.int32], mask: Bits, threads: int) -> None:
-        banks = len(mask)
-        if threads == 1 or banks == 1 or len(steps) < 32:
-            self._kernel.train(0, banks, samples, steps, mask)
+        pools = len(mask)
+        if threads == 1 or pools == 1 or len(steps) < 32:
+            self._train(0, pools, samples, steps, mask)
             return
-        waiting = iter(range(banks))  # shared: each bank goes to the thread that asks first
+        waiting = iter(range(pools))  # shared: each pool goes to the thread that asks first
 
         def work() -> None:
-            for bank in waiting:
-                self._kernel.train(bank, bank + 1, samples, steps, mask)
+            for pool in waiting:
+                self._train(pool, pool + 1, samples, steps, mask)
 
-        # After Ctrl-C in this thread the others finish the remaining banks, and leaving the block waits for them.
-        with ThreadPoolExecutor(threads - 1) as pool:
-            helpers = [pool.submit(work) for _ in range(min(threads, banks) - 1)]
+        # After Ctrl-C in this thread the others finish the remaining pools, and leaving the block waits for them.
+        with ThreadPoolExecutor(threads - 1) as executor:
+            helpers = [executor.submit(work) for _ in range(min(threads, pools) - 1)]
             work()
             for helper in helpers:
                 helper.result()

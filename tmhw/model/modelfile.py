@@ -26,6 +26,7 @@ from tmhw.model.config import Config, check_size
 from tmhw.model.machine import Machine
 from tmhw.model.versions import FORMAT_VERSION, needed_version, without_new_defaults
 from tmhw.model.voter import Voter
+from tmhw.model.window import Window, check_window
 
 MAX_METADATA_BYTES = 1 << 28
 MAX_ARRAY_BYTES = 1 << 32
@@ -97,8 +98,9 @@ def store_model(model: Machine | Voter) -> tuple[JsonObject, Arrays]:
     """The metadata and arrays that hold a machine, or a voter alone."""
     if isinstance(model, Voter):
         shape = {"n_features": model.n_features, "sum_clamp": model.sum_clamp, "shape": model.weights.shape}
-        about = without_new_defaults("voter", Voter, shape | {"tolerance": model.tolerance})
-        include = model.include[..., : -(-model.n_features // 4)]
+        window = model.window and dataclasses.asdict(model.window)
+        about = without_new_defaults("voter", Voter, shape | {"tolerance": model.tolerance, "window": window})
+        include = model.include[..., : -(-model.n_literals // 8)]
         return {"voter": about}, {"include": include, "weights": model.weights}
     arrays: Arrays = {"states": model.states(), "weights": model.weights}
     arrays |= {"streams": model.streams, "shared_stream": model.shared_stream}
@@ -106,30 +108,38 @@ def store_model(model: Machine | Voter) -> tuple[JsonObject, Arrays]:
     return {"config": config, "seed": model.seed}, arrays
 
 
+def _window_in(section: JsonObject) -> Window | None:
+    return None if section.get("window") is None else Window(**section["window"])
+
+
 def read_voter(reader: Reader) -> Voter:
     about = reader.metadata["voter"]
     banks, clauses = about["shape"]
-    check_size(banks, clauses, about["n_features"])
-    width = -(-about["n_features"] // 4)
+    window = _window_in(about)
+    check_window(window, about["n_features"], about.get("tolerance"))
+    clause_bits = window.clause_bits if window else about["n_features"]
+    check_size(banks, clauses, clause_bits)
+    width = -(-clause_bits // 4)
     packed = reader.array("include", "u1", (None, clauses, width), banks * clauses * width)
-    include = np.unpackbits(packed, axis=-1, count=2 * about["n_features"], bitorder="little")
+    include = np.unpackbits(packed, axis=-1, count=2 * clause_bits, bitorder="little")
     weights = reader.array("weights", "<i4", (banks, clauses))
-    return Voter.from_arrays(include, weights, about["sum_clamp"], about.get("tolerance"))
+    return Voter.from_arrays(include, weights, about["sum_clamp"], about.get("tolerance"), window)
 
 
 def read_machine(reader: Reader) -> Machine:
-    config = Config(**reader.metadata["config"])
-    banks, clauses = config.n_banks, config.n_clauses
-    states = reader.array("states", "u1" if config.state_bits <= 8 else "<u2", (banks, clauses, config.n_literals))
+    config = Config(**reader.metadata["config"] | {"window": _window_in(reader.metadata["config"])})
+    pools, banks, clauses = config.n_pools, config.n_banks, config.n_clauses
+    states = reader.array("states", "u1" if config.state_bits <= 8 else "<u2", (pools, clauses, config.n_literals))
     machine = Machine(config, reader.metadata["seed"])
     machine.set_states(states)
     machine.weights[:] = reader.array("weights", "<i4", (banks, clauses))
     machine.streams[:] = reader.array("streams", "<u4", machine.streams.shape)
     machine.shared_stream[:] = reader.array("shared_stream", "<u4", (1,))
     streams = np.append(machine.streams, machine.shared_stream)
+    magnitudes = np.abs(machine.weights.astype(np.int64)) if config.coalesced else machine.weights * config.polarity
     for what, values, low, high in [
         ("automaton states", states, 0, config.depth - 1),
-        ("weight magnitudes", machine.weights * config.polarity, 0 if config.weighted else 1, config.max_weight),
+        ("weight magnitudes", magnitudes, 0 if config.weighted else 1, config.max_weight),
         ("LFSR states", streams, 1, (1 << config.lfsr_degree) - 1),
     ]:
         if values.min() < low or values.max() > high:
