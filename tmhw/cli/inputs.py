@@ -50,6 +50,8 @@ def reading(args: Namespace) -> dataset.ReadOptions:
 
 def training_data(args: Namespace) -> dataset.Dataset:
     """The rows of DATA, in the form that the machine of these flags learns from."""
+    if args.segment is not None and args.window and len(args.window) > 1:
+        raise InputError("segments are signals, so --window needs a single length, such as 4")
     data = dataset.for_training(args.data, reading(args))
     if args.window is None or not data.images:
         return data

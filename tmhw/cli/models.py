@@ -19,7 +19,8 @@ from tmhw.model.trained import trained_model
 def predict(args: Namespace) -> Outcome:
     model = inputs.model(args.model, args)
     trained = trained_model(model)
-    sums = model.class_sums(inputs.rows_for(model, args.data, args).X)
+    data = inputs.rows_for(model, args.data, args)
+    sums = model.class_sums(data.X)
     labels = trained.labels_of(sums).tolist()
     if not args.output:
         return Outcome({"predictions": labels}, "\n".join(cell(str(label)) for label in labels))
@@ -28,9 +29,11 @@ def predict(args: Namespace) -> Outcome:
         (trained.origin and trained.origin.label_name) or "label",
         *(f"sum for {label}" for label in trained.voter.head.output_labels(trained.labels.tolist())),
     ]
-    write_text(
-        args.output, csv_text([names, *([label, *row] for label, row in zip(labels, sums.tolist(), strict=True))])
-    )
+    columns = [labels, *sums.T.tolist()]
+    if cut := data.segments:
+        names += ["first line", "last line", *cut.groups]
+        columns += [values.tolist() for values in (cut.first_lines, cut.last_lines, *cut.groups.values())]
+    write_text(args.output, csv_text([names, *map(list, zip(*columns, strict=True))]))
     report = {"rows": len(labels), "output": str(args.output)}
     return Outcome(report, fields(report))
 

@@ -65,6 +65,14 @@ def _reading(parser: Parser, training: bool = False) -> None:
     add("--keep-case", action="store_true", help="keep apart spellings such as red and Red, or 1 and 1.0")
     add("--drop-unlabelled", action="store_true", help="leave out rows that have no label")
     add("--unseen", choices=["error", "ignore"], help="what to do with a category or a gap that training never saw")
+    add(
+        "--segment",
+        type=int,
+        metavar="N",
+        help="the rows are time steps: make a sample of every N (default: as trained)",
+    )
+    add("--hop", type=int, metavar="N", help="rows from one segment's start to the next (default: a whole segment)")
+    add("--group", metavar="COLUMN", action="append", default=[], help="no segment crosses a change in this column")
     if training:
         add("--keep", metavar="COLUMN", action="append", default=[], help="use a column that looks like an identifier")
         add("--categorical", metavar="COLUMN", action="append", default=[], help="treat a column of numbers as codes")
@@ -93,7 +101,7 @@ def _machine(parser: Parser, kind: Callable[[_Converter], _Converter] = lambda o
 
 def _classifier(add: _Add, kind: Callable[[_Converter], _Converter] = lambda one: one) -> None:
     add("--bits", dest="n_bits", type=kind(int), metavar="N", help="thresholds a numeric column (default: 16)")
-    add("--thresholds", type=_list_of(float), metavar="X,...", help="the same for every column (images: 75)")
+    add("--thresholds", type=_list_of(float), metavar="X,...", help="the same for every column (IDX images: 75)")
     add("--weighted", action=_SWITCH, help="learn a weight for each clause (default: no)")
     add("--bank-per-class", action=_SWITCH, help="give two classes a bank each, not one between them")
     add("--weight-bits", type=int, metavar="N", help="bits of a weight (default: 12)")
@@ -135,7 +143,7 @@ def _workers(parser: Parser) -> None:
 
 
 def _model_commands(command: Callable[..., Parser]) -> None:
-    parser = command("train", "training", "train a classifier on a table or on IDX images")
+    parser = command("train", "training", "train a classifier on a table, sensor readings, an npz or IDX images")
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL")
     scoring = parser.add_mutually_exclusive_group()

@@ -50,7 +50,12 @@ def train(args: Namespace) -> Outcome:
         fixed = [*inputs.given(args, *model.get_params(deep=False))]
         fixed += [f"booleanizer__{name}" for name in inputs.given(args, "n_bits", "strategy")]
         fixed = [name for name in fixed if name != "class_weight"]
-        model, chosen, _ = search(model, data.X, data.y, fixed=fixed, max_memory_bits=args.max_memory_bits, fits=fits)
+        model, chosen, _ = search(
+            model, data.X, data.y, fixed=fixed, max_memory_bits=args.max_memory_bits, fits=fits, segments=data.segments
+        )
+    elif model.early_stopping and data.segments:  # segments overlap, so the estimator's own split would flatter it
+        data, watched = dataset.split(data, model.validation_fraction, args.seed)
+        model.fit(data.X, data.y, (watched.X, watched.y))
     else:
         model.fit(data.X, data.y)
     seconds = time.perf_counter() - start
@@ -83,7 +88,7 @@ def _check_flags(args: Namespace) -> None:
             raise InputError(f"{_flag(name)} needs {_flag(needed)}")
     check_rule(inputs.classifier(args, False))
     if args.auto and args.window:
-        raise InputError("--auto cannot be combined with --window")
+        raise InputError("--auto cannot be combined with --window; `tmhw sweep` searches lists of settings with one")
     if args.auto and args.early_stopping:
         raise InputError("--auto chooses the epochs itself, so it cannot be combined with --early-stopping")
 
@@ -121,6 +126,7 @@ def _summary(
     model: TsetlinClassifier, data: dataset.Dataset, held_out: dataset.Dataset | None, seconds: float
 ) -> dict[str, object]:
     trained = trained_model(model)
+    inputs_of = trained.encoding.of_one_place if trained.encoding.shape else trained.encoding
     report: dict[str, object] = {
         "rows": data.X.shape[0],
         "columns": data.X.shape[1],
@@ -128,17 +134,21 @@ def _summary(
         "label": data.origin and data.origin.label_name,
         "classes": model.classes_.tolist(),
         "effective_s": round(model.effective_s_, 4),
-        "category_columns": [column.name for column in trained.encoding.columns if column.categories is not None],
+        "category_columns": [column.name for column in inputs_of.columns if column.categories is not None],
         "clauses": model.n_clauses,
         "T": model.T,
         "epochs": model.epochs,
     }
+    if trained.encoding.shape:
+        report |= {"sample_shape": list(trained.encoding.shape), "channels": list(trained.encoding.channels)}
     if model.early_stopping:
         report |= {"epochs": len(model.validation_scores_), "best_epoch": model.best_epoch_}
     report |= {"model_memory_bits": memory_bits(trained.machine.config), "seconds": round(seconds, 2)}
     report["training_accuracy"] = round(data.accuracy(model), 4)
     if held_out:
         report |= {"held_out_rows": held_out.X.shape[0], "held_out_accuracy": round(held_out.accuracy(model), 4)}
+        if held_out.segments and held_out.segments.groups:
+            report["held_out_groups"] = list(dict.fromkeys(next(iter(held_out.segments.groups.values()))))
     return report
 
 

@@ -20,6 +20,8 @@ from tqdm import tqdm
 from tmhw._util.checks import whole
 from tmhw.data.booleanizer import encoding_of
 from tmhw.data.columns import TableLike
+from tmhw.data.segments import Segments
+from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier, check_classes, checked_rows
 from tmhw.estimators.search_space import Candidate, Settings, Space, memory_bits, step_work
 from tmhw.estimators.trials import CHECKPOINTS, Fold, Trials
@@ -68,8 +70,14 @@ def search(
     fixed: Iterable[str] = (),
     max_memory_bits: int | None = None,
     fits: Callable[[Config], bool] | None = None,
+    segments: Segments | None = None,
 ) -> Found:
-    """The best classifier like `model` that is within the limits. The parameters named in `fixed` stay as they are."""
+    """The best classifier like `model` that is within the limits. The parameters named in `fixed` stay as they are.
+
+    If the rows are `segments` of recordings, no reading is both trained on and scored.
+    """
+    if model.window is not None:
+        raise InputError("the search for settings cannot be combined with a window")
     if max_memory_bits is not None:
         max_memory_bits = whole("max_memory_bits", max_memory_bits, 1, 1 << 62)
     model = clone(model).set_params(booleanizer=clone(model._given_booleanizer()), random_state=model._seed())
@@ -79,7 +87,8 @@ def search(
     weights = row_weights(model.class_weight, sample_weight, labels, classes)
     kept = np.arange(len(labels)) if weights is None else rows_with_weight(weights)
     shown = table if len(kept) == len(labels) else table.take(kept)
-    trials = Trials(model, shown, labels[kept], classes, None if weights is None else weights[kept], model._seed())
+    shares, segments = None if weights is None else weights[kept], segments and segments.take(kept)
+    trials = Trials(model, shown, labels[kept], classes, shares, model._seed(), segments)
 
     given = {name: model.get_params()[name] for name in fixed}
     epochs = whole("epochs", given.get("epochs", _usual_epochs(len(kept), len(classes))), 1, 1 << 30)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -35,7 +34,7 @@ def write(estimator: TsetlinEstimator, path: StrPath, kind: str, targets: JsonOb
         "parameters": _section("parameters", estimator, parameters),
         "booleanizer": booleanizer_to_json(estimator.booleanizer_),
         **targets,
-        "origin": estimator._origin and dataclasses.asdict(estimator._origin),
+        **(estimator._origin.to_json() if estimator._origin else {"origin": None}),
         "rule_in_force": _section("rule_in_force", estimator, estimator._rule_in_force),
         "passes": estimator._passes,
         "validation_scores": estimator.validation_scores_,
@@ -70,7 +69,7 @@ def read(kind: type[Stored], reader: modelfile.Reader) -> Stored:
     rule = versions.new_defaults("rule_in_force", kind) | stored["rule_in_force"]
     estimator._rule_in_force = {name: rule[name] for name in estimator._rule_in_force}
     estimator._passes = whole("passes", stored["passes"], 0, MAX_SEED)
-    estimator._origin = stored["origin"] and Origin.checked(stored["origin"], len(encoding.columns))
+    estimator._origin = stored["origin"] and Origin.checked(stored, encoding)
     estimator.validation_scores_ = [float(score) for score in stored["validation_scores"]]
     return estimator
 

@@ -11,6 +11,7 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 
 from tmhw.data.booleanizer import Booleanizer, encoding_of, table_bits
 from tmhw.data.columns import Columns
+from tmhw.data.segments import Segments
 from tmhw.data.sparse import TableBits
 from tmhw.engine import native
 from tmhw.estimators import passes
@@ -43,6 +44,13 @@ def folds_of(targets: NDArray[np.int32], seed: int) -> list[Fold]:
     return [Fold(np.setdiff1d(rows, scored), scored) for scored in held]
 
 
+def _segment_folds(segments: Segments, targets: NDArray[np.int32], seed: int) -> list[Fold]:
+    """Up to eight different ways to hold out a quarter, as `--holdout` does it."""
+    splits = (segments.split(targets, 0.25, (seed + i) % (1 << 32)) for i in range(8))
+    distinct = {held.tobytes(): (trained, held) for trained, held in splits}
+    return [Fold(np.flatnonzero(trained), np.flatnonzero(held)) for trained, held in distinct.values()]
+
+
 class Trials:
     """One table, ready for many machines to be tried on it.
 
@@ -58,10 +66,11 @@ class Trials:
         classes: NDArray[Any],
         weights: Weights,
         seed: int,
+        segments: Segments | None = None,
     ) -> None:
         self.table, self.weights, self.seed = table, weights, seed
         self.targets = np.searchsorted(classes, labels).astype(np.int32)
-        self.folds = folds_of(self.targets, seed)
+        self.folds = _segment_folds(segments, self.targets, seed) if segments else folds_of(self.targets, seed)
         self._model, self._n_classes = model, len(classes)
         self._booleanizers: dict[tuple[int, str], Booleanizer] = {}
         self._encoded: dict[Booleanizer, tuple[TableBits, TableBits]] = {}

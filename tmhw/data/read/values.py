@@ -32,6 +32,9 @@ class ReadOptions:
     missing: Sequence[str] = ()
     keep_case: bool = False
     drop_unlabelled: bool = False
+    segment: int | None = None
+    hop: int | None = None
+    group: Sequence[str] = ()
 
 
 def _is_blank(cell: str, options: ReadOptions) -> bool:

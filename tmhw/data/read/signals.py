@@ -1,0 +1,87 @@
+"""A long table of sensor readings, with a row for each time step, as segments."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tmhw.data.columns import Columns
+from tmhw.data.read.table import MAX_CELLS, Table
+from tmhw.data.read.values import ReadOptions, read_words
+from tmhw.data.segments import Segmenting, Segments
+from tmhw.errors import InputError
+
+
+def cut(
+    table: Table,
+    all_lines: list[int],
+    readings: Columns,
+    labels: NDArray[Any] | None,
+    how: Segmenting,
+    options: ReadOptions,
+) -> tuple[Columns, NDArray[Any] | None, Segments]:
+    """The segments of `readings`, their labels and their places. All three inputs have the rows of `table`.
+
+    `all_lines` also has the lines that were left out of it for want of a label. No segment spans such a gap.
+    """
+    groups = {table.name(index): _groups(table, index, options) for index in how.groups}
+    lines = np.array(table.lines)
+    breaks = np.diff(np.searchsorted(all_lines, lines)) > 1
+    for values in (*groups.values(), *([] if labels is None else [labels])):
+        breaks |= values[1:] != values[:-1]
+    runs = np.append(0, breaks.cumsum())
+    first = how.first_rows(runs)
+    width = readings.shape[1]
+    if len(first) * how.length * width > MAX_CELLS:
+        raise InputError(
+            f"its {len(first):,} segments would hold over {MAX_CELLS:,} readings, the limit. Give a larger --hop"
+        )
+    sizes = np.bincount(runs)
+    if len(short := sizes[sizes < how.length]):
+        warnings.warn(
+            f"left out {short.sum():,} of {len(runs):,} rows, since they are in runs of one group and one label that "
+            f"are shorter than a segment; the first is on line {lines[(sizes[runs] < how.length).argmax()]}",
+            stacklevel=2,
+        )
+    samples = np.column_stack(readings.values)[first[:, None] + np.arange(how.length)]
+    X = Columns(
+        samples.reshape(len(first), -1).T,
+        categorical=readings.categorical,
+        sample_shape=samples.shape[1:],
+        channels=[readings.name(i) for i in range(width)],
+    )
+    places = Segments(
+        lines[first], lines[first + how.length - 1], runs[first], {n: g[first] for n, g in groups.items()}
+    )
+    return X, None if labels is None else labels[first], places
+
+
+def _groups(table: Table, index: int, options: ReadOptions) -> NDArray[np.object_]:
+    words = read_words(table, index, options)
+    if None in (found := words.tolist()):
+        raise InputError(
+            f"line {table.lines[found.index(None)]} has no group in column {table.name(index)!r}; every row needs one"
+        )
+    return words
+
+
+def warn_of_bookkeeping(X: Columns, kept: set[int]) -> None:
+    """Point out a channel that looks like a clock or a recording's number. Those in `kept` are known to be wanted."""
+    assert X.sample_shape is not None and X.channels is not None
+    if X.sample_shape[0] < 8:  # so few true readings may well stand still, or rise
+        return
+    for index, (name, values) in enumerate(zip(X.channels, X.by_channel(X.channels).values, strict=True)):
+        segments = values.reshape(X.shape[0], -1)
+        earlier, later = segments[:, :-1], segments[:, 1:]
+        if index in kept:
+            continue
+        if (earlier == later).all() and (values != values[0]).any():
+            doubt = "never changes within a segment, so it may name a person or a recording"
+        elif values.dtype != object and (earlier < later).all():
+            doubt = "always rises, so it may be a clock"
+        else:
+            continue
+        warnings.warn(f"column {name!r} {doubt}. Give --ignore {name!r}, or --keep {name!r} if not", stacklevel=2)
