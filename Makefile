@@ -19,7 +19,7 @@ KERNELS := setup.py pyproject.toml $(wildcard tmhw/engine/*.pyx tmhw/engine/*.px
 PEER := PYTHONPATH=. .peers/bin/python
 NEEDS_DATA = @test -d "$$TMHW_DATA" || { echo "make $@ needs DATA=folder; see docs/benchmarks.md"; exit 2; }
 
-.PHONY: help verilog sim test test-long lint mnist bitstream bench bench-mnist bench-hardware bench-bandits bench-tables clean
+.PHONY: help verilog sim test test-long lint mnist bitstream bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables clean
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
 
@@ -75,6 +75,12 @@ bench: .venv/.hw .peers/.ready ## Time the engine beside its peers; needs Fashio
 bench-mnist: .venv/.hw ## Time fuzzy and strict clauses to 98% on MNIST; needs DATA=folder
 	$(NEEDS_DATA)
 	.venv/bin/python benchmarks/mnist_time.py "$$TMHW_DATA"
+
+bench-conv: .venv/.hw .peers/.ready ## Time convolution beside tmu, and train a large machine; needs DATA= and FASHION=
+	$(NEEDS_DATA)
+	.venv/bin/python benchmarks/convolution.py speed "$$TMHW_DATA"
+	.venv/bin/python benchmarks/convolution.py large "$$TMHW_DATA"
+	.venv/bin/python benchmarks/convolution.py large "$(FASHION)"
 
 bench-hardware: .venv/.dev .tools/.ready ## Verify, synthesize and route the reference cores; needs DATA=folder
 	$(NEEDS_DATA)

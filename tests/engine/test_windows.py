@@ -154,7 +154,7 @@ def test_input_that_is_not_the_bits_of_a_sample_is_refused():
 
 @pytest.mark.parametrize(
     ("field", "value", "words"),
-    [("height", 99, "must fit"), ("dilation", 0, "positive"), ("depth", 500, "cannot hold"), ("rows", 1 << 40, "room")],
+    [("height", 99, "must fit"), ("dilation", 0, "positive"), ("depth", 500, "cannot hold"), ("rows", 1 << 21, "room")],
 )
 def test_the_kernels_check_a_window_for_themselves(field, value, words):
     machine = Machine(windowed_config(0))

@@ -7,6 +7,15 @@ import numpy as np
 
 import tmhw
 
+#: The shape of a sample and of a patch, for the convolutional kinds.
+SHAPES = {
+    "square": ((6, 6), (3, 2)),
+    "wide": ((4, 7, 2), (2, 3)),
+    "tall": ((8, 3), (4, 2)),
+    "signal": ((12, 1, 3), (3, 1)),
+    "whole": ((3, 5), (3, 5)),
+}
+
 
 def train_and_import(kind, folder):
     rng = np.random.RandomState(0)
@@ -14,20 +23,26 @@ def train_and_import(kind, folder):
     y = np.where(rng.rand(1500) < 0.2, rng.randint(3, size=1500), X[:, :3].sum(axis=1) % 3).astype(np.uint32)
     if kind.endswith("two"):
         y %= 2
+    patch = None
+    if kind.split("-")[-1] in SHAPES:
+        shape, patch = SHAPES[kind.split("-")[-1]]
+        X = (rng.rand(1500, *shape) < 0.15 + 0.25 * y.reshape(-1, *[1] * len(shape))).astype(np.uint32)
     if kind.startswith("tmu"):
         from tmu.models.classification.coalesced_classifier import TMCoalescedClassifier
         from tmu.models.classification.vanilla_classifier import TMClassifier
 
-        patches = {"patch_dim": (2, 2)} if "convolutional" in kind else {}
+        patches = {"patch_dim": patch}
         peer = (TMCoalescedClassifier if "coalesced" in kind else TMClassifier)(
             20, 8, 3.0, weighted_clauses=kind != "tmu", seed=1, **patches
         )
-        peer.fit(X[:500].reshape(-1, 3, 7) if patches else X[:500], y[:500])
+        peer.fit(X[:500], y[:500])
         importer, predict = tmhw.from_tmu, peer.predict
     elif kind.startswith("py"):
-        from pyTsetlinMachine.tm import MultiClassTsetlinMachine
+        from pyTsetlinMachine.tm import MultiClassConvolutionalTsetlinMachine2D, MultiClassTsetlinMachine
 
         peer = MultiClassTsetlinMachine(40, 2, 3.0, weighted_clauses="weighted" in kind, indexed="indexed" in kind)
+        if patch:
+            peer = MultiClassConvolutionalTsetlinMachine2D(20, 15, 3.0, patch, weighted_clauses=True)
         peer.fit(X[:500], y[:500], epochs=3)
         importer, predict = tmhw.from_pytsetlinmachine, peer.predict
     else:
@@ -40,11 +55,8 @@ def train_and_import(kind, folder):
         trainer.train()
         predictor = peer.get_predictor()
         importer, predict = tmhw.from_green_tsetlin, lambda X: [predictor.predict(x) for x in X.astype(np.uint8)]
-    try:
-        importer(peer).save(folder / "model.npz")
-        np.savez(folder / "peer.npz", X=X, y=y, predictions=predict(X))
-    except tmhw.InputError as error:
-        (folder / "refused.txt").write_text(str(error))
+    importer(peer).save(folder / "model.npz")
+    np.savez(folder / "peer.npz", X=X, y=y, predictions=predict(X))
 
 
 for kind in sys.argv[2:]:

@@ -10,6 +10,8 @@ import tmhw
 from tmhw.sim import SimulatedCore
 
 KINDS = ["tmu", "tmu-weighted", "tmu-coalesced", "py", "py-weighted", "py-indexed-two", "green"]
+CONVOLUTIONAL = ["tmu-square", "tmu-wide", "tmu-whole", "tmu-coalesced-tall", "tmu-coalesced-signal"]
+CONVOLUTIONAL += ["py-square", "py-wide", "py-tall", "py-signal"]
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +19,7 @@ def peers(tmp_path_factory):
     """A folder for each kind of model. One process trains them all, since starting it takes longer than training."""
     folder = tmp_path_factory.mktemp("peers")
     python, script = ROOT / ".peers/bin/python", ROOT / "tests/estimators/peer_models.py"
-    run(python, "-P", script, folder, *KINDS, "tmu-convolutional", env=os.environ | {"PYTHONPATH": str(ROOT)})
+    run(python, "-P", script, folder, *KINDS, *CONVOLUTIONAL, env=os.environ | {"PYTHONPATH": str(ROOT)})
     return folder
 
 
@@ -29,7 +31,7 @@ def test_an_import_predicts_as_its_source_in_software_and_in_verilog(kind, peers
         np.testing.assert_array_equal(core.predict(peer["X"]), peer["predictions"])
     if kind == "py-weighted":
         assert (model.class_sums(peer["X"]).argmax(axis=1) != peer["predictions"]).any(), "the clamp must matter here"
-    if kind in ("tmu-coalesced", "green"):
+    if kind == "green":
         with pytest.raises(tmhw.InputError, match="cannot be trained on"):
             model.partial_fit(peer["X"], peer["y"])
     else:
@@ -37,8 +39,14 @@ def test_an_import_predicts_as_its_source_in_software_and_in_verilog(kind, peers
         assert (model.partial_fit(peer["X"], peer["y"]).states_ != before).any()
 
 
-def test_a_convolutional_model_is_refused(peers):
-    assert "this tmu model is convolutional" in (peers / "tmu-convolutional/refused.txt").read_text()
+@pytest.mark.parametrize("kind", CONVOLUTIONAL)
+def test_a_convolutional_import_predicts_as_its_source_and_goes_on_learning(kind, peers):
+    model, peer = tmhw.load(peers / kind / "model.npz"), dict(np.load(peers / kind / "peer.npz"))
+    assert len(set(peer["predictions"])) == 3
+    for X in (peer["X"], peer["X"].astype(np.uint8), peer["X"].reshape(1500, -1)):
+        np.testing.assert_array_equal(model.predict(X), peer["predictions"])
+    before = model.states_
+    assert (model.partial_fit(peer["X"], peer["y"]).states_ != before).any()
 
 
 @pytest.mark.parametrize("importer", [tmhw.from_tmu, tmhw.from_pytsetlinmachine, tmhw.from_green_tsetlin])

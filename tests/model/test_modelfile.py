@@ -77,6 +77,13 @@ def test_a_stored_fuzzy_sample_of_version_2_goes_on_as_it_did(kind):
     assert got[-20:] == json.loads((STORED / "v2-expected.json").read_text())[kind]
 
 
+@pytest.mark.parametrize("kind", ["window", "window-frozen"])
+def test_a_stored_coalesced_sample_with_a_window_goes_on_as_it_did(kind):
+    model, X = tmhw.load(STORED / f"v2-{kind}.npz"), np.random.RandomState(0).randint(2, size=(60, 6, 5, 2))
+    got = (model.partial_fit(X, X[:, 0, 0].sum(axis=1)) if kind == "window" else model).class_sums(X).tolist()
+    assert got[-20:] == json.loads((STORED / "v2-expected.json").read_text())[kind]
+
+
 @pytest.mark.parametrize(("tolerance", "version"), [(None, 1), (3, 2)])
 def test_a_model_is_written_in_the_oldest_version_that_holds_it(path, tolerance, version):
     small_iris(tolerance=tolerance).save(path)

@@ -84,6 +84,8 @@ class Encoding:
     passthrough: bool = False
     shape: tuple[int, ...] | None = None
     channels: tuple[str, ...] = ()
+    #: Another shape in which the same values, in the same order, may come: the one that an imported model's source took.
+    source_shape: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
         if self.shape is None:
@@ -135,12 +137,14 @@ class Encoding:
         if stored["passthrough"] and any(column != Column(column.name, (0.0,)) for column in columns):
             raise InputError("its encoding passes bits through but also holds thresholds")
         shape = tuple(stored["shape"]) if "shape" in stored else None
-        return cls(
-            columns, bool(stored["named"]), bool(stored["passthrough"]), shape, tuple(stored.get("channels", ()))
-        )
+        source_shape = tuple(stored["source_shape"]) if "source_shape" in stored else None
+        channels = tuple(stored.get("channels", ()))
+        return cls(columns, bool(stored["named"]), bool(stored["passthrough"]), shape, channels, source_shape)
 
     def to_json(self) -> JsonObject:
         stored = dataclasses.asdict(self)
+        if self.source_shape is None:
+            del stored["source_shape"]
         if self.shape is None:
             del stored["shape"], stored["channels"]
         return stored
@@ -229,6 +233,8 @@ class Encoding:
 
     def _check_width(self, table: Columns) -> None:
         width, given = table.shape[1], table.sample_shape
+        if given and self.source_shape and _long_axes(given) == _long_axes(self.source_shape):
+            given = None  # it is read as a flat row is
         if self.shape and (_long_axes(given) != _long_axes(self.shape) if given else width != len(self.columns)):
             raise InputError(f"a sample of X has the shape {given or (width,)}, but the model takes {self.shape}")
         if width != len(self.columns):

@@ -197,7 +197,7 @@ class Trainer:
                 progress(len(part))
 
     def _run(self, samples: Bits, steps: NDArray[np.int32], mask: Bits, threads: int) -> None:
-        pools = len(mask)
+        pools = self.machine.config.n_pools
         if threads == 1 or pools == 1 or len(steps) < 32:
             self._train(0, pools, samples, steps, mask)
             return

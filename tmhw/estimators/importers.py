@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,13 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 
-from tmhw.data.booleanizer import Booleanizer, booleanizer_of, fitted_copy
+from tmhw.data.booleanizer import Booleanizer, booleanizer_of, encoding_of, fitted_copy
 from tmhw.data.encoding import Encoding
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
-from tmhw.model.config import MAX_S, MAX_T, Config, alternating_polarity
+from tmhw.estimators.windows import encoding_under
+from tmhw.model.config import MAX_S, MAX_SUM, MAX_T, Config, alternating_polarity
 from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
+from tmhw.model.window import Window
 
 #: Another library's model. None of those libraries is imported, so their classes cannot be named here.
 ForeignModel = Any
@@ -61,32 +64,39 @@ def from_arrays(
 def from_tmu(
     model: ForeignModel, *, classes: ArrayLike | None = None, booleanizer: Booleanizer | None = None
 ) -> TsetlinClassifier:
-    """From a trained tmu `TMClassifier` or `TMCoalescedClassifier`. A coalesced one cannot be trained on."""
+    """From a trained tmu `TMClassifier` or `TMCoalescedClassifier`, with or without `patch_dim`."""
     with _reading(model, "tmu", ("TMClassifier", "TMCoalescedClassifier")):
         keys = list(model.weight_banks.classes())
         coalesced = "TMCoalescedClassifier" in _kinds(model)
         banks = [model.clause_bank] if coalesced else [model.clause_banks[key] for key in keys]
-        if banks[0].number_of_patches != 1:
-            raise InputError("this tmu model is convolutional, a kind that tmhw does not have")
         weights = np.array([model.weight_banks[key].get_weights() for key in (sorted(keys) if coalesced else keys)])
         bank = banks[0]
+        window = None if model.patch_dim is None else _window(bank.dim, bank.patch_dim)
         shape = (bank.number_of_clauses, bank.number_of_literals, bank.number_of_state_bits_ta)
         states = np.array([_states(bank.clause_bank, *shape) for bank in banks])
         if not coalesced and shape[0] % 2 == 0:  # tmu has the positive clauses first
             order = np.arange(shape[0]).reshape(2, -1).T.ravel()
             states, weights = states[:, order], weights[:, order]
         boost, budget = model.boost_true_positive_feedback, model.max_included_literals
-        return _trainable(model, states, shape[2], weights, boost, budget, None, classes, booleanizer)
+        return _trainable(model, states, shape[2], weights, boost, budget, None, window, classes, booleanizer)
 
 
 def from_pytsetlinmachine(
     model: ForeignModel, *, classes: ArrayLike | None = None, booleanizer: Booleanizer | None = None
 ) -> TsetlinClassifier:
-    """From a trained `MultiClassTsetlinMachine`. As there, sums are clamped to T before the argmax."""
-    with _reading(model, "pyTsetlinMachine", ("MultiClassTsetlinMachine",)):
-        if model.mc_tm is None:
+    """From a trained `MultiClassTsetlinMachine` or `MultiClassConvolutionalTsetlinMachine2D`.
+
+    As there, sums are clamped to T before the argmax.
+    """
+    kinds = ("MultiClassTsetlinMachine", "MultiClassConvolutionalTsetlinMachine2D")
+    with _reading(model, "pyTsetlinMachine", kinds):
+        convolutional = kinds[1] in _kinds(model)
+        if (model.mc_ctm if convolutional else model.mc_tm) is None:
             raise InputError("this pyTsetlinMachine model has not been trained")
-        if model.indexed and not model.append_negated:
+        window = None
+        if convolutional:
+            window = _window((model.dim_x, model.dim_y, model.dim_z), model.patch_dim)
+        elif model.indexed and not model.append_negated:
             raise InputError("an indexed pyTsetlinMachine model without negated literals cannot be imported")
         shape = (model.number_of_clauses, model.number_of_features, model.number_of_state_bits)
         stored = model.get_state()
@@ -95,13 +105,13 @@ def from_pytsetlinmachine(
             states = np.concatenate([states, np.zeros_like(states)], axis=-1)
         weights = np.array([magnitudes for magnitudes, _ in stored], np.int64) * alternating_polarity(shape[0])
         boost, budget = model.boost_true_positive_feedback, model.max_included_literals
-        return _trainable(model, states, shape[2], weights, boost, budget, model.T, classes, booleanizer)
+        return _trainable(model, states, shape[2], weights, boost, budget, model.T, window, classes, booleanizer)
 
 
 def from_green_tsetlin(
     model: ForeignModel, *, classes: ArrayLike | None = None, booleanizer: Booleanizer | None = None
 ) -> TsetlinClassifier:
-    """From a trained green-tsetlin `TsetlinMachine`. It is coalesced, so it cannot be trained on."""
+    """From a trained green-tsetlin `TsetlinMachine`. Only its clauses and weights are taken."""
     with _reading(model, "green-tsetlin", ("TsetlinMachine",)):
         if model._state is None:
             raise InputError("this green-tsetlin model has not been trained")
@@ -115,8 +125,8 @@ def _kinds(model: ForeignModel) -> list[str]:
 @contextmanager
 def _reading(model: ForeignModel, library: str, kinds: tuple[str, ...]) -> Iterator[None]:
     name = type(model).__name__
-    if "Convolutional" in name:
-        raise InputError(f"{name} is convolutional, a kind that tmhw does not have")
+    if "Convolutional" in name and name not in kinds:
+        raise InputError(f"{name} is convolutional, but not of a kind that can be imported from {library}")
     if not set(kinds) & set(_kinds(model)):
         raise InputError(f"expected a {' or '.join(kinds)} from {library}; got a {name}")
     try:
@@ -125,6 +135,17 @@ def _reading(model: ForeignModel, library: str, kinds: tuple[str, ...]) -> Itera
         raise InputError(
             f"this {name} is untrained, or not laid out as {library}'s dense models are ({error})"
         ) from None
+
+
+def _window(shape: Sequence[int], patch: Sequence[int]) -> Window:
+    """The window of tmu or pyTsetlinMachine, which take the first axis of a sample and of a patch as the width.
+
+    They read the C-ordered bits all the same, so an image that is not square is cut into other rows than its own.
+    """
+    (columns, rows, depth), (width, height) = shape, patch
+    if rows == 1:  # a signal, which is one column here
+        rows, columns, height, width = columns, rows, width, height
+    return Window(rows, columns, depth, height, width)
 
 
 def _states(planes: NDArray[Any], clauses: int, literals: int, state_bits: int) -> NDArray[np.uint32]:
@@ -146,6 +167,7 @@ def _trainable(
     boost: int,
     budget: int | None,
     sum_clamp: int | None,
+    window: Window | None,
     classes: ArrayLike | None,
     booleanizer: Booleanizer | None,
 ) -> TsetlinClassifier:
@@ -153,13 +175,14 @@ def _trainable(
     banks, clauses = weights.shape
     if banks < 2:
         raise InputError("this model has only one class")
-    magnitudes = weights * alternating_polarity(clauses)
-    fits = (
-        len(states) == banks and clauses % 2 == 0 and state_bits <= 16 and source.T <= MAX_T and 1 <= source.s <= MAX_S
-    )
+    coalesced = len(states) < banks
+    magnitudes = np.abs(weights.astype(np.int64)) if coalesced else weights * alternating_polarity(clauses)
+    weight_bits = max(12, int(magnitudes.max()).bit_length())
+    fits = clauses > 1 and clauses << weight_bits <= MAX_SUM if coalesced else clauses % 2 == 0
+    fits = fits and state_bits <= 16 and source.T <= MAX_T and 1 <= source.s <= MAX_S
     if not fits or magnitudes.min() < 0 or magnitudes.max() >= 1 << 16:
-        include = states >> (state_bits - 1)
-        return from_arrays(include, weights, classes=classes, booleanizer=booleanizer, sum_clamp=sum_clamp)
+        voter = Voter.from_arrays(states >> (state_bits - 1), weights, sum_clamp, window=window)
+        return _wrap_foreign(TsetlinClassifier(clauses, weighted=True), voter, classes, booleanizer)
     model = TsetlinClassifier(
         clauses,
         int(source.T),
@@ -167,14 +190,29 @@ def _trainable(
         state_bits=state_bits,
         weighted=bool(source.weighted_clauses or (magnitudes != 1).any()),
         boost_true_positive=bool(boost),
-        weight_bits=max(12, int(magnitudes.max()).bit_length()),
+        weight_bits=weight_bits,
         max_literals=budget if budget and budget < states.shape[2] else None,
         bank_per_class=True,
+        coalesced=coalesced,
     )
-    machine = Machine(Config(states.shape[2] // 2, banks, sum_clamp=sum_clamp, **model._rule()))
+    n_features = window.n_features if window else states.shape[2] // 2
+    machine = Machine(Config(n_features, banks, sum_clamp=sum_clamp, window=window, **model._rule()))
     machine.set_states(states)
     machine.weights[:] = weights
-    return _wrap(model, machine, classes, booleanizer)
+    return _wrap_foreign(model, machine, classes, booleanizer)
+
+
+def _wrap_foreign(
+    model: TsetlinClassifier, state: Machine | Voter, classes: ArrayLike | None, booleanizer: Booleanizer | None
+) -> TsetlinClassifier:
+    """As `_wrap`, but images that are not square are also taken in the shape that the source took; see `_window`."""
+    window = state.voter().window
+    if window and window.columns not in (1, window.rows):
+        given = fitted_copy(booleanizer or booleanizer_of(Encoding.of_bits(window.n_features)), window.n_features)
+        encoding = encoding_under(window, encoding_of(given))
+        source_shape = window.columns, window.rows, len(encoding.channels)
+        booleanizer = booleanizer_of(dataclasses.replace(encoding, source_shape=source_shape), given)
+    return _wrap(model, state, classes, booleanizer)
 
 
 def _wrap(
