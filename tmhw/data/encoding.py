@@ -84,7 +84,7 @@ class Encoding:
     passthrough: bool = False
     shape: tuple[int, ...] | None = None
     channels: tuple[str, ...] = ()
-    #: Another shape in which the same values, in the same order, may come: the one that an imported model's source took.
+    #: Another shape in which the same values, in the same order, may come: that of an imported model's source.
     source_shape: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
