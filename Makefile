@@ -19,7 +19,11 @@ KERNELS := setup.py pyproject.toml $(wildcard tmhw/engine/*.pyx tmhw/engine/*.px
 PEER := PYTHONPATH=. .peers/bin/python
 NEEDS_DATA = @test -d "$$TMHW_DATA" || { echo "make $@ needs DATA=folder; see docs/benchmarks.md"; exit 2; }
 
+<<<<<<< Updated upstream
 .PHONY: help verilog sim test test-long lint mnist bitstream bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables clean
+=======
+.PHONY: help verilog sim test test-long lint mnist watch bitstream bench bench-mnist bench-hardware bench-bandits bench-tables clean
+>>>>>>> Stashed changes
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
 
@@ -66,6 +70,14 @@ $(TMHW) train "$$TMHW_DATA" --coalesced --window 10x10 --clauses 128 --T 400 --s
 $(TMHW) verilog build/mnist_conv.npz -o rtl/mnist_conv --name mnist_conv --part ecp5-25f --lanes 34 --places-per-cycle 76 $(VERILOG)
 endef
 
+watch: .venv/.example .tools/.ready ## Train on seven people's smartwatches, and let the simulated core adapt to three more
+	.venv/bin/python benchmarks/watch_data.py build/watch
+	$(TMHW) train build/watch/known.csv --test build/watch/new.csv --segment 128 --hop 64 --group subject --group recording \
+		--coalesced --window 4 --dilation 8 --no-positions --bits 8 --clauses 256 --T 400 --s 3 --max-literals 16 \
+		--weight-bits 6 -o build/watch.npz $(TRAIN)
+	$(TMHW) verilog build/watch.npz -o rtl/watch --name watch --raw s16 $(VERILOG)
+	.venv/bin/python benchmarks/watch.py rtl/watch build/watch/new.csv
+
 bitstream: .venv/.synth ## Build the iCEBreaker learner in build/icebreaker/, for Iris or DATA=my.csv
 	.venv/bin/python rtl/icebreaker/build.py "$${TMHW_DATA:-tmhw/data/iris.csv}" build/icebreaker
 
@@ -104,7 +116,7 @@ clean: ## Remove the environments and build products, but no bundle
 	$(PYTHON) -m venv .venv
 
 # Each install compiles the kernels, so `dev` also stands for the extras that it contains.
-.venv/.hw .venv/.sim .venv/.synth .venv/.dev: .venv/.%: $(KERNELS) | .venv/bin/pip
+.venv/.hw .venv/.sim .venv/.synth .venv/.example .venv/.dev: .venv/.%: $(KERNELS) | .venv/bin/pip
 	.venv/bin/pip install --quiet --editable ".[$*]"
 	touch $@ $(if $(filter dev,$*),.venv/.hw .venv/.sim .venv/.synth)
 

@@ -42,8 +42,14 @@ class Kind:
     #: Values for the names in `choices`, in their order, that have done well on many tables. They are tried first.
     favourites: tuple[tuple[object, ...], ...] = ()
 
+    @property
+    def is_coalesced(self) -> bool:
+        return bool(self.marks.get("coalesced"))
+
     def allows(self, fixed: Settings) -> bool:
         """Whether the user's own settings leave room for this kind."""
+        if fixed.get("coalesced"):  # such a machine has weights, whatever `weighted` says
+            return self.is_coalesced
         is_fuzzy = "tolerance" in self.choices
         if fixed.get("boost_true_positive") is False if is_fuzzy else fixed.get("tolerance"):
             return False
@@ -91,6 +97,12 @@ KINDS = (
         choices={**_STRICT, "margin": (0.5, 1, 1.5)},
         unit_margin=lambda clauses, _: math.sqrt(clauses),
         favourites=((5, None, 1),),
+    ),
+    Kind(
+        marks={"coalesced": True, "weighted": True},
+        choices={**_STRICT, "margin": (1, 2, 4, 8)},
+        unit_margin=lambda clauses, _: clauses,
+        favourites=((2, 32, 4), (5, 32, 2)),
     ),
 )
 
@@ -186,11 +198,22 @@ class Space:
     @functools.cached_property
     def is_tight(self) -> bool:
         """Whether memory is so short that clauses must be traded against thresholds and state bits."""
-        recipe = next(self._recipes(_ROOMY, 0))
-        return not self._fits(self.config_of(recipe.settings(100)))
+        return not self._fits(self._usual)
 
-    def _recipes(self, shapes: Choices, seed: int) -> Iterator[Recipe]:
-        kinds = [kind for kind in KINDS if kind.allows(self.fixed)]
+    @functools.cached_property
+    def _usual(self) -> Config:
+        """An everyday machine for this table."""
+        kind = next(kind for kind in KINDS if kind.allows(self.fixed))
+        return self.config_of(next(self._recipes(_ROOMY, 0, [kind])).settings(100))
+
+    @functools.cached_property
+    def _kinds(self) -> list[Kind]:
+        """Sharing clauses saves memory and not work, so it is tried only if many banks must share little memory."""
+        may_share = self.fixed.get("coalesced") or (self.is_tight and self._usual.n_banks > 2)
+        return [kind for kind in KINDS if kind.allows(self.fixed) and (may_share or not kind.is_coalesced)]
+
+    def _recipes(self, shapes: Choices, seed: int, kinds: list[Kind] | None = None) -> Iterator[Recipe]:
+        kinds = kinds or self._kinds
         shapes = self._possible(shapes)
         if shapes == self._possible(_ROOMY):
             richest = {name: values[-1] for name, values in shapes.items()}
@@ -229,7 +252,7 @@ class Space:
         else:
             smallest = sized(2)
             most = min(self.max_clauses, MAX_AUTOMATA // (smallest.n_pools * max(256, smallest.n_literals)))
-            most = min(most, 2 * (MAX_SUM // (smallest.max_weight * smallest.max_output)))
+            most = min(most, 2 * (MAX_SUM // smallest.largest_sum))
             sizes = [size for size in SIZES if size <= most]
             affordable = bisect.bisect(sizes, self.max_step_work, key=lambda size: step_work(sized(size)))
             sizes = sizes[: max(affordable, bisect.bisect(sizes, 20))]  # however large the table, 20 are allowed
