@@ -1,4 +1,4 @@
-"""Lets the learner core that `make watch` wrote adapt to each new wearer, in simulation, and scores it before and after.
+"""Lets the simulated core that `make watch` wrote adapt to each new wearer, and scores it before and after.
 
 The core learns from the first quarter of each of a wearer's recordings, and is scored on the rest.
 """
