@@ -19,11 +19,7 @@ KERNELS := setup.py pyproject.toml $(wildcard tmhw/engine/*.pyx tmhw/engine/*.px
 PEER := PYTHONPATH=. .peers/bin/python
 NEEDS_DATA = @test -d "$$TMHW_DATA" || { echo "make $@ needs DATA=folder; see docs/benchmarks.md"; exit 2; }
 
-<<<<<<< Updated upstream
-.PHONY: help verilog sim test test-long lint mnist bitstream bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables clean
-=======
-.PHONY: help verilog sim test test-long lint mnist watch bitstream bench bench-mnist bench-hardware bench-bandits bench-tables clean
->>>>>>> Stashed changes
+.PHONY: help verilog sim test test-long lint mnist watch bitstream bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables clean
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
 
