@@ -36,7 +36,7 @@ LAYERS = {
         "cli",
         "__main__",
     ],
-    "tmhw.hw": ["lib", "bus", "datapath input verilog", "coalesced", "learning frozen", "bandit"],
+    "tmhw.hw": ["lib", "bus", "datapath input verilog", "coalesced", "learning frozen", "bandit streaming"],
     "tmhw.flow": ["tools", "yosys render", "host", "cosim formal synth", "cores", "bundle", "audit sweep"],
 }
 SOURCES = sorted((ROOT / "tmhw").rglob("*.py"))

@@ -58,8 +58,10 @@ def verify(args: Namespace) -> Outcome:
     if args.formal:
         _say_if_yosys_is_slow_to_start(args.native)
         proof = prove(core, source, args.native, args.timeout or 3600)
-        report["formal"] = proof.report()
+        unproved = {"left_to_simulation": list(core.left_to_simulation)} if core.left_to_simulation else {}
+        report["formal"] = proof.report() | unproved
         text += "".join(f"\nproved: {claim}" for claim in proof.proved)
+        text += "".join(f"\nleft to simulation: {part}" for part in core.left_to_simulation)
         text += "\n" + fields({"tool": proof.tool, **proof.refutation})
         failed |= bool(proof.refutation)
     return Outcome(report, f"{text}\n{'FAIL' if failed else 'PASS'}", failed)

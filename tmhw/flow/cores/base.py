@@ -63,6 +63,8 @@ class Core(abc.ABC):
     steps_per_rate: ClassVar[int] = 1
     #: Whether `verify --data` reads the file's labels.
     uses_labels: ClassVar[bool] = False
+    #: What `verify --formal` names as checked only by simulation.
+    left_to_simulation: ClassVar[tuple[str, ...]] = ()
 
     #: The circuit's parameters, which templates read.
     design: object

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import abc
 import dataclasses
 import functools
 from collections.abc import Iterator
@@ -30,15 +31,88 @@ from tmhw.flow.synth.memories import Memory
 from tmhw.hw.bus.axi import AxiAdapter
 from tmhw.hw.bus.protocol import words_for
 from tmhw.hw.frozen.core import FrozenCircuit
-from tmhw.hw.frozen.design import CLASS_BITS, FrozenDesign
+from tmhw.hw.frozen.design import CLASS_BITS, FixedModel, FrozenDesign
 from tmhw.model.trained import TrainedModel
 
 
-class FrozenCore(Core):
+class FixedCore(Core):
+    """What the frozen cores share, with a window or without: the result's beat, and the test scenario."""
+
     kind = "frozen"
+    rate_name = "cycles_per_prediction"
+
+    design: FixedModel
+
+    # Packets
+
+    @property
+    def sample_words(self) -> int:
+        """The 32-bit words in which the C driver holds a sample."""
+        return words_for(self.design.beats * self.in_bits)
+
+    @property
+    def column_bits(self) -> int:
+        """The bits of a sample that one column takes."""
+        return self.raw.bits if self.raw else 1
+
+    @abc.abstractmethod
+    def sample(self, row: Integers) -> Packet:
+        """One row of inputs as beats."""
+
+    def result(self, sums: Integers, winner: int) -> Packet:
+        """The one beat that holds a class and then each sum."""
+        fields = sums.astype(f"<i{self.design.field_bits // 8}").tobytes()
+        return [int(winner) | int.from_bytes(fields, "little") << CLASS_BITS]
+
+    def read_result(self, reply: Packet) -> tuple[Integers, int]:
+        """The inverse of `result`."""
+        fields = (reply[0] >> CLASS_BITS).to_bytes((self.out_bits - CLASS_BITS) // 8, "little")
+        return np.frombuffer(fields, f"<i{self.design.field_bits // 8}").astype(np.int32), reply[0] % (1 << CLASS_BITS)
+
+    def classify(self, X: TableLike) -> Request[list[tuple[Integers, int]]]:
+        return requests.ask(map(self.sample, self.inputs(X)), lambda replies: list(map(self.read_result, replies)))
+
+    # Simulation and proof
+
+    @property
+    def patience(self) -> int:
+        return 1000 + 2 * self.design.beats
+
+    @property
+    def cycles_per_step(self) -> int:
+        return 3 * self.design.beats  # Rows are sent twice, and once with stalls.
+
+    @property
+    def timed_rows(self) -> int:
+        """The most rows over which the rate is measured."""
+        return TIMED_STEPS
+
+    def misframed(self, send: Send) -> Iterator[Send]:
+        """Packets of the wrong length, made from a sound one."""
+        yield Send(send.packet[:-1])
+
+    def scenario(self, trial: Trial) -> Iterator[Action]:
+        """Every row under stalls, with a sample cut short halfway, and then the first rows again, timed."""
+        sums = native.class_sums(self.voter, self.bits(trial.inputs))
+        winners, describe = self.voter.head.decide(sums), functools.partial(mismatch.of_result, self.read_result)
+
+        def send(row: int, timed: bool = False) -> Send:
+            return Send(self.sample(trial.inputs[row]), self.result(sums[row], winners[row]), describe, row + 1, timed)
+
+        yield Control(Command.RESET)
+        yield Control(Command.STALL, STALL_PERCENT, trial.seed)
+        for row in range(len(sums)):
+            yield send(row)
+            if row == len(sums) // 2 and self.design.beats > 1:
+                yield from self.misframed(send(row))
+        yield Control(Command.STALL, 0, trial.seed)
+        count = min(len(sums), self.timed_rows)
+        yield from (send(row, timed=row in (0, count - 1)) for row in range(count))
+
+
+class FrozenCore(FixedCore):
     own_options = ("pipeline", "stream_bits")
     template_folders = ("frozen", "common")
-    rate_name = "cycles_per_prediction"
 
     design: FrozenDesign
 
@@ -55,36 +129,11 @@ class FrozenCore(Core):
     def top(self) -> wiring.Component:
         return AxiAdapter(FrozenCircuit(self.design))
 
-    # Packets
-
-    @property
-    def sample_words(self) -> int:
-        """The 32-bit words in which the C driver holds a sample."""
-        return words_for(self.design.beats * self.in_bits)
-
-    @property
-    def column_bits(self) -> int:
-        """The bits of a sample that one column takes."""
-        return self.raw.bits if self.raw else 1
-
     def sample(self, row: Integers) -> Packet:
         """One row of inputs as beats, with no gaps between its columns."""
         bits = (row.astype(np.int64)[:, None] >> np.arange(self.column_bits) & 1).ravel()
         data, size = np.packbits(bits, bitorder="little").tobytes(), self.in_bits // 8
         return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]
-
-    def result(self, sums: Integers, winner: int) -> Packet:
-        """The one beat that holds a class and then each sum."""
-        fields = sums.astype(f"<i{self.design.field_bits // 8}").tobytes()
-        return [int(winner) | int.from_bytes(fields, "little") << CLASS_BITS]
-
-    def read_result(self, reply: Packet) -> tuple[Integers, int]:
-        """The inverse of `result`."""
-        fields = (reply[0] >> CLASS_BITS).to_bytes((self.out_bits - CLASS_BITS) // 8, "little")
-        return np.frombuffer(fields, f"<i{self.design.field_bits // 8}").astype(np.int32), reply[0] % (1 << CLASS_BITS)
-
-    def classify(self, X: TableLike) -> Request[list[tuple[Integers, int]]]:
-        return requests.ask(map(self.sample, self.inputs(X)), lambda replies: list(map(self.read_result, replies)))
 
     # Figures
 
@@ -110,33 +159,7 @@ class FrozenCore(Core):
     def way_to_fit(self) -> str:
         return "use a shorter --pipeline"
 
-    # Simulation and proof
-
-    @property
-    def patience(self) -> int:
-        return 1000 + 2 * self.design.beats
-
-    @property
-    def cycles_per_step(self) -> int:
-        return 3 * self.design.beats  # Rows are sent twice, and once with stalls.
-
-    def scenario(self, trial: Trial) -> Iterator[Action]:
-        """Every row under stalls, with a sample cut short halfway, and then the first rows again, timed."""
-        sums = native.class_sums(self.voter, self.bits(trial.inputs))
-        winners, describe = self.voter.head.decide(sums), functools.partial(mismatch.of_result, self.read_result)
-
-        def send(row: int, timed: bool = False) -> Send:
-            return Send(self.sample(trial.inputs[row]), self.result(sums[row], winners[row]), describe, row + 1, timed)
-
-        yield Control(Command.RESET)
-        yield Control(Command.STALL, STALL_PERCENT, trial.seed)
-        for row in range(len(sums)):
-            yield send(row)
-            if row == len(sums) // 2 and self.design.beats > 1:
-                yield Send(self.sample(trial.inputs[row])[:-1])
-        yield Control(Command.STALL, 0, trial.seed)
-        count = min(len(sums), TIMED_STEPS)
-        yield from (send(row, timed=row in (0, count - 1)) for row in range(count))
+    # Proof
 
     def lemmas(self, outline: Outline) -> list[Lemma]:
         if not accounting.adds_up(self.design):

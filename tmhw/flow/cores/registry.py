@@ -9,10 +9,13 @@ from tmhw.flow.cores.base import Core, Estimator
 from tmhw.flow.cores.frozen import FrozenCore
 from tmhw.flow.cores.learner import LearnerCore
 from tmhw.flow.cores.options import CoreOptions
+from tmhw.flow.cores.streaming import StreamingCore
 from tmhw.model.trained import trained_model
 
 #: Unless the user names a kind, a model gets the first of these that suits it.
 KINDS: dict[str, type[Core]] = {kind.kind: kind for kind in (BanditCore, LearnerCore, FrozenCore)}
+#: Each of these stands in for the kind of the same name, for the models that it suits.
+_SPECIALISTS: tuple[type[Core], ...] = (StreamingCore,)
 
 
 def core_for(estimator: Estimator, options: CoreOptions | None = None) -> Core:
@@ -22,4 +25,5 @@ def core_for(estimator: Estimator, options: CoreOptions | None = None) -> Core:
     chosen = KINDS[one_of("core", options.core or usual.kind, KINDS)]
     if chosen.made_from != usual.made_from:
         raise InputError(f"this model is a {usual.made_from}; use --core {usual.kind}")
+    chosen = next((kind for kind in _SPECIALISTS if kind.kind == chosen.kind and kind.suits(trained)), chosen)
     return chosen(estimator, options)

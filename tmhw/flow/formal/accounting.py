@@ -12,8 +12,9 @@ from collections.abc import Hashable
 import numpy as np
 
 from tmhw.hw.frozen import compressor
-from tmhw.hw.frozen.design import FrozenDesign
+from tmhw.hw.frozen.design import FixedModel, FrozenDesign
 from tmhw.hw.frozen.fuzzy_plan import FuzzyPlan
+from tmhw.hw.streaming.design import StreamingDesign
 from tmhw.model.packing import unpack
 from tmhw.model.voter import Voter
 
@@ -23,6 +24,20 @@ def adds_up(design: FrozenDesign) -> bool:
     if design.fuzzy and not _failures_add_up(design.fuzzy):
         return False
     return all(_bank_adds_up(design, bank) for bank in range(design.voter.n_banks))
+
+
+def turns_add_up(design: StreamingDesign) -> bool:
+    """Whether a streaming core's turns give each term its weight and end within a frame, and no sum can overflow."""
+    limit = 1 << design.sum_bits - 1
+    for bank, lanes in enumerate(design.schedule):
+        owed = _term_weights(design, bank)
+        if not all(-limit <= sum(w for w in owed.values() if w * sign > 0) < limit for sign in (1, -1)):
+            return False
+        for term, weight in (turn for turns in lanes for turn in turns[: design.turns]):
+            owed[term] -= weight
+        if any(owed.values()):
+            return False
+    return design.turns <= design.beats
 
 
 def _bank_adds_up(design: FrozenDesign, bank: int) -> bool:
@@ -89,7 +104,7 @@ def _fuzzy_weights(voter: Voter, plan: FuzzyPlan, bank: int) -> tuple[Counter[Ha
     return weights, reaches
 
 
-def _term_weights(design: FrozenDesign, bank: int) -> Counter[Hashable]:
+def _term_weights(design: FixedModel, bank: int) -> Counter[Hashable]:
     """The model's total weight for each term, and for each conjunction that was left out although it can fire."""
     weights: Counter[Hashable] = Counter()
     clauses = zip(

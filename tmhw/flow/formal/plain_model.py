@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from tmhw.hw.frozen.design import FrozenDesign
+from tmhw.hw.frozen.design import FixedModel, FrozenDesign
+from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.lib.logic import tree
 from tmhw.model.head import SignHead
 from tmhw.model.packing import unpack
@@ -16,8 +17,13 @@ def bits(design: FrozenDesign, sample: str) -> list[str]:
     raw = design.raw
     if raw is None:
         return [f"{sample}[{i}]" for i in range(design.voter.n_features)]
+    return raw_bits(raw, len(raw.encoding.columns), sample)
+
+
+def raw_bits(raw: RawInput, columns: int, sample: str) -> list[str]:
+    """An expression for each bit of the first `columns` columns, from their codes in the vector named `sample`."""
     found = []
-    for i, (column, bounds) in enumerate(zip(raw.encoding.columns, raw.bounds, strict=True)):
+    for i, (column, bounds) in enumerate(zip(raw.encoding.columns[:columns], raw.bounds, strict=False)):
         field = f"{sample}[{i * raw.bits} +: {raw.bits}]"
         value = f"$signed({field})" if raw.signed else f"$signed({{1'b0, {field}}})"
         tests = [f"{value} > {_number(bound)}" for bound in bounds]
@@ -36,7 +42,7 @@ def _number(value: int) -> str:
 
 def clause(voter: Voter, bank: int, number: int, vector: str) -> str:
     """The AND of every literal of `vector` that a clause includes. An empty clause is 0."""
-    n = voter.n_features
+    n = voter.clause_bits
     literals = np.flatnonzero(unpack(voter.include[min(bank, len(voter.include) - 1), number], 2 * n))
     if not len(literals):
         return "1'b0"
@@ -56,7 +62,7 @@ def vote(voter: Voter, bank: int, number: int, vector: str) -> tuple[str, str]:
     return f"wire [{width - 1}:0] {failures} = {count};", f"({failures} < {top} ? {top} - {failures} : 0) * ({weight})"
 
 
-def winner(design: FrozenDesign, sums: list[str]) -> tuple[str, str]:
+def winner(design: FixedModel, sums: list[str]) -> tuple[str, str]:
     """Statements that decide on a class from these sums, and the name of the wire that holds its number."""
     if isinstance(design.voter.head, SignHead):
         return f"wire winner = {sums[0]} >= 0;", "winner"

@@ -6,17 +6,34 @@ from __future__ import annotations
 import itertools
 
 from amaranth import Cat, Module, Mux, Signal, signed
-from amaranth.lib import data
+from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.bus.ports import CoreCircuit
-from tmhw.hw.frozen.design import CLASS_BITS, FrozenDesign
-from tmhw.hw.frozen.steps import steps_of
+from tmhw.hw.frozen.design import CLASS_BITS, FixedModel, FrozenDesign
+from tmhw.hw.frozen.steps import Step, steps_of
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.fifo import Fifo
 from tmhw.hw.lib.logic import delayed, index_bits, is_last, stage, transfers, wire
 
 _INPUT_REGISTER = 1  # the cycle that a sample spends in the registers that gather its beats
+
+
+def result_layout(d: FixedModel) -> data.StructLayout:
+    """A result as it waits in the queue."""
+    sums = data.ArrayLayout(signed(d.sum_bits), d.voter.n_banks)
+    return data.StructLayout({"last": 1, "winner": d.class_bits, "sums": sums})
+
+
+def reply_from(m: Module, d: FixedModel, results: stream.Interface, replies: stream.Interface) -> None:
+    """Offer each result of the queue as one beat, with its fields at their full widths."""
+    sums = [wire(m, f"sum_{bank}", results.p.sums[bank], d.field_bits) for bank in range(d.voter.n_banks)]
+    m.d.comb += [
+        results.ready.eq(replies.ready),
+        replies.valid.eq(results.valid),
+        replies.p.last.eq(results.p.last),
+        replies.p.data.eq(Cat(wire(m, "winner", results.p.winner, CLASS_BITS), *sums)),
+    ]
 
 
 class Classify(Block):
@@ -25,16 +42,16 @@ class Classify(Block):
     Members
     -------
     sample : In
-        A new sample can come in every cycle.
+        The input of the first step. A new one can come in every cycle.
     result : Out
-        Its class in the lowest bits, and then each bank's sum.
+        The outputs of the last step: the class in the lowest bits, and then each bank's sum.
     """
 
     keeps_its_ports = True
 
-    def __init__(self, design: FrozenDesign) -> None:
-        self.steps = steps_of(design)
-        super().__init__({"sample": In(design.sample_bits), "result": Out(sum(map(len, self.steps[-1].outputs)))})
+    def __init__(self, steps: list[Step]) -> None:
+        self.steps = steps
+        super().__init__({"sample": In(len(steps[0].inputs[0])), "result": Out(sum(map(len, steps[-1].outputs)))})
 
     def circuit(self) -> Module:
         m = Module()
@@ -68,14 +85,12 @@ class FrozenCircuit(CoreCircuit):
     @staticmethod
     def queue(d: FrozenDesign) -> Fifo:
         """A new circuit for the queue of results."""
-        sums = data.ArrayLayout(signed(d.sum_bits), d.voter.n_banks)
-        result = data.StructLayout({"last": 1, "winner": d.class_bits, "sums": sums})
-        return Fifo(result, Fifo.LATENCY + 2, reserve=_INPUT_REGISTER + d.pipeline + 1)
+        return Fifo(result_layout(d), Fifo.LATENCY + 2, reserve=_INPUT_REGISTER + d.pipeline + 1)
 
     def circuit(self) -> Module:
         m = Module()
         d, request = self.design, self.requests.p
-        m.submodules.classify = classify = Classify(d)
+        m.submodules.classify = classify = Classify(steps_of(d))
         m.submodules.results = results = self.queue(d)
 
         beat = Signal(index_bits(d.beats))
@@ -86,16 +101,12 @@ class FrozenCircuit(CoreCircuit):
             m.d.sync += self.error.eq(self.error | (request.last & ~last_beat))
         parts = [stage(m, f"beat_{i}", request.data, beat == i if d.beats > 1 else None) for i in range(d.beats)]
 
-        cycles, result = _INPUT_REGISTER + d.pipeline, results.read.p
-        sums = [wire(m, f"sum_{bank}", result.sums[bank], d.field_bits) for bank in range(d.voter.n_banks)]
+        cycles = _INPUT_REGISTER + d.pipeline
         m.d.comb += [
             self.requests.ready.eq(results.room),
             classify.sample.eq(Cat(parts)),
             results.write.valid.eq(delayed(m, "valid", taken & last_beat, cycles, reset=True)),
             results.write.payload.eq(Cat(delayed(m, "last", request.last, cycles), classify.result)),
-            results.read.ready.eq(self.replies.ready),
-            self.replies.valid.eq(results.read.valid),
-            self.replies.p.last.eq(result.last),
-            self.replies.p.data.eq(Cat(wire(m, "winner", result.winner, CLASS_BITS), *sums)),
         ]
+        reply_from(m, d, results.read, self.replies)
         return m

@@ -32,11 +32,59 @@ class Addend(NamedTuple):
     column: int
 
 
-class FrozenDesign:
+class FixedModel:
     """`terms` are the distinct conjunctions that can fire and that count for something.
 
     `term_of[bank, clause]` is the term that equals a clause, or -1 if it never fires or its weights cancel.
-    `pipeline` is the number of register stages in the logic: by default, one after every step.
+    `weights` has, for each bank, the weight of each term that counts there. A sample is `beats` beats of `stream_bits`.
+    """
+
+    terms: list[tuple[int, ...]]
+    weights: list[dict[int, int]]
+    beats: int
+    stream_bits: int
+
+    def __init__(self, voter: Voter, raw: RawInput | None) -> None:
+        self.voter, self.raw = voter, raw
+        literals = sum(int(np.unpackbits(bank).sum()) for bank in voter.include)
+        if literals > MAX_LITERALS:
+            raise InputError(
+                f"the model includes {literals:,} literals; a frozen core takes {MAX_LITERALS:,}. Try tmhw shrink"
+            )
+
+    @property
+    def class_bits(self) -> int:
+        return index_bits(self.voter.n_classes)
+
+    @property
+    def result_bits(self) -> int:
+        return CLASS_BITS + self.voter.n_banks * self.field_bits
+
+    def _merge_clauses(self, simplifier: Simplifier) -> None:
+        shortest, merged = simplifier.merge(self.voter)
+        kept = dict.fromkeys(literals for bank in merged for literals in bank)
+        number: dict[tuple[int, ...] | None, int] = {literals: i for i, literals in enumerate(kept)}
+        self.terms = list(kept)
+        self.weights = [{number[literals]: weight for literals, weight in bank.items()} for bank in merged]
+        self.term_of = np.array([[number.get(literals, -1) for literals in bank] for bank in shortest])
+        self.shortest = shortest
+
+    def factors(self) -> list[list[tuple[int, ...]]]:
+        """Each term as LUT-sized conjunctions. The commonest literals come first, so that terms share those."""
+        uses = Counter(literal for term in self.terms for literal in term)
+        ordered = (sorted(term, key=lambda literal: (-uses[literal], literal)) for term in self.terms)
+        return [[tuple(term[i : i + LUT_INPUTS]) for i in range(0, len(term), LUT_INPUTS)] for term in ordered]
+
+    def _extreme_sums(self) -> list[int]:
+        return [sum(w for w in bank.values() if w * sign > 0) for bank in self.weights for sign in (1, -1)]
+
+    def _size_sums(self, extremes: list[int]) -> None:
+        self.sum_bits = max(2, max(max(extremes), ~min(extremes)).bit_length() + 1)
+        self.field_bits = 16 if self.sum_bits <= 16 else 32
+
+
+class FrozenDesign(FixedModel):
+    """`pipeline` is the number of register stages in the logic: by default, one after every step.
 
     A fuzzy model has its pool in `fuzzy`, and no `term_of`. Its `terms` are the literals of the clauses that are
     counted. Either way, `weights` says what each output bit of the pool counts in each bank.
@@ -45,15 +93,10 @@ class FrozenDesign:
     def __init__(
         self, voter: Voter, raw: RawInput | None = None, pipeline: int | None = None, stream_bits: int | None = None
     ) -> None:
-        self.voter, self.raw = voter, raw
+        super().__init__(voter, raw)
         self.sample_bits = len(raw.encoding.columns) * raw.bits if raw else voter.n_features
         if self.sample_bits > MAX_SAMPLE_BITS or voter.n_features > MAX_SAMPLE_BITS:
             raise InputError(f"a frozen core takes at most {MAX_SAMPLE_BITS:,} bits a sample")
-        literals = sum(int(np.unpackbits(bank).sum()) for bank in voter.include)
-        if literals > MAX_LITERALS:
-            raise InputError(
-                f"the model includes {literals:,} literals; a frozen core takes {MAX_LITERALS:,}. Try tmhw shrink"
-            )
         whole_sample = -(-self.sample_bits // 8) * 8
         self.stream_bits = whole_sample if stream_bits is None else whole("stream_bits", stream_bits, 8, whole_sample)
         if self.stream_bits % 8:
@@ -68,11 +111,10 @@ class FrozenDesign:
             self.output_bits, constants = self.fuzzy.output_bits, self.fuzzy.constants
             extremes = [extreme for bank in banks for extreme in self.fuzzy.extremes(bank)]
         else:
-            self._merge_clauses()
+            self._merge_clauses(Simplifier(voter.n_features, raw.encoding if raw else None))
             self.output_bits, constants = len(self.terms), [0] * voter.n_banks
-            extremes = [sum(w for w in bank.values() if w * sign > 0) for bank in self.weights for sign in (1, -1)]
-        self.sum_bits = max(2, max(max(extremes), ~min(extremes)).bit_length() + 1)
-        self.field_bits = 16 if self.sum_bits <= 16 else 32
+            extremes = self._extreme_sums()
+        self._size_sums(extremes)
         self.addends = [self._addends(self.weights[bank], constants[bank]) for bank in banks]
         if max(map(len, self.addends)) > MAX_HEAP_BITS:
             raise InputError(f"a class sum has more than {MAX_HEAP_BITS:,} bits to add. Try tmhw shrink")
@@ -85,31 +127,6 @@ class FrozenDesign:
         self.pipeline = steps if pipeline is None else whole("pipeline", pipeline, 0, steps)
         #: For each step in order, whether a register follows it. They are spread evenly.
         self.registered = [(i + 1) * self.pipeline // steps > i * self.pipeline // steps for i in range(steps)]
-
-    @property
-    def class_bits(self) -> int:
-        return index_bits(self.voter.n_classes)
-
-    @property
-    def result_bits(self) -> int:
-        return CLASS_BITS + self.voter.n_banks * self.field_bits
-
-    def _merge_clauses(self) -> None:
-        voter = self.voter
-        simplifier = Simplifier(voter.n_features, self.raw.encoding if self.raw else None)
-        shortest, merged = simplifier.merge(voter)
-        kept = dict.fromkeys(literals for bank in merged for literals in bank)
-        number: dict[tuple[int, ...] | None, int] = {literals: i for i, literals in enumerate(kept)}
-        self.terms = list(kept)
-        self.weights = [{number[literals]: weight for literals, weight in bank.items()} for bank in merged]
-        self.term_of = np.array([[number.get(literals, -1) for literals in bank] for bank in shortest])
-        self.shortest = shortest
-
-    def factors(self) -> list[list[tuple[int, ...]]]:
-        """Each term as LUT-sized conjunctions. The commonest literals come first, so that terms share those."""
-        uses = Counter(literal for term in self.terms for literal in term)
-        ordered = (sorted(term, key=lambda literal: (-uses[literal], literal)) for term in self.terms)
-        return [[tuple(term[i : i + LUT_INPUTS]) for i in range(0, len(term), LUT_INPUTS)] for term in ordered]
 
     def _addends(self, weights: dict[int, int], constant: int) -> list[Addend]:
         """-x is (not x) - 1, so negative digits leave a constant."""

@@ -10,7 +10,7 @@ from amaranth import Cat, Module, Value
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.frozen import fuzzy_pool, vote
-from tmhw.hw.frozen.design import FrozenDesign
+from tmhw.hw.frozen.design import FixedModel, FrozenDesign
 from tmhw.hw.frozen.head import head_for
 from tmhw.hw.frozen.pool import TERMS_PER_PORT, evaluate_terms
 from tmhw.hw.input.raw_format import RawInput
@@ -77,7 +77,7 @@ def steps_of(d: FrozenDesign) -> list[Step]:
 
     if d.raw:
         summary = "Turns each column's raw code into its bits, by its thresholds or categories."
-        add("thresholds", summary, [d.voter.n_features], functools.partial(_thresholds, d.raw), next(registered))
+        add("thresholds", summary, [d.voter.n_features], functools.partial(thresholds, d.raw), next(registered))
 
     ports = [min(TERMS_PER_PORT, d.output_bits - at) for at in range(0, d.output_bits, TERMS_PER_PORT)]
     if plan := d.fuzzy:
@@ -107,14 +107,16 @@ def steps_of(d: FrozenDesign) -> list[Step]:
     summary = "The head: out_0 is the class, and the other outputs are the sums that it was decided from."
     return [
         *steps,
-        Step("decide", summary, sums, [d.class_bits, *sums], sum(rest), functools.partial(_decide, d, rest)),
+        Step("decide", summary, sums, [d.class_bits, *sums], sum(rest), functools.partial(decide, d, rest)),
     ]
 
 
-def _thresholds(raw: RawInput, m: Module, inputs: list[Value]) -> list[Value]:
+def thresholds(raw: RawInput, m: Module, inputs: list[Value]) -> list[Value]:
+    """The bits of as many columns as the input has codes."""
     return [Cat(column_bits(raw, i, code) for i, code in enumerate(chunks(inputs[0], raw.bits)))]
 
 
-def _decide(d: FrozenDesign, registered: list[bool], m: Module, sums: list[Value]) -> list[Value]:
+def decide(d: FixedModel, registered: list[bool], m: Module, sums: list[Value]) -> list[Value]:
+    """The class, and the sums as late as it is."""
     winner = head_for(d.voter.head).decide(m, sums, registered)
     return [winner, *(delayed(m, f"sum_{bank}", value, sum(registered)) for bank, value in enumerate(sums))]

@@ -1,0 +1,109 @@
+# amaranth: UnusedElaboratable=no
+"""The frozen core of a model with a window, which takes a pixel every clock."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+from amaranth.lib import wiring
+
+from tmhw.errors import InputError, ToolError
+from tmhw.flow.cores.base import Estimator
+from tmhw.flow.cores.frozen import FixedCore, FrozenCore
+from tmhw.flow.cores.options import CoreOptions
+from tmhw.flow.cosim.commands import Send
+from tmhw.flow.cosim.scenario import TIMED_STEPS
+from tmhw.flow.formal import accounting, lemmas
+from tmhw.flow.formal.lemmas import Lemma
+from tmhw.flow.formal.outline import Outline
+from tmhw.flow.formal.streaming_lemmas import StreamingLemmas
+from tmhw.flow.host.packets import Integers, Packet
+from tmhw.flow.synth.memories import Memory
+from tmhw.hw.bus.axi import AxiAdapter
+from tmhw.hw.streaming.core import StreamingCircuit
+from tmhw.hw.streaming.design import StreamingDesign
+from tmhw.hw.streaming.lines import Delay, gaps_of
+from tmhw.model.trained import TrainedModel
+
+#: The rate is measured over about this many pixels, but at least two frames.
+_TIMED_PIXELS = 2000
+
+
+class StreamingCore(FixedCore):
+    own_options = FrozenCore.own_options  # They are refused below, with a better reason than the usual one.
+    template_folders = ("streaming", "frozen", "common")
+    left_to_simulation = (
+        "the line buffers and the counters that give each place its view",
+        "what a short or long frame does",
+        "that the queue of results loses none under backpressure",
+    )
+
+    design: StreamingDesign
+
+    def __init__(self, estimator: Estimator, options: CoreOptions) -> None:
+        super().__init__(estimator, options)
+        for name in self.own_options:
+            if getattr(options, name) is not None:
+                raise InputError(
+                    f"--{name.replace('_', '-')} does not apply to the frozen core of a model with a window, "
+                    "which always takes a pixel a clock"
+                )
+        self.design = design = StreamingDesign(self.voter, self.raw)
+        self.in_bits, self.out_bits = design.stream_bits, design.result_bits
+
+    @classmethod
+    def suits(cls, trained: TrainedModel) -> bool:
+        return trained.voter.window is not None
+
+    def top(self) -> wiring.Component:
+        return AxiAdapter(StreamingCircuit(self.design))
+
+    def sample(self, row: Integers) -> Packet:
+        """One frame as a beat for each pixel."""
+        bits = (row.astype(np.int64)[:, None] >> np.arange(self.column_bits) & 1).reshape(self.design.beats, -1)
+        return [int.from_bytes(pixel.tobytes(), "little") for pixel in np.packbits(bits, axis=1, bitorder="little")]
+
+    # Figures
+
+    def find_memories(self) -> list[Memory]:
+        queue, window = StreamingCircuit.queue(self.design), self.design.window
+        lines = [Memory(len(taps) * window.depth, Delay.ram_depth(gap), False) for gap, taps in gaps_of(window).items()]
+        return [*(line for line in lines if line.depth), Memory(queue.width, queue.depth, False)]
+
+    def own_figures(self) -> dict[str, int]:
+        return {
+            "clauses": len(self.design.terms),
+            "literals": sum(map(len, self.design.terms)),
+            "lanes": self.design.lanes,
+            "latency_cycles": self.sweep_cycles,
+            "cycles_per_prediction": self.design.beats,
+        }
+
+    @property
+    def sweep_cycles(self) -> int:
+        return StreamingCircuit.latency(self.design)
+
+    def way_to_fit(self) -> str:
+        return "train with a lower window, or fewer bits a pixel"
+
+    # Simulation and proof
+
+    @property
+    def timed_rows(self) -> int:
+        return min(TIMED_STEPS, 2 + _TIMED_PIXELS // self.design.beats)
+
+    def misframed(self, send: Send) -> Iterator[Send]:
+        """A frame with a pixel too few, and one with a pixel too many, whose result lacks TLAST. Then a sound one."""
+        yield from super().misframed(send)
+        yield Send([*send.packet, send.packet[0]])
+        yield dataclasses.replace(send, reply=(send.reply or []) * 2)
+
+    def lemmas(self, outline: Outline) -> list[Lemma]:
+        if not accounting.turns_add_up(self.design):
+            raise ToolError("the lemmas of this core do not add up to its model; this is a fault in tmhw")
+        return [
+            *StreamingLemmas(self.name, self.design, outline).of_steps(),
+            lemmas.handshakes(self, outline, lemmas.STREAM_CHANNELS, ["classify", "slide"]),
+        ]

@@ -1,0 +1,67 @@
+# amaranth: UnusedElaboratable=no
+"""The streaming core: a fixed convolutional model that takes a pixel in every cycle."""
+
+from __future__ import annotations
+
+from amaranth import Cat, Module
+
+from tmhw.hw.bus.ports import CoreCircuit
+from tmhw.hw.frozen.core import Classify, reply_from, result_layout
+from tmhw.hw.lib.fifo import Fifo
+from tmhw.hw.lib.logic import delayed, stage, transfers
+from tmhw.hw.streaming.design import StreamingDesign
+from tmhw.hw.streaming.lines import Slide
+from tmhw.hw.streaming.steps import FRAME, input_stage, steps_of
+
+
+class StreamingCircuit(CoreCircuit):
+    """A convolutional Tsetlin Machine whose model is fixed in logic. A request is one pixel, or one time step.
+
+    Nothing inside ever stalls. Instead, requests are held back while the queue of results still has room for every
+    frame that is under way.
+
+    The core counts a frame's pixels. A request's `last` marks the end of a batch, and comes out with that frame's
+    result. In the middle of a frame it drops the frame, and sets `error` until reset.
+    """
+
+    def __init__(self, design: StreamingDesign) -> None:
+        self.design = design
+        super().__init__(design.stream_bits, design.result_bits, with_registers=False)
+
+    @staticmethod
+    def latency(d: StreamingDesign) -> int:
+        """Cycles from a frame's last pixel to its result."""
+        before_slide = 1 + bool(d.raw)
+        return before_slide + Slide.LATENCY + sum(step.delay for step in steps_of(d)) + d.turns - 1 + Fifo.LATENCY
+
+    @classmethod
+    def queue(cls, d: StreamingDesign) -> Fifo:
+        """A new circuit for the queue of results."""
+        under_way = (cls.latency(d) - Fifo.LATENCY) // d.beats + 1
+        return Fifo(result_layout(d), Fifo.LATENCY + 2, reserve=under_way)
+
+    def circuit(self) -> Module:
+        m = Module()
+        d, request = self.design, self.requests.p
+        m.submodules.slide = slide = Slide(d.window)
+        m.submodules.classify = classify = Classify(steps_of(d))
+        m.submodules.results = results = self.queue(d)
+
+        pixel, cycles = stage(m, "pixel", request.data[: d.pixel_bits]), 1
+        if thresholds := input_stage(d):
+            m.submodules.thresholds = thresholds
+            m.d.comb += thresholds.inputs[0].eq(pixel)
+            pixel, cycles = thresholds.outputs[0], cycles + thresholds.delay
+        frame = FRAME(classify.result[-FRAME.size :])
+        m.d.comb += [
+            self.requests.ready.eq(results.room),
+            slide.pixel.valid.eq(delayed(m, "valid", transfers(self.requests), cycles, reset=True)),
+            slide.pixel.p.last.eq(delayed(m, "last", request.last, cycles)),
+            slide.pixel.p.bits.eq(pixel),
+            classify.sample.eq(Cat(slide.view, slide.place)),
+            results.write.valid.eq(frame.valid),
+            results.write.payload.eq(Cat(frame.ends_batch, classify.result[: -FRAME.size])),
+        ]
+        m.d.sync += self.error.eq(self.error | slide.cut_short)
+        reply_from(m, d, results.read, self.replies)
+        return m
