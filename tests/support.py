@@ -13,12 +13,14 @@ import tmhw
 from tmhw.data.read import dataset
 from tmhw.engine import native, spec
 from tmhw.estimators.importers import classifier_of as classifier_of
+from tmhw.estimators.importers import frozen_like
 from tmhw.flow.bundle.write import write_bundle
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import core_for
 from tmhw.flow.cosim import verify
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine, first_difference
+from tmhw.model.voter import Voter
 from tmhw.model.window import Window
 
 ROOT = Path(__file__).parent.parent
@@ -144,6 +146,13 @@ def run(*command, cwd=None, **options):
     )
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout + done.stderr
+
+
+def frozen_model(include, weights, window, sum_clamp=None):
+    """A classifier of bits that has these clauses under a window, and no automata."""
+    voter = Voter.from_arrays(np.asarray(include), np.asarray(weights), sum_clamp, window=window)
+    blank = Machine(Config(window.n_features, voter.n_classes, 2, 1, 2.0, window=window))
+    return frozen_like(classifier_of(blank), voter)
 
 
 def random_window(seed):

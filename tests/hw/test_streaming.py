@@ -1,14 +1,25 @@
 """The frozen core of a model with a window: against the specification, under proof, and with faults planted."""
 
+import ctypes
 import dataclasses
 
 import numpy as np
 import pytest
 from amaranth.sim import Simulator
 from faults import miswire, plant
-from support import classifier_of, cosimulate, make_bundle, random_config, random_window, run, worn_machine
+from support import (
+    classifier_of,
+    cosimulate,
+    frozen_model,
+    make_bundle,
+    random_config,
+    random_window,
+    run,
+    worn_machine,
+)
 from verilog_faults import wrap
 
+import tmhw
 from tmhw.engine import native, spec
 from tmhw.flow.bundle.read import read_bundle
 from tmhw.flow.cores.options import CoreOptions
@@ -19,8 +30,8 @@ from tmhw.flow.formal.prove import prove
 from tmhw.hw.streaming.core import StreamingCircuit
 from tmhw.hw.streaming.lines import Delay, Slide
 from tmhw.hw.verilog.emit import rams_of
-from tmhw.model.voter import Voter
 from tmhw.model.window import Window
+from tmhw.sim import SimulatedCore
 
 #: Line buffers in RAM, for rows and for a dilated signal; a frame of one pixel; and more turns than one table holds.
 AWKWARD = [Window(4, 40, 2, 3, 2), Window(80, 1, 9, 3, 1, 33), Window(1, 1, 7, 1, 1), Window(9, 10, 2, 3, 3)]
@@ -43,7 +54,7 @@ def random_model(window, seed, clauses=None, banks=None):
     include[:, 0], include[0, -1] = False, include[0, -2]
     limit = rng.choice([2, 40, 60_000])
     weights, clamp = rng.randint(-limit, limit, (banks, clauses)), limit if seed % 7 == 3 else None
-    return classifier_of(Voter.from_arrays(include.reshape(*include.shape[:2], -1), weights, clamp, window=window))
+    return frozen_model(include.reshape(*include.shape[:2], -1), weights, window, clamp)
 
 
 def small_model():
@@ -73,8 +84,7 @@ def test_awkward_shapes(case, tmp_path):
 
 
 def test_a_model_with_no_clause_that_can_fire(tmp_path):
-    voter = Voter.from_arrays(np.zeros((1, 2, 2 * SMALL.clause_bits)), np.ones((3, 2)), window=SMALL)
-    assert_all_agree(classifier_of(voter), tmp_path, samples=4)
+    assert_all_agree(frozen_model(np.zeros((1, 2, 2 * SMALL.clause_bits)), np.ones((3, 2)), SMALL), tmp_path, samples=4)
 
 
 @pytest.mark.parametrize("seed", [0, *map(long, range(1, 6))])
@@ -173,3 +183,20 @@ def test_the_accounting_catches_a_lost_turn_and_an_overflow():
 def test_the_plain_frozen_core_s_options_are_refused(option):
     with pytest.raises(ValueError, match="takes a pixel a clock"):
         core_for(small_model(), dataclasses.replace(CoreOptions(), **{option: 8}))
+
+
+@pytest.mark.parametrize("raw", ["s9", long(None)])
+def test_a_bundle_for_readings_in_several_channels(raw, tmp_path):
+    """The C driver must make the same beats as Python, and the simulated core must give the model's sums."""
+    X = np.random.RandomState(0).randint(-200, 200, (60, 12, 3))
+    settings = {"coalesced": True, "window": (2,), "dilation": 3, "epochs": 3, "booleanizer": tmhw.Booleanizer(3)}
+    model = tmhw.TsetlinClassifier(9, 10, 3.0, **settings).fit(X, X[:, :4].max(axis=1).argmax(axis=1))
+    core, source = read_bundle(make_bundle(model, tmp_path, core="frozen", raw=raw))
+    with SimulatedCore(tmp_path, "icarus") as simulated:
+        np.testing.assert_array_equal(simulated.class_sums(X), model.class_sums(X))
+    assert not prove(core, source).refutation
+
+    run("cc", "-std=c99", "-Wall", "-Werror", "-shared", "-fPIC", "tm_core.c", "-o", "driver.so", cwd=tmp_path)
+    values, words = X[0].astype(np.float64), np.zeros(core.sample_words, "<u4")
+    assert ctypes.CDLL(tmp_path / "driver.so").tm_core_booleanize(values.ctypes, words.ctypes) == 0
+    assert words.view(f"<u{core.in_bits // 8}").tolist() == core.sample(core.inputs(X[:1])[0])

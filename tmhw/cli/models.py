@@ -6,13 +6,13 @@ import dataclasses
 import itertools
 from argparse import Namespace
 
-from tmhw._util.files import csv_text, write_text
+from tmhw._util.files import csv_text, replacing, write_text
 from tmhw.cli import inputs
 from tmhw.cli.output import Outcome, cell, fields, table
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.logic import pictures, shrinking
 from tmhw.logic import rules as logic
-from tmhw.logic import shrinking
 from tmhw.model.trained import trained_model
 
 
@@ -42,6 +42,10 @@ def rules(args: Namespace) -> Outcome:
     model = inputs.model(args.model, args, bandit=args.explain is None)
     if args.order != "weight" and (args.dnf or args.explain is not None):
         raise InputError(f"--order {args.order} cannot be combined with --dnf or --explain")
+    if args.plot:
+        if args.dnf:
+            raise InputError("--plot cannot be combined with --dnf")
+        inputs.check_output(args.plot, args.data, args.model)
     if args.dnf:
         return dnf_outcome(logic.simplified_dnf(model))
     data = inputs.rows_for(model, args.data, args, labels=args.explain is None) if args.data else None
@@ -55,7 +59,7 @@ def rules(args: Namespace) -> Outcome:
         why = logic.explain(model, data.X.take([args.explain]))
         found = [dataclasses.replace(rule, support=None) for rule in why.rules]
         report = {"prediction": why.prediction, "sums": why.sums}
-    lines, shown = [fields(report)] if report else [], []
+    lines, shown, listed = [fields(report)] if report else [], [], []
     for label, group in itertools.groupby(found, lambda rule: rule.label):
         lines.append(f"class {cell(label)}:")
         for rule in itertools.islice(group, args.top):
@@ -63,15 +67,32 @@ def rules(args: Namespace) -> Outcome:
             shares = [f"{name} {value:.3f}" for name, value in measures.items() if value is not None]
             if rule.importance is not None:
                 shares.append(f"importance {rule.importance:.4f}")
+            if rule.places:
+                shares.append(_places_text(rule.places))
+            listed.append(rule)
             lines.append(f"  {rule}" + (f"  # {', '.join(shares)}" if shares else ""))
             parts = {name: [part._asdict() for part in getattr(rule, name)] for name in ("conditions", "failed")}
             shown.append(vars(rule) | parts | {"text": str(rule)})
     trained = trained_model(model)
+    if args.plot:
+        sample = trained.bits(data.X.take([args.explain]))[0] if data and report else None
+        if report and trained.voter.n_banks > 1:  # The deciding clauses are those that the winning class weighs.
+            listed = [rule for rule in listed if rule.label == report["prediction"]]
+        png = pictures.picture(trained, listed, sample)
+        with replacing(args.plot) as file:
+            file.write(png)
+    if found and (window := trained.voter.window):
+        lines.append(f"# A place is the {' and '.join(logic.place_names(window))} of the window's first tap, from 0.")
     if found and trained.voter.tolerance is not None:
         lines.append("# A rule's vote stops at 0, however many of its conditions fail.")
     if (default := trained.voter.head.default_class) is not None:
         lines.append(f"# A sum below 0 means the class {cell(trained.labels[default])}.")
     return Outcome(report | {"rules": shown}, "\n".join(lines) or "no clause can fire")
+
+
+def _places_text(places: tuple[tuple[int, ...], ...]) -> str:
+    named = [f"t {place[0]}" if len(place) == 1 else f"row {place[0]} col {place[1]}" for place in places[:3]]
+    return f"matched at {', '.join(named)}" + (f" and {len(places) - 3:,} more" if len(places) > 3 else "")
 
 
 def dnf_outcome(expressions: dict[logic.Label, list[tuple[logic.Condition, ...]]]) -> Outcome:

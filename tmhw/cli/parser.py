@@ -171,6 +171,7 @@ def _model_commands(command: Callable[..., Parser]) -> None:
         default="weight",
         help="importance is the accuracy on DATA that is lost without a rule (default: weight)",
     )
+    parser.add_argument("--plot", type=Path, metavar="PNG", help="draw the clauses of a model of images or signals")
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--explain", type=_count, metavar="ROW", help="explain this row of DATA, counting from 0")
     form.add_argument("--dnf", action="store_true", help="one simplified expression for each class")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from tmhw._util.checks import one_of
 from tmhw.data.columns import TableLike
@@ -18,10 +19,13 @@ from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
 from tmhw.logic.dnf import minimize
 from tmhw.logic.importance import LeaveOneOut
+from tmhw.logic.places import WindowedSamples, packed_samples
 from tmhw.model import fuzzy
-from tmhw.model.conjunctions import PackedSamples, Simplifier, Term
+from tmhw.model.conjunctions import Simplifier, Term
 from tmhw.model.trained import Model, TrainedModel, trained_model
+from tmhw.model.view import view_encoding
 from tmhw.model.voter import Voter
+from tmhw.model.window import Window
 
 #: A class's label as the user gave it, or an arm's number.
 Label = str | int | float
@@ -43,7 +47,9 @@ class Condition(NamedTuple):
     or_missing: bool = False
 
     def __str__(self) -> str:
-        name = self.column if self.column.isidentifier() else repr(self.column)
+        return self._about(_quoted(self.column))
+
+    def _about(self, name: str) -> str:
         if self.test in ("is set", "is clear"):
             return name if self.test == "is set" else f"not {name}"
         if self.value is None:
@@ -52,6 +58,19 @@ class Condition(NamedTuple):
             f"{name} {self.test} {number_text(self.value)}"
         )  # fmt: skip
         return f"({text} or {name} is missing)" if self.or_missing else text
+
+
+class _WindowCondition(Condition):
+    """A question about the window's place, or about a channel at a tap. Its `column` is ready to print."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        return self._about(self.column)
+
+
+def _quoted(name: str) -> str:
+    return name if name.isidentifier() else repr(name)
 
 
 @dataclass(frozen=True)
@@ -64,6 +83,10 @@ class Rule:
 
     A fuzzy rule has a `tolerance`. It adds `weight` times that, less `weight` for each condition that fails, and stops
     at 0. It holds wherever it adds anything. In an `Explanation`, `failed` has the conditions that fail on the row.
+
+    Under a window, a rule holds if its conditions do at any one place. They ask about the place, which is `row` and
+    `col` in an image and `t` in a signal, and about taps such as `pixel[row+2,col]`. In an `Explanation`, `places` has
+    every place at which the rule holds, as (row, col) or (t,).
     """
 
     label: Label
@@ -74,6 +97,7 @@ class Rule:
     importance: float | None = None
     tolerance: int | None = None
     failed: tuple[Condition, ...] = ()
+    places: tuple[tuple[int, ...], ...] = ()
 
     @property
     def vote(self) -> int:
@@ -82,7 +106,8 @@ class Rule:
 
     def __str__(self) -> str:
         if self.tolerance is None:
-            return f"{self.weight:+d} if {' and '.join(map(str, self.conditions))}"
+            somewhere = ", at some place," * any(isinstance(part, _WindowCondition) for part in self.conditions)
+            return f"{self.weight:+d} if{somewhere} {' and '.join(map(str, self.conditions))}"
         top = f"{self.weight * self.tolerance:+d}"
         if not self.conditions:
             return f"{top} always"
@@ -125,7 +150,7 @@ def extract_rules(
     if bits is None:
         return [rule for bank in banks for _, rule in bank]
 
-    samples, rules = PackedSamples(bits), []
+    samples, rules = packed_samples(bits, voter.window), []
     numbers = {label: number for number, label in enumerate(labels)}
     truth = None if y is None else np.array([numbers.get(label, -1) for label in np.asarray(y, object).ravel()])
     sums = native.class_sums(voter, np.ascontiguousarray(bits)) if order == "importance" else None
@@ -154,20 +179,35 @@ def explain(model: TsetlinClassifier, X: TableLike) -> Explanation:
     trained = trained_model(model)
     voted_on = trained.voter.head.output_labels(model.classes_.tolist())
     by_label = dict(zip(voted_on, sums[0].tolist(), strict=True))
-    bits = trained.bits(X)[0].astype(bool)
+    find = _rules_at_places if trained.voter.window else _rules_on_row
+    return Explanation(model.predict(X).tolist()[0], by_label, find(trained, trained.bits(X)))
+
+
+def _rules_at_places(trained: TrainedModel, row: NDArray[np.uint8]) -> list[Rule]:
+    window, rules = trained.voter.window, []
+    assert window
+    sample, axes = WindowedSamples(row, window), len(place_names(window))
+    for literals, rule in itertools.chain(*_rules_by_bank(trained)):
+        if places := tuple(tuple(place[:axes]) for place in np.argwhere(sample.by_place(literals)).tolist()):
+            rules.append(dataclasses.replace(rule, support=1.0, places=places))
+    return rules
+
+
+def _rules_on_row(trained: TrainedModel, row: NDArray[np.uint8]) -> list[Rule]:
+    bits = row[0].astype(bool)
     is_false, rules = np.concatenate([~bits, bits]).tolist(), []
     for bank in _rules_by_bank(trained):
         for literals, rule in bank:
             failed = tuple(part for part, literal in zip(rule.conditions, literals, strict=True) if is_false[literal])
             if len(failed) < trained.voter.max_output:
                 rules.append(dataclasses.replace(rule, support=1.0, failed=failed))
-    return Explanation(model.predict(X).tolist()[0], by_label, rules)
+    return rules
 
 
 def simplified_dnf(model: Model) -> dict[Label, list[tuple[Condition, ...]]]:
     """For each class, or each arm's reward, the OR of the clauses that vote for it, simplified but equivalent.
 
-    It is a summary: it leaves out the weights and the votes against.
+    It is a summary: it leaves out the weights and the votes against. Under a window, it is about one place.
     """
     trained = trained_model(model)
     voter, encoding, labels = trained.voter, trained.encoding, trained.labels.tolist()
@@ -175,10 +215,10 @@ def simplified_dnf(model: Model) -> dict[Label, list[tuple[Condition, ...]]]:
         raise InputError(
             "a model with a tolerance has no simplified DNF, because its fuzzy clauses are not conjunctions"
         )
-    banks, conditions = merged_clauses(voter, encoding), _conditions(encoding)
+    banks, conditions = merged_clauses(voter, encoding), literal_conditions(trained)
     if voter.head.default_class is not None:  # the votes against the other class are its votes
         banks.insert(voter.head.default_class, {literals: -weight for literals, weight in banks[0].items()})
-    simplifier = Simplifier(voter.clause_bits, encoding)
+    simplifier = _simplifier(voter, encoding)
     return {
         label: [
             tuple(conditions[i] for i in sorted(term, key=lambda literal: literal % voter.clause_bits))
@@ -197,12 +237,16 @@ def dnf_text(terms: list[tuple[Condition, ...]]) -> str:
 
 def merged_clauses(voter: Voter, encoding: Encoding) -> list[dict[Term, int]]:
     """For each bank, the total weight of each distinct clause that can change its sum."""
-    return Simplifier(voter.clause_bits, encoding).merge(voter)[1] if voter.tolerance is None else fuzzy.merge(voter)
+    return _simplifier(voter, encoding).merge(voter)[1] if voter.tolerance is None else fuzzy.merge(voter)
+
+
+def _simplifier(voter: Voter, encoding: Encoding) -> Simplifier:
+    return Simplifier(voter.clause_bits, view_encoding(voter.window, encoding) if voter.window else encoding)
 
 
 def _rules_by_bank(trained: TrainedModel) -> list[list[tuple[Term, Rule]]]:
     """Each bank's rules, heaviest first, each with the literals of its conditions in the same order."""
-    voter, conditions, banks = trained.voter, _conditions(trained.encoding), []
+    voter, conditions, banks = trained.voter, literal_conditions(trained), []
     labels = voter.head.output_labels(trained.labels.tolist())
     for label, clauses in zip(labels, merged_clauses(voter, trained.encoding), strict=True):
         bank = []
@@ -215,8 +259,30 @@ def _rules_by_bank(trained: TrainedModel) -> list[list[tuple[Term, Rule]]]:
     return banks
 
 
-def _conditions(encoding: Encoding) -> list[Condition]:
+def place_names(window: Window) -> tuple[str, ...]:
+    """What rules call the coordinates of a window's first tap."""
+    return ("t",) if window.columns == 1 else ("row", "col")
+
+
+def literal_conditions(trained: TrainedModel) -> list[Condition]:
     """The condition that each literal stands for: those of the bits, then those of their negations."""
+    window = trained.voter.window
+    if window is None:
+        return _conditions(trained.encoding)
+    names, pixel = place_names(window), _conditions(trained.encoding.of_one_place)
+    thermometers = list(zip(names, (window.row_position_bits, window.column_position_bits), strict=False))
+    taps = [
+        ",".join(f"{name}+{at * window.dilation}" if at else name for name, at in zip(names, tap, strict=False))
+        for tap in np.ndindex(window.height, window.width)
+    ]
+    found: list[Condition] = []
+    for test, of_pixel in [(">", pixel[: window.depth]), ("<=", pixel[window.depth :])]:
+        found += [_WindowCondition(name, test, k) for name, length in thermometers for k in range(length)]
+        found += [_WindowCondition(f"{_quoted(part.column)}[{tap}]", *part[1:]) for tap in taps for part in of_pixel]
+    return found
+
+
+def _conditions(encoding: Encoding) -> list[Condition]:
     tests = defaultdict(list)
     for bit in encoding.bits():
         column = encoding.columns[bit.column]

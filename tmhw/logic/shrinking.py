@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from tqdm import tqdm
 
@@ -15,15 +17,21 @@ from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
 from tmhw.estimators.importers import frozen_like
 from tmhw.logic import fuzzy_cut
+from tmhw.logic.places import WindowedSamples, packed_samples
 from tmhw.logic.rules import merged_clauses
-from tmhw.logic.weight_fit import WeightFit
+from tmhw.logic.weight_fit import SharedWeightFit, WeightFit
 from tmhw.model import fuzzy
 from tmhw.model.conjunctions import PackedSamples, Term, count
 from tmhw.model.trained import trained_model
 from tmhw.model.voter import Voter
+from tmhw.model.window import Window
 
 #: The share of clauses that one round of pruning keeps. The weights are fitted again before the next.
 _KEPT_A_ROUND = 0.8
+#: About this many places, over all rows, show which literals of a convolutional clause matter.
+_PLACES_TO_CUT_BY = 1_500_000
+
+_IncludeAndWeights = tuple[NDArray[np.bool_], NDArray[np.int32]]
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,8 @@ def shrink(
     There are three steps. First each clause is cut to the `max_literals` literals that best keep its behaviour on X.
     Then only the `keep` most useful clauses stay, counted over all classes. Last, the magnitudes of the weights are
     rounded to `weight_bits` bits, of which only one is set if `powers_of_two` is true. Cutting fuzzy clauses
-    also lowers the model's tolerance, to the one that suits the shorter clauses best.
+    also lowers the model's tolerance, to the one that suits the shorter clauses best. A coalesced model keeps its one
+    pool: a clause counts once, and stays or goes with all its weights.
 
     With `fine_tune`, the weights are fitted to X and y after each change. Accuracy is measured on `validation` if it
     is given, and otherwise on X.
@@ -69,16 +78,17 @@ def shrink(
     trained = trained_model(model)
     voter, encoding = trained.voter, trained.encoding
     rows = trained.bits(X)
-    samples = PackedSamples(rows)
+    samples, shared = packed_samples(rows, voter.window), _shares_its_pool(model, voter)
     labels = trained.class_numbers(y, samples.rows)
     budget = None if max_literals is None else whole("max_literals", max_literals, 1, 1 << 30)
     target = 1 << 30 if keep is None else whole("keep", keep, 1, 1 << 30)
     bits = None if weight_bits is None else whole("weight_bits", weight_bits, 1, 16)
     clauses: dict[tuple[int, Term], float] = {}
     tolerance = voter.tolerance
+    cut = functools.cache(_cutter(rows, samples, voter.window))
     for bank, merged in enumerate(merged_clauses(voter, encoding)):
         for term, weight in merged.items():
-            key = bank, _cut(term, budget, samples) if budget and tolerance is None else term
+            key = bank, cut(term, budget) if budget and tolerance is None else term
             clauses[key] = clauses.get(key, 0) + weight
     if not clauses:
         raise InputError("this model has no clause that can fire, so there is nothing to shrink")
@@ -87,18 +97,23 @@ def shrink(
         clauses, tolerance = fuzzy_cut.cut(clauses, tolerance, budget, rows)
         rescaled = True
 
-    keys = list(clauses)
-    outputs = _outputs(keys, samples, voter.n_banks, tolerance)
-    fit = WeightFit(outputs, labels, np.array(list(clauses.values()), float), voter.head)
+    if shared:
+        terms = dict.fromkeys(term for _, term in clauses)
+        clauses = {(bank, term): clauses.get((bank, term), 0) for term in terms for bank in range(voter.n_banks)}
+        outputs = _outputs([(0, term) for term in terms], samples, 1, tolerance)
+    else:
+        outputs = _outputs(list(clauses), samples, voter.n_banks, tolerance)
+    keys, fitter = list(clauses), SharedWeightFit if shared else WeightFit
+    fit = fitter(outputs, labels, np.array(list(clauses.values()), float), voter.head)
     del outputs  # Pruning replaces it, and it can be large.
     tune = flag("fine_tune", fine_tune)
     with tqdm(desc="shrink", unit=" rounds", disable=None if verbose else True, delay=1) as bar:
         while True:
             if tune:
                 fit.tune()
-            if len(fit.kept) <= target:
+            if fit.n_clauses <= target:
                 break
-            fit.prune(max(target, int(len(fit.kept) * _KEPT_A_ROUND)))
+            fit.prune(max(target, int(fit.n_clauses * _KEPT_A_ROUND)))
             bar.update()
     if tune or bits or flag("powers_of_two", powers_of_two) or rescaled:
         top = bits or max(8 * (tune or rescaled), int(np.abs(voter.weights).max()).bit_length())
@@ -107,8 +122,9 @@ def shrink(
     else:
         weights = np.array(list(clauses.values()))[fit.kept]
     clamp = voter.sum_clamp if not (tune or bits or powers_of_two or rescaled) else None
-    small = _voter({keys[i]: int(w) for i, w in zip(fit.kept, weights, strict=True) if w}, voter, clamp, tolerance)
-    result = frozen_like(model, small)
+    left = {keys[i]: int(w) for i, w in zip(fit.kept, weights, strict=True) if w}
+    arrays = _one_pool(left, voter) if shared else _pool_for_each_bank(left, voter)
+    result = frozen_like(model, Voter.from_arrays(*arrays, clamp, tolerance, voter.window))
     data = validation or (X, y)
     return Shrunk(result, summary(model, *data), summary(result, *data))
 
@@ -119,7 +135,21 @@ def summary(model: TsetlinClassifier, X: TableLike, y: ArrayLike) -> Summary:
     clauses = [pair for bank in merged_clauses(voter, encoding) for pair in bank.items()]
     largest = max((abs(weight) for _, weight in clauses), default=0)
     accuracy = float(np.mean(model.predict(X) == np.asarray(y).ravel()))
-    return Summary(len(clauses), sum(len(term) for term, _ in clauses), largest, accuracy)
+    terms = [term for term, _ in clauses]
+    counted = set(terms) if _shares_its_pool(model, voter) else terms
+    return Summary(len(counted), sum(map(len, counted)), largest, accuracy)
+
+
+def _shares_its_pool(model: TsetlinClassifier, voter: Voter) -> bool:
+    """Whether a clause counts once however many classes weigh it. In a table's model from plain arrays it does not."""
+    return voter.n_pools < voter.n_banks and bool(model.coalesced or voter.window)
+
+
+def _cutter(rows: NDArray[np.uint8], samples: PackedSamples, window: Window | None) -> Callable[[Term, int], Term]:
+    """What cuts a strict clause to a budget. Under a window it looks at every place, so it takes only some rows."""
+    if window is None:
+        return functools.partial(_cut, samples=samples)
+    return WindowedSamples(rows[:: 1 + len(rows) * window.n_places // _PLACES_TO_CUT_BY], window).cut
 
 
 def _cut(term: Term, budget: int, samples: PackedSamples) -> Term:
@@ -149,11 +179,20 @@ def _outputs(
     return sparse.csc_matrix((np.concatenate(values, dtype=np.float32), np.concatenate(rows), starts), shape=shape)
 
 
-def _voter(clauses: dict[tuple[int, Term], int], like: Voter, clamp: int | None, tolerance: int | None) -> Voter:
+def _one_pool(clauses: dict[tuple[int, Term], int], like: Voter) -> _IncludeAndWeights:
+    numbers = {term: number for number, term in enumerate(dict.fromkeys(term for _, term in clauses))}
+    weights = np.zeros((like.n_banks, max(1, len(numbers))), np.int32)
+    include = np.zeros((1, weights.shape[1], like.n_literals), bool)
+    for (bank, term), weight in clauses.items():
+        include[0, numbers[term], list(term)], weights[bank, numbers[term]] = True, weight
+    return include, weights
+
+
+def _pool_for_each_bank(clauses: dict[tuple[int, Term], int], like: Voter) -> _IncludeAndWeights:
     banks = [[(term, w) for (at, term), w in clauses.items() if at == bank] for bank in range(like.n_banks)]
     weights = np.zeros((like.n_banks, max(1, *map(len, banks))), np.int32)
     include = np.zeros((*weights.shape, like.n_literals), bool)
     for bank, members in enumerate(banks):
         for j, (term, weight) in enumerate(members):
             include[bank, j, list(term)], weights[bank, j] = True, weight
-    return Voter.from_arrays(include, weights, clamp, tolerance)
+    return include, weights

@@ -30,6 +30,10 @@ class WeightFit:
         best = optimize.minimize_scalar(lambda x: self._loss(sums * np.exp(x))[0], bounds=(-12, 2), method="bounded")
         self.weights: Floats = weights * np.exp(best.x)
 
+    @property
+    def n_clauses(self) -> int:
+        return self.outputs.shape[1]
+
     def _sums(self, weights: Floats) -> Floats:
         return (self.outputs @ weights.astype(np.float32)).reshape(-1, len(self.labels)).astype(np.float64)
 
@@ -42,13 +46,12 @@ class WeightFit:
         slope[self.labels, samples] -= 1
         return -float(logs[self.labels, samples].sum()), slope[-banks:], curvature[-banks:]
 
-    def _per_clause(self, values: Floats) -> Floats:
-        return (self.outputs.T @ values.ravel().astype(np.float32)).astype(np.float64)
+    def _per_weight(self, outputs: sparse.csc_matrix, values: Floats) -> Floats:
+        return (outputs.T @ values.ravel().astype(np.float32)).astype(np.float64)
 
     def _curvature(self) -> Floats:
-        curvature = self._loss(self._sums(self.weights))[2].ravel().astype(np.float32)
         squares = self.outputs.power(2) if self._graded else self.outputs
-        return (squares.T @ curvature).astype(np.float64) + _RIDGE
+        return self._per_weight(squares, self._loss(self._sums(self.weights))[2]) + _RIDGE
 
     def tune(self, free: float | NDArray[np.bool_] = 1.0) -> None:
         """Improve the weights where `free` is 1."""
@@ -57,7 +60,9 @@ class WeightFit:
         def objective(move: Floats) -> tuple[float, Floats]:
             weights = start + move * unit
             loss, slope, _ = self._loss(self._sums(weights))
-            return loss + _RIDGE / 2 * float(weights @ weights), (self._per_clause(slope) + _RIDGE * weights) * unit
+            return loss + _RIDGE / 2 * float(weights @ weights), (
+                self._per_weight(self.outputs, slope) + _RIDGE * weights
+            ) * unit
 
         found = optimize.minimize(objective, 0 * start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS})
         self.weights = start + found.x * unit
@@ -83,3 +88,22 @@ class WeightFit:
             self.weights[fixed], free[fixed] = nearest(self.weights[fixed] / step) * step, False
             self.tune(free)
         return nearest(self.weights / step).astype(np.int64)
+
+
+class SharedWeightFit(WeightFit):
+    """The same for a pool that all banks share, in which a clause stays or goes with all its weights.
+
+    `outputs` has a row for each sample. The weights, which `kept` numbers, are in the order of clause and bank.
+    """
+
+    def _sums(self, weights: Floats) -> Floats:
+        return (self.outputs @ weights.astype(np.float32).reshape(self.n_clauses, -1)).T.astype(np.float64, order="C")
+
+    def _per_weight(self, outputs: sparse.csc_matrix, values: Floats) -> Floats:
+        return (outputs.T @ values.T.astype(np.float32, order="C")).ravel().astype(np.float64)
+
+    def prune(self, count: int) -> None:
+        weights, kept = (array.reshape(self.n_clauses, -1) for array in (self.weights, self.kept))
+        costs = (weights**2 * self._curvature().reshape(weights.shape)).sum(axis=1)
+        best = np.sort(np.argsort(-costs, kind="stable")[:count])
+        self.outputs, self.weights, self.kept = self.outputs[:, best], weights[best].ravel(), kept[best].ravel()

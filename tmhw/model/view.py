@@ -2,24 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
-
 from tmhw.data.encoding import Column, Encoding
-from tmhw.errors import InputError
 from tmhw.model.window import Window
-
-#: The columns of a view begin with these many for the window's place: its row, and its column.
-PLACE_COLUMNS = 2
-
-
-def pixel_columns(window: Window, encoding: Encoding) -> tuple[Column, ...]:
-    """The columns of the first pixel, one for each channel. Every other pixel must be encoded as it is."""
-    pixels = window.rows * window.columns
-    unnamed = [dataclasses.replace(column, name="") for column in encoding.columns]
-    channels = len(unnamed) // pixels
-    if unnamed != unnamed[:channels] * pixels:
-        raise InputError("under a window, each channel must have the same thresholds at every place")
-    return encoding.columns[:channels]
 
 
 def view_encoding(window: Window, encoding: Encoding | None = None) -> Encoding:
@@ -29,5 +13,5 @@ def view_encoding(window: Window, encoding: Encoding | None = None) -> Encoding:
     if encoding is None or encoding.passthrough:
         pixel = (Column("bit", (0.0,)),) * window.depth
     else:
-        pixel = pixel_columns(window, encoding)
+        pixel = encoding.of_one_place.columns
     return Encoding((*place, *pixel * (window.height * window.width)))

@@ -9,7 +9,7 @@ from tmhw.hw.frozen.design import FixedModel
 from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.lib.logic import index_bits
 from tmhw.model.conjunctions import Simplifier
-from tmhw.model.view import pixel_columns, view_encoding
+from tmhw.model.view import view_encoding
 from tmhw.model.voter import Voter
 
 MAX_PIXEL_BITS = 4096
@@ -38,7 +38,7 @@ class StreamingDesign(FixedModel):
         if voter.window is None:
             raise InputError("a streaming core needs a model with a window")
         self.window = window = voter.window
-        self.channels = len(pixel_columns(window, raw.encoding)) if raw else window.depth
+        self.channels = len(raw.encoding.channels) if raw else window.depth
         self.pixel_bits = self.channels * (raw.bits if raw else 1)
         if self.pixel_bits > MAX_PIXEL_BITS or window.clause_bits > MAX_VIEW_BITS:
             raise InputError(
