@@ -103,7 +103,7 @@ class SharedWeightFit(WeightFit):
         return (outputs.T @ values.T.astype(np.float32, order="C")).ravel().astype(np.float64)
 
     def prune(self, count: int) -> None:
-        weights, kept = (array.reshape(self.n_clauses, -1) for array in (self.weights, self.kept))
+        weights, kept = self.weights.reshape(self.n_clauses, -1), self.kept.reshape(self.n_clauses, -1)
         costs = (weights**2 * self._curvature().reshape(weights.shape)).sum(axis=1)
         best = np.sort(np.argsort(-costs, kind="stable")[:count])
         self.outputs, self.weights, self.kept = self.outputs[:, best], weights[best].ravel(), kept[best].ravel()
