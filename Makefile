@@ -43,9 +43,9 @@ lint: .venv/.dev ## Run ruff, cython-lint and mypy
 	.venv/bin/cython-lint tmhw/engine/*.pyx tmhw/engine/*.pxi
 	.venv/bin/mypy
 
-mnist: .venv/.hw ## From the IDX files in DATA=folder to a core for MNIST. KIND= is frozen, fuzzy or conv
+mnist: .venv/.hw ## From the IDX files in DATA=folder to a core for MNIST. KIND= is frozen, fuzzy, conv or camera
 	$(NEEDS_DATA)
-	$(or $(mnist_$(KIND)),$(error KIND is frozen, fuzzy or conv))
+	$(or $(mnist_$(KIND)),$(error KIND is frozen, fuzzy, conv or camera))
 
 # A core of fixed logic in rtl/mnist/. KEEP= sets its clauses.
 define mnist_frozen
@@ -73,6 +73,13 @@ watch: .venv/.example .tools/.ready ## Train on seven people's smartwatches, and
 		--weight-bits 6 -o build/watch.npz $(TRAIN)
 	$(TMHW) verilog build/watch.npz -o rtl/watch --name watch --raw s16 $(VERILOG)
 	.venv/bin/python benchmarks/watch.py rtl/watch build/watch/new.csv
+
+# A core of fixed logic that takes a pixel a clock. KEEP= sets its clauses.
+define mnist_camera
+$(TMHW) train "$$TMHW_DATA" --coalesced --window 10x10 --clauses 1000 --T 2500 --s 2.5 --max-literals 16 --weight-bits 8 --epochs 15 -o build/mnist_camera.npz $(TRAIN)
+$(TMHW) shrink build/mnist_camera.npz "$$TMHW_DATA" --keep $(or $(KEEP),384) --weight-bits 4 -o build/mnist_camera-small.npz
+$(TMHW) verilog build/mnist_camera-small.npz -o rtl/mnist_camera --name mnist_camera --core frozen --part ecp5-25f $(VERILOG)
+endef
 
 bitstream: .venv/.synth ## Build the iCEBreaker learner in build/icebreaker/, for Iris or DATA=my.csv
 	.venv/bin/python rtl/icebreaker/build.py "$${TMHW_DATA:-tmhw/data/iris.csv}" build/icebreaker
