@@ -77,7 +77,7 @@ def rules(args: Namespace) -> Outcome:
     if args.plot:
         sample = trained.bits(data.X.take([args.explain]))[0] if data and report else None
         if report and trained.voter.n_banks > 1:  # The deciding clauses are those that the winning class weighs.
-            listed = [rule for rule in listed if rule.label == report["prediction"]]
+            listed = [rule for rule in listed if rule.label == report["prediction"]] or listed
         png = pictures.picture(trained, listed, sample)
         with replacing(args.plot) as file:
             file.write(png)

@@ -60,7 +60,7 @@ class FixedModel:
     def result_bits(self) -> int:
         return CLASS_BITS + self.voter.n_banks * self.field_bits
 
-    def _merge_clauses(self, simplifier: Simplifier) -> None:
+    def merge_clauses(self, simplifier: Simplifier) -> None:
         shortest, merged = simplifier.merge(self.voter)
         kept = dict.fromkeys(literals for bank in merged for literals in bank)
         number: dict[tuple[int, ...] | None, int] = {literals: i for i, literals in enumerate(kept)}
@@ -75,10 +75,10 @@ class FixedModel:
         ordered = (sorted(term, key=lambda literal: (-uses[literal], literal)) for term in self.terms)
         return [[tuple(term[i : i + LUT_INPUTS]) for i in range(0, len(term), LUT_INPUTS)] for term in ordered]
 
-    def _extreme_sums(self) -> list[int]:
+    def extreme_sums(self) -> list[int]:
         return [sum(w for w in bank.values() if w * sign > 0) for bank in self.weights for sign in (1, -1)]
 
-    def _size_sums(self, extremes: list[int]) -> None:
+    def size_sums(self, extremes: list[int]) -> None:
         self.sum_bits = max(2, max(max(extremes), ~min(extremes)).bit_length() + 1)
         self.field_bits = 16 if self.sum_bits <= 16 else 32
 
@@ -111,10 +111,10 @@ class FrozenDesign(FixedModel):
             self.output_bits, constants = self.fuzzy.output_bits, self.fuzzy.constants
             extremes = [extreme for bank in banks for extreme in self.fuzzy.extremes(bank)]
         else:
-            self._merge_clauses(Simplifier(voter.n_features, raw.encoding if raw else None))
+            self.merge_clauses(Simplifier(voter.n_features, raw.encoding if raw else None))
             self.output_bits, constants = len(self.terms), [0] * voter.n_banks
-            extremes = self._extreme_sums()
-        self._size_sums(extremes)
+            extremes = self.extreme_sums()
+        self.size_sums(extremes)
         self.addends = [self._addends(self.weights[bank], constants[bank]) for bank in banks]
         if max(map(len, self.addends)) > MAX_HEAP_BITS:
             raise InputError(f"a class sum has more than {MAX_HEAP_BITS:,} bits to add. Try tmhw shrink")

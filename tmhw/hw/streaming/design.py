@@ -47,8 +47,8 @@ class StreamingDesign(FixedModel):
             )
         self.stream_bits, self.beats = -(-self.pixel_bits // 8) * 8, window.rows * window.columns
 
-        self._merge_clauses(Simplifier(window.clause_bits, view_encoding(window, raw.encoding if raw else None)))
-        self._size_sums(self._extreme_sums())
+        self.merge_clauses(Simplifier(window.clause_bits, view_encoding(window, raw.encoding if raw else None)))
+        self.size_sums(self.extreme_sums())
         shared = range(len(self.terms)) if voter.n_pools == 1 else None
         queues = [[Turn(term, bank.get(term, 0)) for term in shared or bank] for bank in self.weights]
         if (count := sum(map(len, queues))) > MAX_WEIGHTS:
