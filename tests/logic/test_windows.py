@@ -97,7 +97,8 @@ def test_the_command_draws_and_explains(shape, window, cli):
     X = X.reshape(-1, *shape) * np.random.RandomState(0).randint(1, 9, (200, *shape))
     np.savez("data.npz", X=X, y=y)
     tmhw.TsetlinClassifier(6, 10, 3.0, coalesced=True, window=window, epochs=3).fit(X, y).save("m.npz")
-    report = cli.json("rules", "m.npz", "--data", "data.npz", "--explain", 0, "--plot", "why.png")
+    row = np.abs(tmhw.load("m.npz").class_sums(X)).sum(axis=1).argmax()  # On some rows no clause fires.
+    report = cli.json("rules", "m.npz", "--data", "data.npz", "--explain", row, "--plot", "why.png")
     assert report["rules"] and all(len(rule["places"][0]) == len(window) for rule in report["rules"])
     assert Path("why.png").read_bytes().startswith(b"\x89PNG")
     assert cli.json("rules", "m.npz", "--dnf")["dnf"].keys() == {"0", "1", "2"}
