@@ -84,6 +84,15 @@ def test_a_stored_coalesced_sample_with_a_window_goes_on_as_it_did(kind):
     assert got[-20:] == json.loads((STORED / "v2-expected.json").read_text())[kind]
 
 
+def test_a_stored_sample_of_segments_cuts_and_classifies_its_file_as_it_did(cli, tmp_path):
+    path = STORED / "v2-segments.npz"
+    assert version_of(path) == 2
+    tmhw.load(path).save(tmp_path / "again.npz")
+    for model in (path, tmp_path / "again.npz"):
+        cli("predict", model, STORED / "v2-segments.csv", "-o", tmp_path / "got.csv")
+        assert (tmp_path / "got.csv").read_text() == (STORED / "v2-segments-expected.csv").read_text()
+
+
 @pytest.mark.parametrize(("tolerance", "version"), [(None, 1), (3, 2)])
 def test_a_model_is_written_in_the_oldest_version_that_holds_it(path, tolerance, version):
     small_iris(tolerance=tolerance).save(path)
