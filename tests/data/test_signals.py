@@ -148,7 +148,6 @@ def test_a_clock_and_a_forgotten_group_are_pointed_out(tmp_path):
         ("--segment 8 --group take --window 9", "does not fit"),
         ("--segment 8 --group take --window 2 --auto", "--auto cannot be combined with --window"),
         ("--segment 8 --group take --window 2x2", "--window needs a single length"),
-        ("--auto --coalesced", "--auto cannot be combined with --coalesced"),
         ("--dilation 2", "--dilation needs --window"),
     ],
 )

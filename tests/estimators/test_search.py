@@ -48,10 +48,32 @@ def test_the_model_is_within_the_memory_and_uses_most_of_it(limit):
     assert limit / 2 < used == memory_bits(model._machine.config) <= limit
 
 
+@pytest.mark.long
+def test_coalesced_candidates_join_the_others_only_in_short_memory_and_displace_none(monkeypatch):
+    """In 20,000 bits, ten pools fit only in the barest shapes, while a single pool also fits in richer ones."""
+
+    def candidates(limit):
+        def capture(trials, space, *_):
+            raise StopIteration(list(space.candidates(trials.seed)))
+
+        monkeypatch.setattr(search, "_halve", capture)
+        with pytest.raises(StopIteration) as stopped:
+            search.search(TsetlinClassifier(random_state=0), X[:200], y[:200], max_memory_bits=limit)
+        return stopped.value.value
+
+    X, y = load_digits(return_X_y=True)
+    assert not any(candidate.config.coalesced for candidate in candidates(None))
+    mixed = candidates(20_000)
+    assert [candidate.config.coalesced for candidate in mixed[:10]] == 2 * [False, False, False, False, True]
+    assert mixed[4].n_clauses >= 30
+    monkeypatch.setattr(search_space, "KINDS", [kind for kind in search_space.KINDS if not kind.is_coalesced])
+    assert [each.key for each in mixed if not each.config.coalesced] == [each.key for each in candidates(20_000)]
+
+
 def test_too_little_memory_is_refused_with_the_least_that_would_do():
-    with pytest.raises(InputError, match="the smallest has 96 bits"):
-        TsetlinClassifierCV(max_memory_bits=95).fit(*iris())
-    assert TsetlinClassifierCV(max_memory_bits=96).fit(*iris()).best_params_["n_clauses"] == 2
+    with pytest.raises(InputError, match="the smallest has 44 bits"):
+        TsetlinClassifierCV(max_memory_bits=43).fit(*iris())
+    assert TsetlinClassifierCV(max_memory_bits=44).fit(*iris()).best_params_["n_clauses"] == 2
 
 
 def test_the_search_beats_a_setting_that_cannot_learn(monkeypatch):

@@ -89,8 +89,6 @@ def _check_flags(args: Namespace) -> None:
     check_rule(inputs.classifier(args, False))
     if args.auto and args.window:
         raise InputError("--auto cannot be combined with --window; `tmhw sweep` searches lists of settings with one")
-    if args.auto and args.coalesced:
-        raise InputError("--auto cannot be combined with --coalesced")
     if args.auto and args.early_stopping:
         raise InputError("--auto chooses the epochs itself, so it cannot be combined with --early-stopping")
 

@@ -115,6 +115,12 @@ _TIGHT: Choices = {
     "weight_bits": (4, 6, 8),
 }
 _BARE: Choices = {THRESHOLDS: (1, 2), "state_bits": (1, 2, 3, 4), "weight_bits": (2, 4)}
+#: With fewer candidates than this, a search in short memory goes on to the barest shapes.
+_ENOUGH_CANDIDATES = 4
+#: How many candidates with a pool for each bank are tried for each coalesced one.
+_SEPARATE_PER_SHARED = 4
+#: A shared pool with fewer clauses than this for each bank seldom tells the classes apart.
+_SHARED_CLAUSES_PER_BANK = 3
 
 
 def memory_bits(config: Config) -> int:
@@ -159,6 +165,11 @@ class Candidate:
     def settings(self) -> Settings:
         return self.recipe.settings(self.n_clauses)
 
+    @property
+    def key(self) -> frozenset[tuple[str, object]]:
+        """Candidates that train the same model have the same key."""
+        return frozenset(self.settings.items())
+
 
 @dataclass(frozen=True, eq=False)
 class Space:
@@ -179,21 +190,45 @@ class Space:
 
     def candidates(self, seed: int) -> Iterator[Candidate]:
         """Distinct candidates, the likeliest first. Each has as many clauses as the limits allow."""
+        # The two families are drawn apart. A shared pool fits where a pool for each bank needs barer shapes, and
+        # it must not keep those from being tried.
+        separate, shared = self._with_separate_pools(seed), self._with_one_pool(seed)
         seen = set()
-        for shapes in (_TIGHT if self.is_tight else _ROOMY, _BARE):
-            for recipe in self._recipes(shapes, seed):
-                candidate = self._largest(recipe)
-                if candidate and (key := frozenset(candidate.settings.items())) not in seen:
+        while turn := [*itertools.islice(separate, _SEPARATE_PER_SHARED), *itertools.islice(shared, 1)]:
+            for candidate in turn:
+                if (key := candidate.key) not in seen:
                     seen.add(key)
                     yield candidate
-            if len(seen) >= len(KINDS) or (seen and not self.is_tight):
-                return
         if not seen:
-            least = min(memory_bits(self.config_of(recipe.settings(2))) for recipe in self._recipes(_BARE, seed))
+            recipes = self._recipes(_BARE, seed, self._kinds)
+            least = min(memory_bits(self.config_of(recipe.settings(2))) for recipe in recipes)
             raise InputError(
                 f"no model of this data fits: the smallest has {least:,} bits of model memory. "
                 "Allow more memory, fix fewer settings, or use fewer columns"
             )
+
+    def _with_separate_pools(self, seed: int) -> Iterator[Candidate]:
+        """The barest shapes are tried only if few others fit."""
+        kinds, seen = [kind for kind in self._kinds if not kind.is_coalesced], set()
+        for shapes in (_TIGHT if self.is_tight else _ROOMY, _BARE):
+            for candidate in filter(None, map(self._largest, self._recipes(shapes, seed, kinds))):
+                seen.add(candidate.key)
+                yield candidate
+            if len(seen) >= _ENOUGH_CANDIDATES or (seen and not self.is_tight):
+                return
+
+    def _with_one_pool(self, seed: int) -> Iterator[Candidate]:
+        """One pool serves every class, so shapes that leave it only a few clauses for each come last."""
+        kinds = [kind for kind in self._kinds if kind.is_coalesced]
+        shapes = (_TIGHT, _BARE) if self.is_tight else (_ROOMY,)
+        recipes = itertools.chain.from_iterable(self._recipes(each, seed, kinds) for each in shapes)
+        last = []
+        for candidate in filter(None, map(self._largest, recipes)):
+            if candidate.n_clauses >= _SHARED_CLAUSES_PER_BANK * candidate.config.n_banks:
+                yield candidate
+            else:
+                last.append(candidate)
+        yield from sorted(last, key=lambda candidate: -candidate.n_clauses)
 
     @functools.cached_property
     def is_tight(self) -> bool:
@@ -212,8 +247,7 @@ class Space:
         may_share = self.fixed.get("coalesced") or (self.is_tight and self._usual.n_banks > 2)
         return [kind for kind in KINDS if kind.allows(self.fixed) and (may_share or not kind.is_coalesced)]
 
-    def _recipes(self, shapes: Choices, seed: int, kinds: list[Kind] | None = None) -> Iterator[Recipe]:
-        kinds = kinds or self._kinds
+    def _recipes(self, shapes: Choices, seed: int, kinds: list[Kind]) -> Iterator[Recipe]:
         shapes = self._possible(shapes)
         if shapes == self._possible(_ROOMY):
             richest = {name: values[-1] for name, values in shapes.items()}
