@@ -17,7 +17,7 @@ Data = tuple[np.ndarray, np.ndarray]
 
 WINDOW = (10, 10)
 CLAUSES, T, S, MAX_LITERALS = 128, 400, 2.0, 24
-TRAIN_ROWS, TEST_ROWS = 10_000, 5_000
+TEST_ROWS = 5_000
 #: Chosen on the last 10,000 of MNIST's training images, after learning from the other 50,000.
 LARGE = {"n_clauses": 2000, "T": 5000, "s": 5, "max_literals": 32, "weight_bits": 10, "epochs": 30, "weighted": True}
 
@@ -27,9 +27,9 @@ def square_images(folder: Path, part: str, rows: int) -> Data:
     return X.reshape(-1, 28, 28), y
 
 
-def time_library(library: str, folder: Path, seed: int) -> dict[str, float]:
+def time_library(library: str, folder: Path, rows: int, seed: int) -> dict[str, float]:
     """One epoch from blank, then predictions. Each library is given the type of array that it works on."""
-    (X, y), (X_test, y_test) = square_images(folder, "train", TRAIN_ROWS), square_images(folder, "t10k", TEST_ROWS)
+    (X, y), (X_test, y_test) = square_images(folder, "train", rows), square_images(folder, "t10k", TEST_ROWS)
     if library == "tmu":
         from tmu.models.classification.coalesced_classifier import TMCoalescedClassifier
 
@@ -48,14 +48,15 @@ def time_library(library: str, folder: Path, seed: int) -> dict[str, float]:
     predictions = model.predict(X_test)
     prediction = time.process_time() - start
     accuracy = float(np.mean(predictions == y_test))
-    return {"training": TRAIN_ROWS / training, "prediction": TEST_ROWS / prediction, "accuracy": accuracy}
+    return {"training": rows / training, "prediction": TEST_ROWS / prediction, "accuracy": accuracy}
 
 
-def compare(folder: Path, peers: str, turns: int) -> None:
+def compare(folder: Path, rows: int, peers: str, turns: int) -> None:
     """The two take turns in fresh processes, and a ratio is taken within each pair of turns."""
 
     def turn(python: str, library: str, seed: int) -> dict[str, float]:
         command = [python, __file__, "turn", str(folder), "--library", library, "--seed", str(seed)]
+        command += ["--rows", str(rows)]
         return json.loads(subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1])
 
     pairs = [(turn(sys.executable, "tmhw", seed), turn(peers, "tmu", seed)) for seed in range(turns)]
@@ -84,15 +85,16 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="a folder with gzipped IDX files")
     parser.add_argument("--peers", default=".peers/bin/python", help="the Python of the peers' environment")
     parser.add_argument("--turns", type=int, default=3, help="fresh runs of each library (default: 3)")
+    parser.add_argument("--rows", type=int, default=10_000, help="training images to time (default: 10000)")
     parser.add_argument("--library", choices=["tmhw", "tmu"], default="tmhw")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     if args.part == "speed":
-        compare(args.data, args.peers, args.turns)
+        compare(args.data, args.rows, args.peers, args.turns)
     elif args.part == "large":
         train_large(args.data, args.seed)
     else:
-        print(json.dumps(time_library(args.library, args.data, args.seed)))
+        print(json.dumps(time_library(args.library, args.data, args.rows, args.seed)))
 
 
 if __name__ == "__main__":

@@ -30,17 +30,19 @@ def cycles_to_train(core: SimulatedCore, model: tmhw.TsetlinClassifier, X: np.nd
     return cycles / len(X)
 
 
-def pixels_and_digits(path: Path) -> tuple[np.ndarray, np.ndarray]:
+def pixels_and_digits(path: Path, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     data = dataset.for_training(path, dataset.ReadOptions())
-    return np.column_stack(data.X.values), data.y
+    return np.column_stack(data.X.values).reshape(-1, *shape), data.y
 
 
 def main(bundle: Path, folder: Path, steps: int) -> None:
     core, verilog = read_bundle(bundle)
     model = tmhw.load(bundle / "model.npz")
-    print(f"test accuracy: {model.score(*pixels_and_digits(next(folder.glob('t10k-images*')))):.2%}", flush=True)
+    shape = core.encoding.shape or (len(core.encoding.columns),)
+    test = pixels_and_digits(next(folder.glob("t10k-images*")), shape)
+    print(f"test accuracy: {model.score(*test):.2%}", flush=True)
 
-    X, y = (array[:steps] for array in pixels_and_digits(folder))
+    X, y = (array[:steps] for array in pixels_and_digits(folder, shape))
     with SimulatedCore(bundle, "verilator") as simulated:
         from_blank = cycles_to_train(simulated, clone(model), X, y)
         simulated.load()

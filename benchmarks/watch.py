@@ -17,6 +17,7 @@ import tmhw
 from tmhw.sim import SimulatedCore
 
 SEGMENT, HOP, PASSES = 128, 64, 10
+ADAPTING_T = 800  #: Twice the T of training, which adapted best on the subjects that were left out of 1 to 7.
 CHANNELS = ["ax", "ay", "az", "wx", "wy", "wz"]
 
 
@@ -53,6 +54,7 @@ def lessons(early: Segments) -> Segments:
 def adapt(core: SimulatedCore, model: tmhw.TsetlinClassifier, early: Segments, late: Segments) -> tuple[float, float]:
     """The core's accuracy before and after. The engine takes the same steps, and must end with the same model."""
     core.load(model)
+    core.write("MARGIN", model.set_params(T=ADAPTING_T).T)
     before = np.mean(core.predict(late.X) == late.y)
     core.train(*lessons(early))
     after = np.mean(core.predict(late.X) == late.y)

@@ -107,7 +107,7 @@ class Encoding:
         axes = shape[:-1] if len(shape) > 1 and shape[-1] == len(self.columns) else shape
         made_up = (f"{name}[{','.join(map(str, place))}]" for place in np.ndindex(axes) for name in self.names)
         pairs = zip(names or made_up, itertools.cycle(self.columns))
-        columns = tuple(dataclasses.replace(column, name=name) for name, column in pairs)
+        columns = tuple(Column(name, c.thresholds, c.inclusive, c.categories, c.missing) for name, c in pairs)
         return Encoding(columns, names is not None, self.passthrough, shape, tuple(self.names))
 
     @functools.cached_property
