@@ -1,7 +1,8 @@
 """A core's real Verilog from Python: `SimulatedCore` for scripts, and `CoreDriver` for cocotb benches.
 
 Both take the folder of a bundle and have the same methods; the driver's are awaited. Rows are raw columns, as the
-model takes them. A learner or bandit core is blank after reset, until `load`.
+model takes them. A learner or bandit core is blank after reset until it is loaded, unless it was made with
+`--preload`.
 
 The flow needs optional packages, so it is imported only when one of these classes is made.
 """
@@ -75,6 +76,17 @@ class _Host:
         Its T and s are the bundle's, whatever the registers hold.
         """
         return self._call(self._core.read_back().then(lambda trained: with_trained(self._core.estimator, trained)))
+
+    def load_image(self, image: bytes) -> Any:
+        """Send the bytes of a model.bin, or those of `read_image`, as one transfer. This sets MARGIN and THRESHOLD too.
+
+        The core judges them: afterwards, the register MODEL says whether it holds a whole model.
+        """
+        return self._call(self._core.load_image(bytes(image)))
+
+    def read_image(self) -> Any:
+        """The core's model as the bytes of an image. `tmhw restore` makes a model file of them."""
+        return self._call(self._core.read_image())
 
     def choose(self, context: ArrayLike) -> Any:
         """A bandit core's arm and tag for one context, which is bits, or raw values if the core has an input stage."""

@@ -1,5 +1,6 @@
 """Bundles that release 0.1.0 wrote still work, and the test vectors in them pass on today's Verilog."""
 
+import dataclasses
 import gzip
 import shutil
 
@@ -10,6 +11,7 @@ from support import ROOT, run
 import tmhw
 from tmhw.flow.bundle.read import read_bundle
 from tmhw.flow.bundle.write import write_bundle
+from tmhw.flow.cores.registry import core_for
 from tmhw.model.machine import first_difference
 from tmhw.model.trained import trained_model
 from tmhw.sim import SimulatedCore
@@ -32,6 +34,14 @@ def test_the_stored_testbench_and_vectors_pass_on_new_verilog(stored, kind, tmp_
     assert run("vvp", "tb", cwd=stored).startswith("PASS")
     for file in ["core.json", "tm_core_vectors.txt", *["model.bin"] * (kind != "frozen")]:
         assert (new / file).read_bytes() == (stored / file).read_bytes(), file
+
+
+@pytest.mark.parametrize("kind", ["learner", "bandit"])
+def test_the_stored_vectors_which_load_the_stored_model_pass_on_a_core_that_takes_images(stored, kind, tmp_path):
+    core = read_bundle(stored).core
+    (tmp_path / "new.v").write_text(core_for(core.estimator, dataclasses.replace(core.options, images=True)).verilog())
+    run("iverilog", "-o", "tb", "tm_core_tb.v", tmp_path / "new.v", cwd=stored)
+    assert run("vvp", "tb", cwd=stored).startswith("PASS")
 
 
 @every_kind

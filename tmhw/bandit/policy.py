@@ -244,7 +244,8 @@ def read_bandit(reader: modelfile.Reader) -> TsetlinBandit:
     bandit = TsetlinBandit(**stored["settings"], booleanizer=booleanizer, n_features=n_features)
     if bandit._started:
         machine = modelfile.read_machine(reader)
-        if machine.config != bandit._machine.config:
+        # A bandit whose s was changed in a core keeps the width of its draws.
+        if machine.config != dataclasses.replace(bandit._machine.config, draw_bits=machine.config.draw_bits):
             raise InputError("its settings do not fit its machine")
         bandit._machine = machine
         bandit._history.read(reader)
@@ -277,6 +278,7 @@ def _holding(bandit: TsetlinBandit, trained: TrainedModel) -> TsetlinBandit:
     result = copy.deepcopy(bandit)
     if trained.machine is not own.machine:
         result._machine = trained.machine
+        result._settings = dataclasses.replace(bandit._settings, T=trained.machine.config.T, s=trained.machine.config.s)
     if trained.history is not own.history:
         result._history = trained.history
     result._attach()
@@ -284,9 +286,9 @@ def _holding(bandit: TsetlinBandit, trained: TrainedModel) -> TsetlinBandit:
 
 
 def _fixed_parts(bandit: TrainedBandit) -> tuple[object, ...]:
-    """What a bandit's constructor settles for good."""
+    """What a bandit's constructor settles for good. A core can change T and s."""
     play = bandit.policy, bandit.exploration, bandit.replays
-    return bandit.machine.config, bandit.encoding, bandit.history.contexts.shape, play
+    return dataclasses.replace(bandit.machine.config, T=1, s=1), bandit.encoding, bandit.history.contexts.shape, play
 
 
 @training_copy.register

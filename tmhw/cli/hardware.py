@@ -1,4 +1,4 @@
-"""The commands verilog, verify, synth and sweep."""
+"""The commands verilog, verify, restore, synth and sweep."""
 
 from __future__ import annotations
 
@@ -20,7 +20,9 @@ from tmhw.flow.cores.registry import KINDS, core_for
 from tmhw.flow.cosim import verify as cosimulation
 from tmhw.flow.formal.prove import prove
 from tmhw.flow.synth.synth import synthesize
+from tmhw.model.trained import with_trained
 
+_LARGEST_IMAGE = 1 << 28
 _USUAL_GRID: dict[str, list[float]] = {"n_clauses": [10, 30, 100], "T": [4, 15], "s": [3.0], "n_bits": [4, 8]}
 
 
@@ -65,6 +67,16 @@ def verify(args: Namespace) -> Outcome:
         text += "\n" + fields({"tool": proof.tool, **proof.refutation})
         failed |= bool(proof.refutation)
     return Outcome(report, f"{text}\n{'FAIL' if failed else 'PASS'}", failed)
+
+
+def restore(args: Namespace) -> Outcome:
+    core = read_bundle(args.bundle).core
+    if (size := args.image.stat().st_size) > _LARGEST_IMAGE:
+        raise InputError(f"{args.image} has {size:,} bytes; the limit for an image is {_LARGEST_IMAGE:,}")
+    trained = core.model_in(args.image.read_bytes())
+    with_trained(core.estimator, trained).save(args.output)
+    report = {"T": trained.machine.config.T, "s": trained.machine.config.s, "model": str(args.output)}
+    return Outcome(report, fields(report))
 
 
 def synth(args: Namespace) -> Outcome:

@@ -198,6 +198,10 @@ def _hardware_commands(command: Callable[..., Parser]) -> None:
     parser.add_argument("--core", choices=["learner", "frozen", "bandit"], help="default: as the model allows")
     parser.add_argument("--name", help="the top module's name (default: tm_core)")
     parser.add_argument("--part", help=f"fold the core to fit this part, {part}")
+    parser.add_argument("--preload", action="store_true", default=None, help="hold the model from configuration on")
+    parser.add_argument(
+        "--no-images", dest="images", action="store_false", help="save logic: load and read the model only by packets"
+    )
     parser.add_argument("--lanes", type=int, metavar="N", help="literals of a clause in one cycle (default: up to 64)")
     parser.add_argument("--clauses-per-cycle", type=int, metavar="N", help="a power of two (default: 4)")
     parser.add_argument(
@@ -226,6 +230,11 @@ def _hardware_commands(command: Callable[..., Parser]) -> None:
         "--timeout", type=_seconds, metavar="SECONDS", help="for a silent simulator (120) or a lemma (3600)"
     )
     _reading(parser)
+
+    parser = command("restore", "hardware", "make a model file of an image that was read from a core")
+    parser.add_argument("bundle", type=Path, metavar="DIR", help="the core's bundle")
+    parser.add_argument("image", type=Path, metavar="IMAGE")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL")
 
     parser = command("synth", "hardware", "synthesize and route a bundle, and report its area and clock rate")
     parser.add_argument("bundle", type=Path, metavar="DIR")

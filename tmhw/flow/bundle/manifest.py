@@ -39,4 +39,4 @@ def options_in(manifest: bytes) -> CoreOptions:
     settings = json.loads(manifest)
     if settings.pop("version") > MANIFEST_VERSION:
         raise InputError("it comes from a newer tmhw; upgrade")
-    return CoreOptions(**settings)
+    return CoreOptions(**{"images": False} | settings)

@@ -26,7 +26,9 @@ from tmhw.flow.host import packets, requests
 from tmhw.flow.host.packets import Packet
 from tmhw.flow.host.requests import Request
 from tmhw.hw.bandit.design import BanditDesign, Replay
+from tmhw.hw.bandit.sequencer import REWARD_BITS
 from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, Error, Flag, Op, header
+from tmhw.hw.datapath.contents import as_words
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.model.config import FULL_REWARD
 from tmhw.model.trained import TrainedModel, with_trained
@@ -47,7 +49,7 @@ def _tag_and_arm(decision: int) -> tuple[int, int]:
 class BanditCore(LearningCore):
     kind = "bandit"
     made_from = "bandit"
-    own_options = ("lanes", "clauses_per_cycle", "pending")
+    own_options = ("lanes", "clauses_per_cycle", "pending", "preload")
     template_folders = ("bandit", "learning", "common")
     rate_name = "cycles_per_round"
     steps_per_rate = 2  # A round is a decision and its reward.
@@ -71,7 +73,14 @@ class BanditCore(LearningCore):
         if pending & (pending - 1):
             raise InputError(f"pending must be a power of two; got {pending}")
         replay = Replay(bandit.exploration, bandit.replays, bandit.history.capacity, pending)
-        return BanditDesign(geometry, seed, self.raw, replay=replay)
+        entries = None
+        if geometry.preload is not None:
+            rings = map(bandit.history.entries, range(geometry.config.n_banks))
+            entries = [
+                [int(reward) | context << REWARD_BITS for context, reward in zip(as_words(bits), rewards, strict=True)]
+                for bits, rewards in rings
+            ]
+        return BanditDesign(geometry, seed, self.raw, replay=replay, entries=entries)
 
     @property
     def cycles_per_step(self) -> int:
@@ -87,6 +96,10 @@ class BanditCore(LearningCore):
     def load_packets(self, trained: TrainedModel) -> Iterator[Packet]:
         yield from super().load_packets(trained)
         yield from packets.history(_history_of(trained))
+
+    def fill(self, trained: TrainedModel, contents: list[Packet]) -> None:
+        super().fill(trained, contents)
+        packets.replay_history(_history_of(trained), contents)
 
     def read_back(self) -> Request[TrainedModel]:
         machine = super().read_back()
@@ -121,7 +134,7 @@ class BanditScenario(LearningScenario):
     def __init__(self, core: BanditCore, trial: Trial) -> None:
         super().__init__(core.design, trial)
         self.core, self.replay = core, core.design.replay
-        self.trained = core.trained.copy() if trial.load else core.trained.blank()
+        self.trained = core.trained.copy() if trial.load or core.options.preload else core.trained.blank()
         self.bandit = cast(TsetlinBandit, with_trained(core.estimator, self.trained))
         self.next_tag = 0
         #: The row and the arm of each decision that can still be rewarded, by its tag.
@@ -129,9 +142,9 @@ class BanditScenario(LearningScenario):
 
     def work(self) -> Iterator[Action]:
         count = len(self.bits)
-        if self.trial.load:
-            yield from map(Send, self.core.image())
         self.machine = self.trained.machine
+        if self.trial.load and not self.preloaded:
+            yield from self.load(self.core.image())
         yield self.barrier()
         if self.trial.load:
             last = min(count, TIMED_STEPS // 4)
@@ -176,6 +189,10 @@ class BanditScenario(LearningScenario):
         for tag in [self.next_tag, oldest - 1, *answered[-1:]]:
             yield Send([header(Op.REWARD, tag % _FIELD_VALUES), FULL_REWARD])
             yield from self.expect_errors(Error.TAG)
+
+    def image_contents(self) -> Iterator[Packet]:
+        yield from super().image_contents()
+        yield from packets.history_entries(_history_of(self.trained))
 
     def read_back(self) -> Iterator[Send]:
         """After the machine, read every entry of each arm's history, and the empty place beyond it."""

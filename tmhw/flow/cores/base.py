@@ -84,7 +84,7 @@ class Core(abc.ABC):
         self.part = part_named(options.part)
         self.raw = None if options.raw is None else RawInput.parse(self.encoding, options.raw, options.raw_scale)
         #: Each kind fills in its own defaults, so that a stored bundle does not depend on those of a later release.
-        self.options = dataclasses.replace(options, core=self.kind, part=options.part.lower())
+        self.options = dataclasses.replace(options, core=self.kind, part=options.part.lower(), images=False)
 
     @classmethod
     @abc.abstractmethod
@@ -121,7 +121,7 @@ class Core(abc.ABC):
         return render(template, self.template_folders, usual | values)
 
     def image(self) -> list[Packet]:
-        """The packets of model.bin, which put the model into the core. There are none if the model is built in."""
+        """The transfers that put the model into the core, which model.bin holds. A frozen core has none."""
         return []
 
     # Figures that are known before synthesis
@@ -252,6 +252,16 @@ class Core(abc.ABC):
 
     def read_back(self) -> Request[TrainedModel]:
         raise self._cannot("read a model back")
+
+    def load_image(self, data: bytes) -> Request[None]:
+        raise self._cannot("load an image")
+
+    def read_image(self) -> Request[bytes]:
+        raise self._cannot("give an image")
+
+    def model_in(self, data: bytes) -> TrainedModel:
+        """The model that an image of this core holds."""
+        raise self._cannot("have an image")
 
     def choose(self, context: ArrayLike) -> Request[tuple[int, int]]:
         raise self._cannot("choose an arm")

@@ -28,7 +28,7 @@ _STEPS_FROM_BLANK = 4
 
 class LearnerCore(LearningCore):
     kind = "learner"
-    own_options = ("lanes", "clauses_per_cycle", "places_per_cycle")
+    own_options = ("lanes", "clauses_per_cycle", "places_per_cycle", "preload")
     template_folders = ("learner", "learning", "common")
     rate_name = "cycles_per_training_sample"
     uses_labels = True
@@ -69,7 +69,7 @@ class LearnerCore(LearningCore):
 
 
 class LearnerScenario(LearningScenario):
-    """A few steps from blank, timed steps on the loaded model, and then every row under stalls and disturbances."""
+    """A few steps from the start, timed steps on the loaded model, and then every row under stalls and disturbances."""
 
     def __init__(self, core: LearnerCore, trial: Trial) -> None:
         super().__init__(core.design, trial)
@@ -79,10 +79,12 @@ class LearnerScenario(LearningScenario):
         count = len(self.bits)
         for row in range(min(_STEPS_FROM_BLANK, count)):
             yield from self.send_row(row, Op.TRAIN, Flag.SUMS)
-        if self.trial.load:
+        if self.preloaded:
+            yield from self.reset_again()
+        elif self.trial.load:
             self.machine = self.core.trained.machine.copy()
-            self.trainer = native.Trainer(self.machine)
-            yield from map(Send, self.core.image())
+            yield from self.load(self.core.image())
+        self.trainer = native.Trainer(self.machine)
         yield self.barrier()
         if self.trial.load:
             last = min(count, TIMED_STEPS)

@@ -19,13 +19,13 @@ from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.formal import lemmas
 from tmhw.flow.formal.lemmas import Lemma
 from tmhw.flow.formal.outline import Outline
-from tmhw.flow.host import packets, requests
+from tmhw.flow.host import image, packets, requests
 from tmhw.flow.host.packets import Packet
 from tmhw.flow.host.requests import Request
 from tmhw.flow.synth import fitting, needs
 from tmhw.flow.synth.memories import Memory
 from tmhw.hw.bus.axi import AxiAdapter
-from tmhw.hw.bus.protocol import WORD, slot_bits, words_for
+from tmhw.hw.bus.protocol import WORD, Op, header, slot_bits, words_for
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.datapath.geometry import Folding, Geometry
 from tmhw.hw.learning.design import LearningDesign
@@ -34,7 +34,7 @@ from tmhw.model.trained import TrainedModel, training_copy
 
 
 class LearningCore(Core):
-    """A core that is blank after reset, takes a model in packets, and gives it back."""
+    """A core that takes a model in packets, and gives it back. Unless it is preloaded, it is blank after reset."""
 
     #: The end of the advice for a model that is too large at any folding.
     other_way_to_fit: ClassVar[str]
@@ -46,8 +46,16 @@ class LearningCore(Core):
         super().__init__(training_copy(estimator), options)
         machine = self.trained.machine
         folding = Folding.choose(machine.config, options.lanes, options.clauses_per_cycle)
-        self.design = self.make_design(Geometry(machine.config, folding), machine.seed)
-        self.options = self._options_for(self.design)
+        geometry = Geometry(machine.config, folding, machine if options.preload else None)
+        fingerprint = image.fingerprint_of(self._identity()) if options.images else None
+        self.design = dataclasses.replace(self.make_design(geometry, machine.seed), fingerprint=fingerprint)
+        self.options = dataclasses.replace(self._options_for(self.design), images=options.images)
+
+    def _identity(self) -> dict[str, object]:
+        """`built_in` as plain values. It leaves out the columns' names, and parameters that are not in use."""
+        cuts = [[c.thresholds, c.inclusive, c.categories, c.missing] for c in self.encoding.columns]
+        identity = self.built_in(self.trained) | {"labels": [str(label) for label in self.labels], "thresholds": cuts}
+        return {name: value for name, value in identity.items() if value}
 
     def _options_for(self, design: LearningDesign) -> CoreOptions:
         g, places = design.geometry, design.tiling.places if design.tiling else None
@@ -65,7 +73,45 @@ class LearningCore(Core):
         return self.design.sample_words
 
     def image(self) -> list[Packet]:
-        return list(self.load_packets(self.trained))
+        if self.design.fingerprint is None:
+            return list(self.load_packets(self.trained))
+        return [self.image_of(self.trained)]
+
+    def image_of(self, trained: TrainedModel) -> Packet:
+        return image.framed(trained.machine.config, self._require_images(), self.load_packets(trained))
+
+    def _require_images(self) -> int:
+        """The core's fingerprint."""
+        if self.design.fingerprint is None:
+            raise InputError("this core was made without images; make it again with `tmhw verilog`")
+        return self.design.fingerprint
+
+    @property
+    def packet_lengths(self) -> dict[int, int]:
+        """The length of each kind of packet that an image may hold, by its opcode."""
+        return {packet.op: packet.length for packet in self.design.packets if packet.in_images}
+
+    def load_image(self, data: bytes) -> Request[None]:
+        """The core is the judge of an image, so the words go to it unchecked."""
+        self._require_images()
+        if not data:
+            raise InputError("the image is empty")
+        return requests.tell([image.as_words(data)])
+
+    def read_image(self) -> Request[bytes]:
+        self._require_images()
+        return requests.ask([[header(Op.READ_IMAGE)]], lambda replies: image.as_bytes(replies[0]))
+
+    def model_in(self, data: bytes) -> TrainedModel:
+        trained = self.trained.copy()
+        machine, words = trained.machine, image.as_words(data)
+        machine.config, contents = image.unframed(words, machine.config, self._require_images(), self.packet_lengths)
+        self.fill(trained, contents)
+        return trained
+
+    def fill(self, trained: TrainedModel, contents: list[Packet]) -> None:
+        """Give `trained` the state that the packets of an image hold."""
+        packets.read_state(trained.machine, contents)
 
     def find_memories(self) -> list[Memory]:
         return [Memory(ram.width, ram.depth, ram.block) for ram in rams_of(self.top())]
@@ -73,6 +119,7 @@ class LearningCore(Core):
     def own_figures(self) -> dict[str, int]:
         return {
             **self.design.folding_options,
+            **({"image_bytes": 4 * self.design.image_words} if self.options.images else {}),
             **self.decision_figures(),
             "most_cycles_per_training_step": self.design.longest_step,
             "cycles_after_reset": self.design.clearing_cycles,

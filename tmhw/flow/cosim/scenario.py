@@ -12,7 +12,7 @@ import numpy as np
 
 from tmhw.flow.cosim import mismatch
 from tmhw.flow.cosim.commands import Action, Command, Control, Send
-from tmhw.flow.host import packets
+from tmhw.flow.host import image, packets
 from tmhw.flow.host.packets import Integers, Mask, Packet
 from tmhw.hw.bus.protocol import Error, Op, header
 from tmhw.hw.learning.design import LearningDesign
@@ -49,7 +49,9 @@ class LearningScenario(abc.ABC):
         self.raw, self.trial, self.config = design.raw, trial, design.geometry.config
         self.bits, self.rng = packets.bits_of(design.raw, trial.inputs), np.random.RandomState(trial.seed)
         self.registers = {register.name: register for register in design.registers}
-        self.machine = Machine(self.config, design.seed)
+        self.design, preload = design, design.geometry.preload
+        self.preloaded = preload is not None
+        self.machine = preload.copy() if preload else Machine(self.config, design.seed)
         self.active: Mask | None = None
         self.step = 0
         self.training_steps = 0  #: What the register STEPS should hold.
@@ -65,10 +67,12 @@ class LearningScenario(abc.ABC):
         yield self.read("STEPS", self.training_steps)
         yield self.read("ERRORS", 0)
         yield from self.read_back() if self.trial.load else self.spot_check()
+        if self.trial.load and self.design.fingerprint is not None:
+            yield from self.images(self.design.fingerprint)
 
     @abc.abstractmethod
     def work(self) -> Iterator[Action]:
-        """The part of the scenario that is particular to a kind of core. It begins with a blank core."""
+        """The part of the scenario that is particular to a kind of core. It begins with a core fresh from reset."""
 
     def sample(self, row: int) -> Packet:
         return packets.sample(self.raw, self.trial.inputs[row], self.config.window)
@@ -102,6 +106,57 @@ class LearningScenario(abc.ABC):
         yield self.barrier()
         yield self.read("ERRORS", expected)
         yield self.write("ERRORS", expected)
+
+    def load(self, transfers: list[Packet]) -> Iterator[Action]:
+        """Send model.bin. A core that takes images must then say that it holds a model."""
+        yield from map(Send, transfers)
+        if self.design.fingerprint is not None:
+            yield self.barrier()
+            yield self.read("MODEL", 1)
+
+    def reset_again(self) -> Iterator[Action]:
+        """Reset a preloaded core. It must keep its automata and weights, and start its streams again."""
+        assert self.design.geometry.preload is not None
+        yield self.barrier()
+        yield Control(Command.RESET)
+        self.machine.streams[:] = self.design.geometry.preload.streams
+        self.machine.shared_stream[:] = self.design.geometry.preload.shared_stream
+        self.training_steps = 0
+        yield from self.expect_errors(Error.RESET)
+
+    def image_contents(self) -> Iterator[Packet]:
+        """The packets inside the frame of the image that the core should give now."""
+        return (write for _, write in packets.state(self.machine, self.active))
+
+    def images(self, fingerprint: int) -> Iterator[Action]:
+        """Read the model as an image. Then send images with a fault, after each of which the core must hold no model.
+
+        To be quick, those hold only the first streams. The core cannot know that, since their checksums are right.
+        """
+        config = self.machine.config
+        saved = image.framed(config, fingerprint, self.image_contents())
+        yield Send([header(Op.READ_IMAGE)], saved, functools.partial(mismatch.of_words, "the image"), self.step)
+
+        other = dataclasses.replace(config, T=config.T % 2 + 1, s=1.0 + (config.s == 1))
+        streams = packets.streams(self.machine, 0)
+        sound, frame = image.framed(other, fingerprint, [streams]), len(streams)
+        first_clause = next(iter(self.image_contents()))
+        cases = [
+            ([image.framed(other, fingerprint ^ 1 << int(self.rng.randint(32)), [streams])], Error.MODEL | Error.RANGE),
+            ([[*sound[:-1], sound[-1] ^ 1 << int(self.rng.randint(32))]], Error.MODEL),
+            ([sound[:-1]], Error.MODEL | Error.SHORT),
+            ([sound[:-frame]], Error.MODEL),
+            ([sound[-frame:]], Error.MODEL),
+            ([first_clause], 0),
+        ]
+        for turn, (transfers, error) in enumerate(cases):
+            # A sound image may come as one transfer, or packet by packet.
+            yield from self.load([sound[:frame], streams, sound[-frame:]] if turn % 2 else [sound])
+            yield from map(Send, transfers)
+            yield from self.expect_errors(error)
+            yield self.read("MODEL", 0)
+        yield self.read("MARGIN", other.T)
+        yield self.read("THRESHOLD", other.threshold)
 
     def malformed_packets(self, op: Op, sample: Packet) -> Iterator[Action]:
         """Send each kind of malformed packet. Each must set its error bit and change nothing."""

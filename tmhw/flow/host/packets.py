@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmhw.bandit.history import History
-from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, OPCODE_MASK, WORD, Flag, Op, header, slot_bits
+from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, OPCODE_MASK, WORD, Flag, Op, header, slot_bits, words_for
 from tmhw.hw.input.raw_format import RawInput
 from tmhw.model.machine import Machine
 from tmhw.model.packing import unpack
@@ -123,3 +123,28 @@ def read_history(rings: History, replies: list[Packet]) -> None:
     for arm, entries in enumerate(np.array(replies, "<u4").reshape(*rings.rewards.shape, -1)):
         oldest_first = entries[: entries[0, 0]][::-1]
         rings.replace(arm, unpack(oldest_first[:, 2:].copy().view(np.uint8), rings.n_features), oldest_first[:, 1])
+
+
+def history_entries(rings: History) -> Iterator[Packet]:
+    """The same history as a core puts it in an image: every place of each arm's ring, with the empty ones first."""
+    nothing = [0] * (1 + words_for(rings.n_features))
+    for packet in history(rings):
+        if packet[0] & OPCODE_MASK == Op.REMEMBER:
+            yield packet
+        else:
+            arm = packet[0] >> ARGUMENT_SHIFT
+            yield from [[header(Op.REMEMBER, arm, Flag.DROP), *nothing]] * (rings.capacity - int(rings.counts()[arm]))
+
+
+def replay_history(rings: History, contents: list[Packet]) -> None:
+    """Fill `rings` as a core would from the FORGET and REMEMBER packets among these."""
+    entries: list[list[Packet]] = [[] for _ in rings.seen]
+    for first, *body in contents:
+        op, arm = first & OPCODE_MASK, first >> ARGUMENT_SHIFT
+        if op == Op.FORGET or (op == Op.REMEMBER and first & Flag.DROP):
+            entries[arm].clear()
+        elif op == Op.REMEMBER:
+            entries[arm].append(body)
+    for arm, bodies in enumerate(entries):
+        kept = np.array(bodies[-rings.capacity :], "<u4").reshape(-1, 1 + words_for(rings.n_features))
+        rings.replace(arm, unpack(kept[:, 1:].copy().view(np.uint8), rings.n_features), kept[:, 0])

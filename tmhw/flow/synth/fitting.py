@@ -31,7 +31,11 @@ def foldings_of(design: LearningDesign) -> list[LearningDesign]:
         evaluating = g.groups * (tiling.tiles if tiling else g.words)
         return g.folding != usual and not tiling, 8 * evaluating + config.n_clauses * g.words, g.columns, g.lanes
 
-    folded = (dataclasses.replace(design, geometry=Geometry(config, f), tiling=t) for f in foldings for t in tilings)
+    folded = (
+        dataclasses.replace(design, geometry=dataclasses.replace(design.geometry, folding=f), tiling=t)
+        for f in foldings
+        for t in tilings
+    )
     return sorted(folded, key=slowness)
 
 

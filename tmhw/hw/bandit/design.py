@@ -3,12 +3,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tmhw.hw.bandit.sequencer import REWARD_BITS, TAG_BITS, BanditSequencer
 from tmhw.hw.bus.protocol import Field, Flag, Op, Packet, words_for
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.learning.design import LearningDesign
+from tmhw.hw.learning.image_port import Section
 from tmhw.hw.learning.packets import NO_FLAGS, sample_limits
 from tmhw.hw.learning.registers import common_registers
 from tmhw.hw.learning.sequencer import Sequencer
@@ -35,6 +37,8 @@ class BanditDesign(LearningDesign):
     """
 
     replay: Replay = field(kw_only=True)
+    #: For a preloaded core, each arm's entries, oldest first, as `HistoryRam` stores them.
+    entries: Sequence[Sequence[int]] | None = field(default=None, kw_only=True, compare=False)
 
     @property
     def own_packets(self) -> list[Packet]:
@@ -45,19 +49,40 @@ class BanditDesign(LearningDesign):
         age, age_limits = "age of an entry, 0 for the newest", (Field(0, (1 << REWARD_BITS) - 1),)
         entry = "the number of entries; then that entry's reward and context bits, or zeros"
         remembered = f"{reward}; then context bits"
-        return [
+        images = self.fingerprint is not None
+        remember_flags = Flag.DROP if images else NO_FLAGS
+        remembered += "; with DROP it acts as FORGET" * images
+        packets = [
             Packet(Op.DECIDE, 1 + self.sample_words, "0", 1, Flag.SUMS, "sample", decision, limits, limits),
             Packet(Op.REWARD, 2, "tag", 1 << TAG_BITS, NO_FLAGS, reward, first_word=reward_limits),
-            Packet(Op.REMEMBER, 2 + context_words, "arm", arms, NO_FLAGS, remembered, first_word=reward_limits),
-            Packet(Op.FORGET, 1, "arm", arms, NO_FLAGS, "none"),
+            Packet(
+                Op.REMEMBER,
+                2 + context_words,
+                "arm",
+                arms,
+                remember_flags,
+                remembered,
+                first_word=reward_limits,
+                in_images=True,
+            ),
+            Packet(Op.FORGET, 1, "arm", arms, NO_FLAGS, "none", in_images=True),
             Packet(Op.READ_HISTORY, 2, "arm", arms, NO_FLAGS, age, entry, age_limits),
         ]
+        if images:
+            place, reply = "place, 0 for the oldest of a full history", "its REMEMBER packet, with DROP if it is empty"
+            places = (Field(0, self.replay.history - 1),)
+            packets.append(Packet(Op.READ_ENTRY, 2, "arm", arms, NO_FLAGS, place, reply, places))
+        return packets
+
+    @property
+    def image_sections(self) -> list[Section]:
+        return [*super().image_sections, Section(Op.READ_ENTRY, self.geometry.config.n_banks, self.replay.history)]
 
     @property
     def registers(self) -> list[Register]:
         replay = self.replay
         return [
-            *common_registers(self.geometry, kind=2),
+            *common_registers(self.geometry, kind=2, fingerprint=self.fingerprint),
             Register("EPSILON", 0x40, "rw", "The chance of exploring, times 65536", replay.exploration, 1 << 16),
             Register("REPLAYS", 0x44, "rw", "Replayed steps after each reward", replay.replays, MAX_REPLAYS),
             Register("HISTORY", 0x48, "const", "Entries that each arm remembers", replay.history),
@@ -65,7 +90,9 @@ class BanditDesign(LearningDesign):
         ]
 
     def sequencer(self) -> Sequencer:
-        return BanditSequencer(self.geometry, self.raw, self.registers, self.replay.history, self.replay.pending)
+        return BanditSequencer(
+            self.geometry, self.raw, self.registers, self.replay.history, self.replay.pending, self.entries
+        )
 
     @property
     def sequencer_latency(self) -> int:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from amaranth import Module, Mux, Signal
 from amaranth.hdl import ShapeLike
 from amaranth.lib.wiring import In, Out
@@ -32,8 +34,11 @@ class HistoryRam(Block):
 
     LOOKUP = 2 + Ram.LATENCY + 1  #: The place, the address, the RAM and the output register.
 
-    def __init__(self, arms: int, capacity: int, entry: ShapeLike) -> None:
-        self.arms, self.capacity = arms, capacity
+    def __init__(
+        self, arms: int, capacity: int, entry: ShapeLike, preload: Sequence[Sequence[int]] | None = None
+    ) -> None:
+        """`preload` has each arm's entries, oldest first. A reset brings back their number, but not what they were."""
+        self.arms, self.capacity, self.preload = arms, capacity, preload
         super().__init__(
             {
                 "arm": In(index_bits(arms)),
@@ -49,9 +54,15 @@ class HistoryRam(Block):
     def circuit(self) -> Module:
         m = Module()
         capacity = self.capacity
-        m.submodules.ring = ring = Ram(self.entry.shape(), self.arms * capacity, block=True)
-        counts = [Signal.like(self.count, name=f"count_{arm}") for arm in range(self.arms)]
-        newest = [Signal.like(self.age, name=f"newest_{arm}") for arm in range(self.arms)]
+        known = self.preload or [[]] * self.arms
+        contents = None
+        if self.preload:
+            contents = [entries[at] if at < len(entries) else 0 for at in range(capacity) for entries in known]
+        m.submodules.ring = ring = Ram(self.entry.shape(), self.arms * capacity, True, contents)
+        counts = [Signal.like(self.count, name=f"count_{arm}", init=len(known[arm])) for arm in range(self.arms)]
+        newest = [
+            Signal.like(self.age, name=f"newest_{arm}", init=max(0, len(known[arm]) - 1)) for arm in range(self.arms)
+        ]
         m.d.sync += self.count.eq(select(self.arm, counts))
         head = stage(m, "head", select(self.arm, newest))
         next_head = wire(m, "next_head", wrapped(head, capacity), len(head))

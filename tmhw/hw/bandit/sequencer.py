@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib import data, enum, wiring
 
 from tmhw.hw.bandit.chooser import Chooser
 from tmhw.hw.bandit.history import HistoryRam
-from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, HEADER, WORD, Op, opcode_is
+from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, HEADER, WORD, Flag, Op, opcode_is
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.input.raw_format import RawInput
@@ -18,7 +20,7 @@ from tmhw.hw.lib.ram import Ram
 from tmhw.model.lfsr import WORD_BITS
 
 TAG_BITS = REWARD_BITS = 16
-_OPS = (Op.DECIDE, Op.REWARD, Op.REMEMBER, Op.FORGET, Op.READ_HISTORY)
+_OPS = (Op.DECIDE, Op.REWARD, Op.REMEMBER, Op.FORGET, Op.READ_HISTORY, Op.READ_ENTRY)
 
 
 class _Request(enum.Enum):
@@ -28,6 +30,7 @@ class _Request(enum.Enum):
     REMEMBER = 1
     FORGET = 2
     READ_HISTORY = 3
+    READ_ENTRY = 4
 
 
 class BanditSequencer(Sequencer):
@@ -76,9 +79,15 @@ class BanditSequencer(Sequencer):
     LATENCY = 1 + Chooser.LATENCY + 1  #: The state GATHERED, the chooser, and the reply's register.
 
     def __init__(
-        self, geometry: Geometry, raw: RawInput | None, registers: list[Register], history: int, pending: int
+        self,
+        geometry: Geometry,
+        raw: RawInput | None,
+        registers: list[Register],
+        history: int,
+        pending: int,
+        entries: Sequence[Sequence[int]] | None = None,
     ) -> None:
-        self.history, self.pending = history, pending
+        self.history, self.pending, self.entries = history, pending, entries
         super().__init__(geometry, raw, registers)
 
     def circuit(self) -> Module:
@@ -99,6 +108,7 @@ class BanditSequencer(Sequencer):
             m.d.comb += words.ready.eq(1)
             with m.If(words.valid):
                 m.d.sync += [parts.with_sums.eq(header.sums), parts.tag.eq(header.argument)]
+                m.d.sync += parts.drops.eq(header.drop)
                 m.d.sync += parts.history.arm.eq(header.argument)
                 for name, request in _Request.__members__.items():
                     with m.If(opcode_is(header.op, [Op[name]], _OPS)):
@@ -112,7 +122,8 @@ class BanditSequencer(Sequencer):
         with m.State("VALUE"):
             m.d.comb += words.ready.eq(1)
             with m.If(words.valid):
-                m.d.sync += parts.value.eq(words.payload)
+                by_place = parts.request == _Request.READ_ENTRY
+                m.d.sync += parts.value.eq(Mux(by_place, self.history - 1 - words.payload[:REWARD_BITS], words.payload))
                 with m.If(parts.request == _Request.REWARD):
                     parts.go_after(1, "CHECK")
                 with m.Elif(parts.request == _Request.REMEMBER):
@@ -166,7 +177,7 @@ class BanditSequencer(Sequencer):
             with m.If(parts.request == _Request.REMEMBER):
                 m.d.sync += parts.context.eq(parts.bits.sample)
             with m.If(parts.wait == 0):
-                forgets = parts.request == _Request.FORGET
+                forgets = (parts.request == _Request.FORGET) | parts.drops
                 m.d.comb += [history.append.eq(~forgets), history.forget.eq(forgets)]
                 with m.If(parts.request == _Request.REWARD):
                     m.next = "TRAIN"
@@ -187,7 +198,11 @@ class BanditSequencer(Sequencer):
     def _answer_state(self, m: Module, parts: _Parts) -> None:
         found = parts.history.found
         entry = [found.reward, *chunks(found.context, WORD)]
-        answer = [parts.history.count, *(Mux(parts.entry_exists, word, 0) for word in entry)]
+        remember = (
+            parts.history.arm.shift_left(ARGUMENT_SHIFT) | Mux(parts.entry_exists, 0, int(Flag.DROP)) | int(Op.REMEMBER)
+        )
+        first_word = Mux(parts.request == _Request.READ_ENTRY, remember, parts.history.count)
+        answer = [first_word, *(Mux(parts.entry_exists, word, 0) for word in entry)]
         answer_index = Signal(index_bits(len(answer)))
         with m.State("ANSWER"):
             with m.If((parts.wait == 0) & self.reply_room):
@@ -207,6 +222,7 @@ class _Parts:
         n_bits = g.config.n_features
         self.request = Signal(_Request)
         self.with_sums = Signal()
+        self.drops = Signal()  # REMEMBER has the flag DROP
         self.tag = Signal(TAG_BITS)  # the one that a reward names
         self.next_tag = Signal(TAG_BITS)
         self.waiting = Signal(sequencer.pending)  # a bit for each kept decision that has had no reward
@@ -241,13 +257,16 @@ class _Parts:
         ]
 
         entry = data.StructLayout({"reward": REWARD_BITS, "context": n_bits})
-        m.submodules.history = self.history = history = HistoryRam(g.config.n_banks, sequencer.history, entry)
+        m.submodules.history = self.history = history = HistoryRam(
+            g.config.n_banks, sequencer.history, entry, sequencer.entries
+        )
         self.entry_exists = stage(m, "entry_exists", self.value < history.count)
+        is_read = (self.request == _Request.READ_HISTORY) | (self.request == _Request.READ_ENTRY)
         drawn_age = (chooser.draw * history.count)[WORD_BITS:]
         m.d.comb += [
             history.entry.reward.eq(self.value),
             history.entry.context.eq(self.context),
-            history.age.eq(stage(m, "age", Mux(self.request == _Request.READ_HISTORY, self.value, drawn_age))),
+            history.age.eq(stage(m, "age", Mux(is_read, self.value, drawn_age))),
             steps.p.sample.eq(self.context),
             steps.p.lessons.bank.eq(history.arm),
             steps.p.lessons.target.eq(coin[1:] < self.value),  # a full reward is 2 ** 15

@@ -26,6 +26,8 @@ class AxiAdapter(Block):
         AXI4-Lite to the registers. It takes whole words only.
     error : Out
         High once the core has refused something that it was sent.
+    has_model : Out
+        High while the core holds a whole model.
     """
 
     has_own_clock = True
@@ -47,7 +49,7 @@ class AxiAdapter(Block):
         }
         if core.with_registers:
             members |= {f"s_axil_{name}": member for name, member in axi_lite.PORTS.items()}
-        super().__init__({**members, "error": Out(1)})
+        super().__init__(members | {"error": Out(1)} | ({"has_model": Out(1)} if core.with_images else {}))
 
     def circuit(self) -> Module:
         m = Module()
@@ -66,6 +68,8 @@ class AxiAdapter(Block):
             core.replies.ready.eq(self.m_axis_tready),
             self.error.eq(core.error),
         ]
+        if core.with_images:
+            m.d.comb += self.has_model.eq(core.has_model)
         if core.with_registers:
             m.submodules.register_bus = bus = axi_lite.AxiLite()
             wiring.connect(m, bus.access, core.registers)

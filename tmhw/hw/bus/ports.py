@@ -57,16 +57,21 @@ class CoreCircuit(Block):
         Reads and writes of the registers.
     error : Out
         High once the core has refused a request.
+    has_model : Out
+        High while a core that takes images holds a whole model.
     """
 
-    def __init__(self, request_bits: int, reply_bits: int, with_registers: bool) -> None:
+    def __init__(self, request_bits: int, reply_bits: int, with_registers: bool, with_images: bool = False) -> None:
         self.request_bits, self.reply_bits, self.with_registers = request_bits, reply_bits, with_registers
+        self.with_images = with_images
         members = {
             "requests": In(stream.Signature(beat(request_bits))),
             "replies": Out(stream.Signature(beat(reply_bits))),
         }
         if with_registers:
             members["registers"] = In(RegisterAccess())
+        if with_images:
+            members["has_model"] = Out(1)
         super().__init__({**members, "error": Out(1)})
 
     @property

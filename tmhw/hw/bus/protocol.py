@@ -18,6 +18,7 @@ WORD = 32
 OPCODE_MASK = 0xFF
 FLAGS_SHIFT = 8
 ARGUMENT_SHIFT = 16
+MARGIN_FIELD_BITS = 15  #: In the word of an image that holds MARGIN, with THRESHOLD above it.
 
 
 class Op(enum.IntEnum):
@@ -28,6 +29,7 @@ class Op(enum.IntEnum):
     REMEMBER = 0x05
     FORGET = 0x06
     READ_HISTORY = 0x07
+    READ_ENTRY = 0x08
     WRITE_CLAUSE = 0x10
     READ_CLAUSE = 0x11
     MASK_CLAUSE = 0x12
@@ -35,12 +37,24 @@ class Op(enum.IntEnum):
     READ_STREAMS = 0x15
     WRITE_WEIGHTS = 0x16
     READ_WEIGHTS = 0x17
+    READ_IMAGE = 0x20
+
+
+#: For each read of a part of the model, the packet that it is answered with, which restores that part.
+RESTORED_BY = {
+    Op.READ_CLAUSE: Op.WRITE_CLAUSE,
+    Op.READ_STREAMS: Op.WRITE_STREAMS,
+    Op.READ_WEIGHTS: Op.WRITE_WEIGHTS,
+    Op.READ_ENTRY: Op.REMEMBER,
+}
 
 
 class Flag(enum.IntFlag):
     SUMS = 1 << 8
     QUIET = 1 << 9
     DROP = 1 << 10
+    BEGIN = 1 << 11
+    END = 1 << 12
 
 
 #: A packet's first word, as a circuit sees it.
@@ -62,6 +76,7 @@ class Error(enum.IntFlag):
     RANGE = 8
     TAG = 16
     RESET = 32
+    MODEL = 64
 
 
 ERROR_MEANINGS = {
@@ -70,7 +85,8 @@ ERROR_MEANINGS = {
     Error.LONG: "TLAST came too late",
     Error.RANGE: "a label, bank, clause, weight, state, reward or raw value was out of range, or an LFSR state zero",
     Error.TAG: "a reward named no pending decision (bandit only)",
-    Error.RESET: "the core has been reset, so its model went back to blank",
+    Error.RESET: "the core has been reset",
+    Error.MODEL: "an image was cut short, corrupted, or made for another core",
 }
 
 
@@ -136,3 +152,10 @@ class Packet:
     reply: str = "none"
     first_word: tuple[Field, ...] = ()  #: The limits on the word after the header.
     later_words: tuple[Field, ...] = ()  #: The limits on each word after that.
+    #: BEGIN or END, for the two packets that frame an image. The flag sets them apart from others of their opcode.
+    frames: Flag = Flag(0)  # noqa: RUF009
+    in_images: bool = False  #: Whether an image may hold it.
+
+    @property
+    def name(self) -> str:
+        return f"{self.frames.name}_IMAGE" if self.frames else self.op.name

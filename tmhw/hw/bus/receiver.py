@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from amaranth import Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.bus.ports import beat
-from tmhw.hw.bus.protocol import FLAGS_SHIFT, HEADER, WORD, Error, Field, Packet
+from tmhw.hw.bus.protocol import FLAGS_SHIFT, HEADER, WORD, Error, Field, Flag, Packet, bit_of
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.fifo import Fifo
 from tmhw.hw.lib.logic import above, one_hot_select, stage, wire
@@ -21,7 +23,10 @@ class Receiver(Block):
     """Holds each packet until its last word has been checked, and drops it whole if it is malformed.
 
     The blocks behind it can therefore count words and check nothing. A word is registered as it arrives. Its fields
-    are judged in the next cycle, and the packet's length in the one after.
+    are judged in the next cycle, and the verdict falls in the one after.
+
+    Within an image, a packet needs no mark at its end, so the whole image can come as one transfer. After a fault,
+    the rest of that transfer is dropped.
 
     Members
     -------
@@ -30,7 +35,7 @@ class Receiver(Block):
     words : Out
         The words of the well-formed ones.
     error : Out
-        For one cycle, the bit of ERRORS for the first fault of a dropped packet.
+        For one cycle, the bit of ERRORS for the first fault of a dropped packet, with MODEL if that ends an image.
     empty : Out
         No word is inside.
     """
@@ -43,7 +48,7 @@ class Receiver(Block):
             {
                 "requests": In(stream.Signature(beat())),
                 "words": Out(WORDS),
-                "error": Out(Error.RANGE.bit_length()),
+                "error": Out(Error.MODEL.bit_length()),
                 "empty": Out(1),
             }
         )
@@ -57,11 +62,13 @@ class Receiver(Block):
         word, last = stage(m, "word", requests.p.data), stage(m, "last", requests.p.last)
         arrived = stage(m, "arrived", requests.valid & requests.ready, reset=True)
 
-        # The fields. `named` and `kind` have a bit for each kind of packet.
+        # The fields and the length. `named` and `kind` have a bit for each kind of packet.
         header = HEADER(word)
-        in_body = stage(m, "in_body", ~last, arrived, reset=True)
+        in_body = Signal()
+        in_image = Signal()
+        count = Signal(range(max(packet.length for packet in packets)), reset_less=True)
         after_header = stage(m, "after_header", ~in_body, arrived)
-        named = wire(m, "named", Cat(header.op == packet.op for packet in packets))
+        named = wire(m, "named", Cat(self._names(header, packet) for packet in packets))
         kind = stage(m, "kind", named, arrived & ~in_body)
         known = one_hot_select(named, (_has_only(header.flags, packet.flags >> FLAGS_SHIFT) for packet in packets))
         bad_argument = one_hot_select(named, (above(header.argument, packet.arguments - 1) for packet in packets))
@@ -69,25 +76,57 @@ class Receiver(Block):
         unknown = stage(m, "unknown", ~in_body & ~known)
         out_of_range = stage(m, "out_of_range", Mux(in_body, bad_body, bad_argument))
 
-        # The length, and the verdict.
+        def is_complete(counts: Callable[[Packet], bool]) -> Value:
+            """Whether this word is the last that its packet should have, if the packet is one that counts."""
+            in_header = [named[i] for i, packet in enumerate(packets) if counts(packet) and packet.length == 1]
+            later = [kind[i] & (count == packet.length - 1) for i, packet in enumerate(packets) if counts(packet)]
+            return Mux(in_body, Cat(later).any(), Cat(in_header).any())
+
+        runs_on = wire(
+            m,
+            "runs_on",
+            is_complete(lambda packet: packet.frames == Flag.BEGIN)
+            | (in_image & is_complete(lambda packet: packet.in_images)),
+        )
+        with m.If(arrived):
+            m.d.sync += [in_body.eq(~last & ~runs_on), count.eq(Mux(in_body, count + 1, 1))]
+
+        # The verdict.
         checking, ends = stage(m, "checking", arrived, reset=True), stage(m, "ends", last)
-        count = Signal(range(max(packet.length for packet in packets) + 1))
-        dropping = Signal()  # an earlier word of this packet was at fault
-        should_end = wire(m, "should_end", one_hot_select(kind, (count == packet.length - 1 for packet in packets)))
-        wrong_length = Mux(ends, Mux(should_end, 0, int(Error.SHORT)), Mux(should_end, int(Error.LONG), 0))
+        should_end = stage(m, "should_end", is_complete(lambda packet: True))
+        too_long = stage(m, "too_long", is_complete(lambda packet: True) & ~last & ~runs_on)
+        too_short = wire(m, "too_short", ends & ~should_end)
+        dropping = Signal()  # an earlier word of this transfer was at fault
+        wrong_length = Mux(too_short, int(Error.SHORT), Mux(too_long, int(Error.LONG), 0))
         fault = wire(m, "fault", Mux(unknown, int(Error.OPCODE), Mux(out_of_range, int(Error.RANGE), wrong_length)))
-        good = wire(m, "good", ~dropping & ~unknown & ~out_of_range & (ends == should_end))
+        good = wire(m, "good", ~dropping & ~unknown & ~out_of_range & ~too_short & ~too_long)
         with m.If(checking):
-            m.d.sync += [count.eq(Mux(ends, 0, count + 1)), dropping.eq(~good & ~ends)]
-        m.d.sync += self.error.eq(Mux(checking & ~dropping, fault, 0))
+            m.d.sync += dropping.eq(~good & ~ends)
+
+        def is_one_that(counts: Callable[[Packet], object]) -> Value:
+            return Cat(kind[i] for i, packet in enumerate(packets) if counts(packet)).any()
+
+        frames, continues = is_one_that(lambda packet: packet.frames), is_one_that(lambda packet: packet.in_images)
+        breaks_image = wire(m, "breaks_image", Mux(good, in_image & ~frames & ~continues, in_image | frames))
+        if any(packet.frames for packet in packets):
+            with m.If(checking):
+                begins = is_one_that(lambda packet: packet.frames == Flag.BEGIN)
+                m.d.sync += in_image.eq(good & (begins | (in_image & continues)))
+        m.d.sync += self.error.eq(Mux(checking & ~dropping, fault | Mux(breaks_image, int(Error.MODEL), 0), 0))
         m.d.comb += [
             queue.write.payload.eq(stage(m, "checked_word", word)),
             queue.write.valid.eq(checking & ~dropping),
-            queue.commit.eq(checking & ends),
+            queue.commit.eq(checking & should_end),
             queue.discard.eq(checking & ~good),
             self.empty.eq(queue.empty & ~arrived & ~checking),
         ]
         return m
+
+    def _names(self, header: data.View, packet: Packet) -> Value:
+        """Whether a header is one of this kind of packet. A header with both flags of a frame is of neither kind."""
+        frames = [other.frames for other in self.packets if other.op == packet.op and other.frames]
+        flags = [header.as_value()[bit_of(flag)] == (flag == packet.frames) for flag in frames]
+        return Cat(header.op == packet.op, *flags).all()
 
 
 def _has_only(flags: Value, allowed: int) -> Value:

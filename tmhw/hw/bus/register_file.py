@@ -9,7 +9,7 @@ from tmhw.hw.bus.ports import RegisterAccess
 from tmhw.hw.bus.protocol import WORD
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.lib.block import Block
-from tmhw.hw.lib.logic import above, one_hot_select, wire
+from tmhw.hw.lib.logic import above, one_hot_select, pulses, wire
 
 
 class RegisterFile(Block):
@@ -22,6 +22,8 @@ class RegisterFile(Block):
     -------
     access : In
         From the bus adapter.
+    load_* : In
+        Writes a register from inside the core. It wins over a write from the bus.
     set_* : In
         Sets bits of the register that the host clears by writing 1. Setting wins over clearing.
     """
@@ -36,6 +38,8 @@ class RegisterFile(Block):
                 members[register.port] = Out(register.width, init=register.reset)
             if register.access == "w1c":
                 members[f"set_{register.port}"] = In(register.width)
+            if register.loadable:
+                members[f"load_{register.port}"] = In(pulses(register.width))
         super().__init__(members)
 
     def circuit(self) -> Module:
@@ -63,4 +67,8 @@ class RegisterFile(Block):
         written = wire(m, f"write_{register.port}", named & above(new, register.low - 1) & ~above(new, register.high))
         with m.If(written):
             m.d.sync += value.eq(new)
+        if register.loadable:
+            load = getattr(self, f"load_{register.port}")
+            with m.If(load.valid):
+                m.d.sync += value.eq(load.payload)
         return written

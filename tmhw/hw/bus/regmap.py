@@ -20,6 +20,7 @@ class Register:
     reset: int = 0
     high: int = 0xFFFFFFFF
     low: int = 0
+    loadable: bool = False  #: Whether the core itself can write it too.
 
     @property
     def width(self) -> int:

@@ -7,6 +7,7 @@ from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.coalesced.interfaces import WeightAccess, weight_shape
+from tmhw.hw.datapath import contents
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import pulses, select, stage
@@ -41,7 +42,7 @@ class Weights(Block):
     def circuit(self) -> Module:
         m = Module()
         g, access, blank = self.geometry, self.access, self.blank
-        m.submodules.stored = words = Ram(self.held.shape(), g.rows)
+        m.submodules.stored = words = Ram(self.held.shape(), g.rows, contents=contents.signed_weights(g))
         arriving = stage(m, "arriving", access.fetch)
         held = [
             stage(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
+from tmhw.hw.datapath import contents
 from tmhw.hw.datapath.automata import Automata, Feedback, FuzzyAutomata
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.datapath.interfaces import ClauseAccess, RareEvents, chosen_clauses, written_words
@@ -68,7 +69,7 @@ class Banks(Block):
         g, config = self.geometry, self.geometry.config
         chosen, access, events, written = self.chosen, self.access, self.events, self.written
         fuzzy = config.tolerance is not None
-        m.submodules.states = states = large_ram(g.lanes * config.state_bits, g.stored_words)
+        m.submodules.states = states = large_ram(g.lanes * config.state_bits, g.stored_words, contents.automata(g))
         m.submodules.automata = automata = (FuzzyAutomata if fuzzy else Automata)(
             g.lanes, config.state_bits, config.boost_true_positive, config.coalesced
         )
@@ -149,13 +150,15 @@ class Banks(Block):
         m.d.comb += access.shift_out.eq(Cat(plane[lane] for lane in range(count) for plane in planes))
         return old
 
-    def _per_clause(self, m: Module, name: str, clause: Value, new: Value, delay: int = 0) -> Value:
+    def _per_clause(
+        self, m: Module, name: str, clause: Value, new: Value, delay: int = 0, initial: list[int] | None = None
+    ) -> Value:
         """A RAM with a word for each clause. The result is that word in the read stage.
 
         It takes `new` when `delay` cycles have passed since the clause's last word was written.
         """
         g, written = self.geometry, self.written
-        m.submodules[name] = ram = Ram(len(new), g.rows * g.columns)
+        m.submodules[name] = ram = Ram(len(new), g.rows * g.columns, contents=initial)
         written_clause = Cat(written.p.column[: g.column_bits], written.p.row)
         m.d.comb += [
             ram.r_en.eq(1),
@@ -170,7 +173,8 @@ class Banks(Block):
         """Each clause's weight and its flag `dropped`. `gains` and `loses` are in the write stage."""
         config, access, new = self.geometry.config, self.access, self.written.p
         weighted = self.geometry.keeps_magnitudes
-        stored = self._per_clause(m, "weights", clause, Cat(new.dropped, new.weight if weighted else Cat()))
+        entry = Cat(new.dropped, new.weight if weighted else Cat())
+        stored = self._per_clause(m, "weights", clause, entry, initial=contents.magnitudes(self.geometry))
         m.d.comb += access.old_dropped.eq(stage(m, "old_dropped", stored[0], fetching))
         m.d.comb += new.dropped.eq(access.dropped)  # it is low during a step, and a dropped clause never learns
         if not weighted:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tmhw._util.checks import whole
 from tmhw.errors import InputError
 from tmhw.hw.bus.protocol import WORD, slot_bits
 from tmhw.hw.lib.logic import index_bits
 from tmhw.model.config import Config
+from tmhw.model.machine import Machine
 
 MAX_LANES = 4096
 MAX_CLAUSES_PER_CYCLE = 64
@@ -46,6 +47,8 @@ class Geometry:
 
     config: Config
     folding: Folding
+    #: The machine that the memories hold when the FPGA is configured. Without one, each reset makes them blank.
+    preload: Machine | None = field(default=None, compare=False)
 
     @property
     def lanes(self) -> int:

@@ -6,12 +6,13 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 
 from tmhw.hw.bus.ports import CoreCircuit, beat
-from tmhw.hw.bus.protocol import HEADER, WORD, Error, Packet, opcode_is
+from tmhw.hw.bus.protocol import HEADER, MARGIN_FIELD_BITS, WORD, Error, Packet, bit_of, opcode_is
 from tmhw.hw.bus.receiver import Receiver
 from tmhw.hw.bus.register_file import RegisterFile
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.coalesced.datapath import CoalescedDatapath
 from tmhw.hw.datapath.datapath import Datapath
+from tmhw.hw.learning.image_port import ImagePort
 from tmhw.hw.learning.sequencer import Sequencer
 from tmhw.hw.learning.state_port import StatePort
 from tmhw.hw.lib.fifo import Fifo
@@ -24,7 +25,8 @@ class LearningCircuit(CoreCircuit):
     """A Tsetlin Machine that learns on the chip. Packets take effect in the order in which they arrive.
 
     The receiver checks each packet, and hands it to the state port if it loads or reads the model, or else to the
-    sequencer, which gives steps to the datapath. The state port waits until all earlier work is done.
+    sequencer, which gives steps to the datapath. The state port waits until all earlier work is done. An image
+    port, if there is one, stands between the receiver and those two.
     """
 
     def __init__(
@@ -32,13 +34,15 @@ class LearningCircuit(CoreCircuit):
         sequencer: Sequencer,
         datapath: Datapath | CoalescedDatapath,
         state_port: StatePort,
+        image_port: ImagePort | None,
         packets: list[Packet],
         registers: list[Register],
         queue_words: int,
     ) -> None:
         self.sequencer, self.datapath, self.state_port = sequencer, datapath, state_port
         self.packets, self.register_map, self.queue_words = packets, registers, queue_words
-        super().__init__(WORD, WORD, with_registers=True)
+        self.image_port = image_port
+        super().__init__(WORD, WORD, with_registers=True, with_images=image_port is not None)
 
     def circuit(self) -> Module:
         m = Module()
@@ -51,8 +55,9 @@ class LearningCircuit(CoreCircuit):
         # The reserve holds one result, and the words that were on their way when `room` was read.
         m.submodules.reply_queue = queue = Fifo(beat(), longest_result, reserve=longest_result + 2)
         m.submodules.register_file = registers = RegisterFile(self.register_map)
+        first_state = lfsr.first_state(port.seed, degree) if g.preload is None else int(g.preload.shared_stream[0])
         m.submodules.shared_stream = shared = Lfsr(
-            lfsr.shared_polynomial(degree), len(sequencer.draws), start=lfsr.first_state(port.seed, degree)
+            lfsr.shared_polynomial(degree), len(sequencer.draws), start=first_state
         )
         wiring.connect(m, wiring.flipped(self.requests), receiver.requests)
         wiring.connect(m, queue.read, wiring.flipped(self.replies))
@@ -67,7 +72,8 @@ class LearningCircuit(CoreCircuit):
             wiring.connect(m, sequencer.rows, datapath.rows)
 
         # Each packet goes to the state port or to the sequencer.
-        words = receiver.words
+        image = self.image_port
+        words, answers = (image.outgoing, image.answers) if image else (receiver.words, queue.write)
         names_port = opcode_is(HEADER(words.payload).op, port.OPS, [packet.op for packet in self.packets])
         for_port = wire(m, "for_port", port.busy | (sequencer.between_packets & words.valid & names_port))
         idle = wire(m, "idle", sequencer.idle & datapath.idle)
@@ -84,8 +90,8 @@ class LearningCircuit(CoreCircuit):
         m.d.comb += [
             port.reply_room.eq(queue.room),
             sequencer.reply_room.eq(queue.room),
-            queue.write.valid.eq(port.reply.valid | sequencer.reply.valid),
-            queue.write.payload.eq(Mux(port.reply.valid, port.reply.payload, sequencer.reply.payload)),
+            answers.valid.eq(port.reply.valid | sequencer.reply.valid),
+            answers.payload.eq(Mux(port.reply.valid, port.reply.payload, sequencer.reply.payload)),
         ]
 
         m.d.comb += [
@@ -96,6 +102,20 @@ class LearningCircuit(CoreCircuit):
             port.shared.eq(shared.state),
         ]
 
+        busy, errors = ~idle | port.busy | ~receiver.empty, receiver.error | Mux(sequencer.bad_tag, int(Error.TAG), 0)
+        if image:
+            m.submodules.image_port = image
+            wiring.connect(m, receiver.words, image.incoming)
+            wiring.connect(m, image.reply, queue.write)
+            m.d.comb += [
+                image.between_packets.eq(sequencer.between_packets & ~port.busy),
+                image.idle.eq(idle & ~port.busy),
+                image.refused.eq(receiver.error[bit_of(Error.MODEL)]),
+                image.reply_room.eq(queue.room),
+            ]
+            self._connect_image_registers(m, image, registers)
+            busy, errors = busy | image.busy, errors | Mux(image.failed, int(Error.MODEL), 0)
+
         steps_started = Signal(WORD)
         with m.If(stage(m, "stepped", transfers(datapath.steps) & datapath.steps.p.learn, reset=True)):
             m.d.sync += steps_started.eq(steps_started + 1)
@@ -104,8 +124,21 @@ class LearningCircuit(CoreCircuit):
             datapath.margin.eq(registers.margin),
             datapath.threshold.eq(registers.threshold),
             *(getattr(sequencer, name).eq(getattr(registers, name)) for name in sequencer.SETTINGS),
-            registers.status.eq(stage(m, "status", Cat(~idle | port.busy | ~receiver.empty, port.clearing))),
-            registers.set_errors.eq(receiver.error | Mux(sequencer.bad_tag, int(Error.TAG), 0)),
+            registers.status.eq(stage(m, "status", Cat(busy, port.clearing))),
+            registers.set_errors.eq(errors),
             registers.steps.eq(steps_started),
         ]
         return m
+
+    def _connect_image_registers(self, m: Module, image: ImagePort, registers: RegisterFile) -> None:
+        settings = image.incoming.payload
+        m.d.comb += [
+            image.margin.eq(registers.margin),
+            image.threshold.eq(registers.threshold),
+            registers.load_margin.valid.eq(image.load_settings),
+            registers.load_margin.payload.eq(settings[:MARGIN_FIELD_BITS]),
+            registers.load_threshold.valid.eq(image.load_settings),
+            registers.load_threshold.payload.eq(settings[MARGIN_FIELD_BITS:]),
+            registers.model.eq(image.whole),
+            self.has_model.eq(image.whole),
+        ]

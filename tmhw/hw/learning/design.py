@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, field
 
 from tmhw.errors import InputError
-from tmhw.hw.bus.protocol import Packet
+from tmhw.hw.bus.protocol import RESTORED_BY, Op, Packet
 from tmhw.hw.bus.receiver import Receiver
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.coalesced.datapath import CoalescedDatapath
@@ -22,8 +22,9 @@ from tmhw.hw.datapath.head import head_class
 from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.input.sample_buffer import sample_words
 from tmhw.hw.learning.core import LearningCircuit
+from tmhw.hw.learning.image_port import ImagePort, Section
 from tmhw.hw.learning.learner import LearnerSequencer
-from tmhw.hw.learning.packets import learner_packets, state_packets, weight_packets
+from tmhw.hw.learning.packets import frame_words, image_packets, learner_packets, state_packets, weight_packets
 from tmhw.hw.learning.registers import common_registers
 from tmhw.hw.learning.sequencer import Sequencer
 from tmhw.hw.learning.state_port import StatePort
@@ -41,6 +42,8 @@ class LearningDesign(ABC):
     seed: int = 0  #: Gives the random streams their states after reset.
     raw: RawInput | None = None  #: The input stage, if there is one.
     tiling: Tiling | None = field(default=None, kw_only=True)  #: A machine with a window has one.
+    #: What an image must bear. Without one, the core takes and gives its model only packet by packet.
+    fingerprint: int | None = field(default=None, kw_only=True)
 
     @property
     def folding_options(self) -> dict[str, int]:
@@ -83,6 +86,25 @@ class LearningDesign(ABC):
         """A new circuit for the state port."""
         return StatePort(self.geometry, self.seed)
 
+    @property
+    def image_sections(self) -> list[Section]:
+        """The reads whose replies make up an image, in order."""
+        config = self.geometry.config
+        return [Section(Op.READ_CLAUSE, config.n_pools, config.n_clauses), Section(Op.READ_STREAMS, config.n_pools)]
+
+    @property
+    def image_words(self) -> int:
+        """The length of the image that the core gives."""
+        lengths = {packet.op: packet.length for packet in self.packets}
+        reads = ((part.arguments * (part.indices or 1), RESTORED_BY[part.read]) for part in self.image_sections)
+        return 2 * frame_words(self.geometry.config) + sum(count * lengths[write] for count, write in reads)
+
+    def image_port(self) -> ImagePort | None:
+        """A new circuit for the image port, if the core has one."""
+        if self.fingerprint is None:
+            return None
+        return ImagePort(self.geometry, self.fingerprint, self.image_sections, [packet.op for packet in self.packets])
+
     def evaluation_cycles(self, banks: int) -> int:
         """From taking a step that needs the sums of so many banks to its last tally."""
         return Datapath.evaluation_cycles(self.geometry, banks)
@@ -94,9 +116,8 @@ class LearningDesign(ABC):
 
     def circuit(self) -> LearningCircuit:
         """A new circuit for the whole core."""
-        return LearningCircuit(
-            self.sequencer(), self.datapath(), self.state_port(), self.packets, self.registers, self.queue_words
-        )
+        blocks = self.sequencer(), self.datapath(), self.state_port(), self.image_port()
+        return LearningCircuit(*blocks, self.packets, self.registers, self.queue_words)
 
     @property
     def queue_words(self) -> int:
@@ -109,7 +130,8 @@ class LearningDesign(ABC):
 
     @functools.cached_property
     def packets(self) -> list[Packet]:
-        return self.own_packets + state_packets(self.geometry.config)
+        frames = [] if self.fingerprint is None else image_packets(self.geometry, self.fingerprint)
+        return self.own_packets + state_packets(self.geometry.config) + frames
 
     @property
     def result_latency(self) -> int:
@@ -152,7 +174,7 @@ class LearnerDesign(LearningDesign):
 
     @property
     def registers(self) -> list[Register]:
-        return common_registers(self.geometry, kind=1)
+        return common_registers(self.geometry, kind=1, fingerprint=self.fingerprint)
 
     def sequencer(self) -> Sequencer:
         return LearnerSequencer(self.geometry, self.raw, self.registers)
@@ -178,6 +200,10 @@ class CoalescedDesign(LearnerDesign):
     @functools.cached_property
     def packets(self) -> list[Packet]:
         return super().packets + weight_packets(self.geometry.config)
+
+    @property
+    def image_sections(self) -> list[Section]:
+        return [*super().image_sections, Section(Op.READ_WEIGHTS, 1, self.geometry.config.n_clauses)]
 
     def datapath(self) -> CoalescedDatapath:
         return CoalescedDatapath(self.geometry, self.tiling)

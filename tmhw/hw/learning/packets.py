@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, WORD, Field, Flag, Op, Packet, slot_bits, words_for
+from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, MARGIN_FIELD_BITS, WORD, Field, Flag, Op, Packet, slot_bits, words_for
+from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.input.raw_format import RawInput
 from tmhw.model.config import Config
 
@@ -12,6 +13,32 @@ NO_FLAGS = Flag(0)
 def sample_limits(raw: RawInput | None) -> tuple[Field, ...]:
     """The limits on each word of a sample. Any bits will do, but a raw code must be within its format."""
     return (Field(raw.low, raw.high),) if raw else ()
+
+
+def frame_words(config: Config) -> int:
+    """The length of WRITE_STREAMS, and of the two packets that frame an image."""
+    return 2 + len(config.bank_polynomials)
+
+
+def image_packets(g: Geometry, fingerprint: int) -> list[Packet]:
+    """The frame of an image, and the packet that asks for one.
+
+    The frame's packets have the opcode and the length of WRITE_STREAMS. So a host that cuts an image into packets by
+    their opcodes needs to know no others.
+    """
+    length = frame_words(g.config)
+    settings = (
+        Field(1, (1 << g.margin_bits) - 1, width=MARGIN_FIELD_BITS),
+        Field(1, 1 << g.config.draw_bits, MARGIN_FIELD_BITS, WORD - MARGIN_FIELD_BITS),
+    )
+    opening = f"FINGERPRINT; then {length - 2} times MARGIN in 14:0 and THRESHOLD in 31:15"
+    closing = f"{length - 2} zeros; then the CRC-32 of the image up to here"
+    own = (Field(fingerprint, fingerprint),)
+    return [
+        Packet(Op.WRITE_STREAMS, length, "0", 1, Flag.BEGIN, opening, "none", own, settings, frames=Flag.BEGIN),
+        Packet(Op.WRITE_STREAMS, length, "0", 1, Flag.END, closing, frames=Flag.END),
+        Packet(Op.READ_IMAGE, 1, "0", 1, NO_FLAGS, "none", "the model as an image, in one packet"),
+    ]
 
 
 def state_packets(config: Config) -> list[Packet]:
@@ -35,6 +62,7 @@ def state_packets(config: Config) -> list[Packet]:
             f"clause in 15:0 and {weight} in 31:16; then {config.n_literals} states of {slot} bits each",
             first_word=clause_and_weight,
             later_words=states,
+            in_images=True,
         ),
         Packet(
             Op.READ_CLAUSE, 2, bank, banks, NO_FLAGS, "clause", "the WRITE_CLAUSE packet that restores it", (clause,)
@@ -42,13 +70,14 @@ def state_packets(config: Config) -> list[Packet]:
         Packet(Op.MASK_CLAUSE, 2, bank, banks, Flag.DROP, "clause; only its DROP flag changes", first_word=(clause,)),
         Packet(
             Op.WRITE_STREAMS,
-            2 + n_streams,
+            frame_words(config),
             bank,
             banks,
             NO_FLAGS,
             f"the {'pool' if config.coalesced else 'bank'}'s {n_streams} LFSR states, then the shared one",
             first_word=lfsr_state,
             later_words=lfsr_state,
+            in_images=True,
         ),
         Packet(Op.READ_STREAMS, 1, bank, banks, NO_FLAGS, "none", "the WRITE_STREAMS packet that restores them"),
     ]
@@ -59,7 +88,17 @@ def weight_packets(config: Config) -> list[Packet]:
     clause, weight = (Field(0, config.n_clauses - 1),), (Field(-config.max_weight, config.max_weight),)
     body, reply = "clause; then its signed weight for each class", "the WRITE_WEIGHTS packet that restores them"
     return [
-        Packet(Op.WRITE_WEIGHTS, 2 + config.n_banks, "0", 1, NO_FLAGS, body, first_word=clause, later_words=weight),
+        Packet(
+            Op.WRITE_WEIGHTS,
+            2 + config.n_banks,
+            "0",
+            1,
+            NO_FLAGS,
+            body,
+            first_word=clause,
+            later_words=weight,
+            in_images=True,
+        ),
         Packet(Op.READ_WEIGHTS, 2, "0", 1, NO_FLAGS, "clause", reply, clause),
     ]
 

@@ -24,7 +24,8 @@ class Progress:
 
     def __init__(self, g: Geometry) -> None:
         self.reads = Signal()  # the packet asks for a reply
-        self.masks = Signal()  # the packet is MASK_CLAUSE
+        # The packet is MASK_CLAUSE, which writes a clause back as it was. So does a preloaded core after reset.
+        self.masks = Signal(init=g.preload is not None)
         self.clause = Signal(index_bits(g.config.n_clauses))
         self.place = Signal(g.column_bits + g.row_index_bits)  # the clause's column, and above it its row
         self.word = Signal(index_bits(g.words))  # of the clause
@@ -35,7 +36,8 @@ class StatePort(Block):
     """Carries out the packets that read and write clauses and LFSRs.
 
     After reset it first writes every automaton, weight and LFSR of the blank machine, so that nothing depends on what
-    the memories held.
+    the memories held. A preloaded core writes each clause back as it is instead, which fills the copies that the pool
+    and the vote keep, and gives the LFSRs the states of the trained model.
 
     Members
     -------
@@ -44,7 +46,7 @@ class StatePort(Block):
     busy : Out
         It is clearing, or at work on a packet.
     clearing : Out
-        It is still writing the blank machine.
+        It is still at that work after reset.
     words : In
         The packet.
     reply, reply_room : Out, In
@@ -57,7 +59,7 @@ class StatePort(Block):
     States
     ------
     BLANK
-        Writes the blank state to one clause after another.
+        Writes one clause after another: blank, or as it was.
     SEED
         Gives each bank's LFSRs their starting states.
     FINISH
@@ -119,29 +121,39 @@ class StatePort(Block):
     def circuit(self) -> Module:
         m = Module()
         g, access, words, at = self.geometry, self.access, self.words, Progress(self.geometry)
-        degree = g.config.lfsr_degree
-        next_seed = Signal(degree, init=lfsr.seed_states(self.seed, 2, degree)[1])
+        next_seed = self._starting_state(m, at)
         m.d.sync += self.reply.valid.eq(0)
         m.d.comb += [
             access.column.eq(at.place[: g.column_bits]),
             access.row.eq(at.place[g.column_bits :]),
             access.fetch.eq(at.reads | at.masks),
             access.store.eq(self.busy & ~at.reads),
-            access.blank.eq(self.clearing),
+            access.blank.eq(self.clearing if g.preload is None else 0),
             # A read puts back each LFSR state that it shifts out.
             self.streams.shift_in.eq(
                 Mux(self.clearing, next_seed, Mux(at.reads, self.streams.shift_out, words.payload))
             ),
         ]
         with m.FSM(name="port") as fsm:
-            self._clearing_states(m, at, next_seed)
+            self._clearing_states(m, at)
             self._packet_states(m, at)
             self._clause_states(m, at)
             self._stream_states(m, at)
         m.d.comb += self.busy.eq(~fsm.ongoing("IDLE"))
         return m
 
-    def _clearing_states(self, m: Module, at: Progress, next_seed: Signal) -> None:
+    def _starting_state(self, m: Module, at: Progress) -> Value:
+        """The state for the next LFSR, after reset."""
+        g, degree = self.geometry, self.geometry.config.lfsr_degree
+        if g.preload is not None:
+            pools = (select(at.stream, [Const(state, degree) for state in pool]) for pool in g.preload.streams.tolist())
+            return wire(m, "trained_state", select(self.streams.bank, pools))
+        next_seed = Signal(degree, init=lfsr.seed_states(self.seed, 2, degree)[1])
+        with m.If(self.clearing & self.streams.shift):
+            m.d.sync += next_seed.eq(_seed_after(m, next_seed))
+        return next_seed
+
+    def _clearing_states(self, m: Module, at: Progress) -> None:
         g, access, streams = self.geometry, self.access, self.streams
         n_streams, n_pools = len(g.config.bank_polynomials), g.config.n_pools
         with m.State("BLANK"):
@@ -154,7 +166,7 @@ class StatePort(Block):
         with m.State("SEED"):
             m.d.comb += [access.step.eq(1), streams.want.eq(1), streams.shift.eq(streams.present)]
             with m.If(streams.present):
-                m.d.sync += [next_seed.eq(_seed_after(m, next_seed)), at.stream.eq(wrapped(at.stream, n_streams))]
+                m.d.sync += at.stream.eq(wrapped(at.stream, n_streams))
                 with m.If(is_last(at.stream, n_streams)):
                     m.d.sync += streams.bank.eq(wrapped(streams.bank, n_pools))
                     with m.If(is_last(streams.bank, n_pools)):

@@ -18,8 +18,7 @@ _WEIGHT_OPS = (Op.WRITE_WEIGHTS, Op.READ_WEIGHTS)
 class CoalescedStatePort(StatePort):
     """Carries out the packets that read and write clauses, their weights and the LFSRs.
 
-    After reset it first writes every automaton, weight and LFSR of the blank machine, so that nothing depends on what
-    the memories held.
+    After reset it first makes the memories ready, as the state port of any core does.
 
     Members
     -------

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from amaranth import ClockSignal, Instance, Module, Shape, Value
+from collections.abc import Sequence
+
+from amaranth import ClockSignal, Instance, Module, ResetSignal, Shape, Value
 from amaranth.hdl import ShapeLike
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
@@ -27,11 +29,14 @@ def _ports(shape: ShapeLike, depth: int) -> dict[str, wiring.Member]:
 
 
 class Ram(wiring.Component):
-    """A simple dual-port RAM with no initial contents.
+    """A simple dual-port RAM.
 
     In Verilog it is an instance of one small module, which is also the one place to put a vendor's macro. Reading the
     address that is being written gives X under Icarus, so no block can come to rely on a transparent port. With
     `block` it asks for block RAM; otherwise the synthesizer chooses.
+
+    With `contents` it holds those words when the FPGA is configured, and has a module of its own. It then takes no
+    write during reset, so that registers that power up in any state cannot harm them.
 
     Members
     -------
@@ -45,7 +50,10 @@ class Ram(wiring.Component):
 
     LATENCY = 1
 
-    def __init__(self, shape: ShapeLike, depth: int, block: bool = False) -> None:
+    def __init__(
+        self, shape: ShapeLike, depth: int, block: bool = False, contents: Sequence[int] | None = None
+    ) -> None:
+        self.contents = contents
         self.width, self.depth, self.block = Shape.cast(shape).width, max(2, depth), block
         super().__init__(_ports(shape, depth))
 
@@ -59,12 +67,13 @@ class Ram(wiring.Component):
             p_ADDR=len(self.w_addr),
             i_clk=ClockSignal(),
             **{f"i_{name}": Value.cast(getattr(self, name)) for name in _INPUTS},
+            **({} if self.contents is None else {"i_rst": ResetSignal()}),
             o_r_data=Value.cast(self.r_data),
         )
 
     def _for_simulation(self) -> Module:
         m = Module()
-        m.submodules.words = words = memory.Memory(shape=self.width, depth=self.depth, init=[])
+        m.submodules.words = words = memory.Memory(shape=self.width, depth=self.depth, init=self.contents or [])
         write, read = words.write_port(), words.read_port()
         m.d.comb += [write.en.eq(self.w_en), write.addr.eq(self.w_addr), write.data.eq(self.w_data)]
         m.d.comb += [read.en.eq(self.r_en), read.addr.eq(self.r_addr), self.r_data.eq(read.data)]
@@ -98,20 +107,23 @@ class SlicedRam(Block):
         That word, a cycle later. It holds until the next read.
     """
 
-    def __init__(self, width: int, depth: int) -> None:
-        self.depth = depth
+    def __init__(self, width: int, depth: int, contents: Sequence[int] | None = None) -> None:
+        self.depth, self.contents = depth, contents
         super().__init__(_ports(width, depth))
 
     def circuit(self) -> Module:
         m = Module()
         each = slice_widths(len(self.w_data), self.depth)[0]
         for i, (written, read) in enumerate(zip(chunks(self.w_data, each), chunks(self.r_data, each), strict=True)):
-            m.submodules[f"slice_{i}"] = ram = Ram(len(written), self.depth, block=True)
+            contents = self.contents and [word >> i * each & (1 << len(written)) - 1 for word in self.contents]
+            m.submodules[f"slice_{i}"] = ram = Ram(len(written), self.depth, True, contents)
             m.d.comb += [ram.w_en.eq(self.w_en), ram.w_addr.eq(self.w_addr), ram.w_data.eq(written)]
             m.d.comb += [ram.r_en.eq(self.r_en), ram.r_addr.eq(self.r_addr), read.eq(ram.r_data)]
         return m
 
 
-def large_ram(width: int, depth: int) -> Ram | SlicedRam:
+def large_ram(width: int, depth: int, contents: Sequence[int] | None = None) -> Ram | SlicedRam:
     """Block RAM of this shape, in the slices that `slice_widths` gives."""
-    return Ram(width, depth, block=True) if len(slice_widths(width, depth)) == 1 else SlicedRam(width, depth)
+    if len(slice_widths(width, depth)) == 1:
+        return Ram(width, depth, True, contents)
+    return SlicedRam(width, depth, contents)

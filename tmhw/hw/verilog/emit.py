@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import amaranth
-import jinja2
 from amaranth.hdl import Fragment
 
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.ram import Ram
-from tmhw.hw.verilog.hierarchy import name_instances, name_modules, netlist_of, ram_module
+from tmhw.hw.verilog.hierarchy import name_instances, name_modules, netlist_of
+from tmhw.hw.verilog.memories import MemoryModules
 from tmhw.hw.verilog.netlist import Module
 from tmhw.hw.verilog.printer import module_text
 from tmhw.hw.verilog.pruning import prune
@@ -24,7 +24,8 @@ WAIVERS = {
 
 def to_verilog(block: Block, name: str, banner: str = "") -> str:
     """The block as the module `name`, with all that is in it. The same block always gives the same text."""
-    top = netlist_of(block, name)
+    memories = MemoryModules(name)
+    top = netlist_of(block, name, memories)
     prune(top)
     name_modules(top)
     name_instances(top)
@@ -34,10 +35,7 @@ def to_verilog(block: Block, name: str, banner: str = "") -> str:
     for instance in (instance for module in modules for instance in module.instances):
         instance_names[instance.module].append(instance.name)
     texts = [module_text(module, instance_names[module]) for module in modules]
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("tmhw.hw.verilog", ""), keep_trailing_newline=True)
-    for block_ram in (False, True):
-        if ram_module(name, block_ram) in instance_names:
-            texts.append(templates.get_template("ram.v.j2").render(module=ram_module(name, block_ram), block=block_ram))
+    texts += [memories.text_of(module) for module in memories.names if module in instance_names]
 
     comments = [*banner.splitlines(), ""] if banner else []
     comments += ["The instances, and their modules:", f"  {name}", *_outline(top, 2)]

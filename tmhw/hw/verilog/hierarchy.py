@@ -16,18 +16,15 @@ from tmhw.hw.lib.ram import Ram
 from tmhw.hw.verilog import rtlil
 from tmhw.hw.verilog.docstrings import documentation_of
 from tmhw.hw.verilog.lowering import ENUM_VALUE, lower
+from tmhw.hw.verilog.memories import MemoryModules
 from tmhw.hw.verilog.names import Namespace
 from tmhw.hw.verilog.netlist import Module
 from tmhw.hw.verilog.ports import PortSignal, control_input, ports_of
 
 
-def ram_module(core: str, block_ram: bool) -> str:
-    return f"{core}_block_ram" if block_ram else f"{core}_ram"
-
-
-def netlist_of(block: Block, name: str) -> Module:
+def netlist_of(block: Block, name: str, memories: MemoryModules) -> Module:
     """The top module. The modules below it bear their blocks' `module_name` until `name_modules` has run."""
-    library = _Library(name)
+    library = _Library(memories)
     Fragment.get(block, library)
     top = library.latest
     top.name, top.keeps_its_ports = name, True
@@ -45,7 +42,7 @@ def name_modules(top: Module) -> None:
     for module in modules[1:]:
         variants[module.name].append(module)
 
-    names = Namespace(ram_module("core", block_ram) for block_ram in (False, True))
+    names = Namespace(["core_ram", "core_block_ram"])
     for kind, group in variants.items():
         for module in group:
             # The proofs find a module that keeps its ports under its plain name.
@@ -70,8 +67,8 @@ class _Library:
 
     latest: Module  #: The module of the last block to be finished. A block is finished after all those inside it.
 
-    def __init__(self, core: str) -> None:
-        self._core = core
+    def __init__(self, memories: MemoryModules) -> None:
+        self._memories = memories
         self._kinds: dict[str, Module | str] = {}
         #: For each block that is being elaborated, outermost first, the port signals of its submodules so far.
         self._inner_ports: list[list[Signal]] = [[]]
@@ -90,7 +87,7 @@ class _Library:
         return Instance(kind, *controls, *pins)
 
     def module_for(self, ram: Ram) -> str:
-        kind = ram_module(self._core, ram.block)
+        kind = self._memories.name_for(ram)
         self._kinds[kind] = kind
         self._inner_ports[-1] += [port.signal for port in ports_of(ram)]
         return kind
