@@ -66,9 +66,7 @@ def unframed(
     if words[:1] != [_BEGIN]:
         raise InputError("this is not a model's image: it does not begin as one. Its words must be little-endian")
     if words[1:2] not in ([], [fingerprint]):
-        raise InputError(
-            f"the image is for another core: its fingerprint is {words[1]:#010x}, not {fingerprint:#010x}"
-        )
+        raise InputError(f"the image is for another core: its fingerprint is {words[1]:#010x}, not {fingerprint:#010x}")
     packets = split(words, lengths)
     if zlib.crc32(as_bytes(words[: sum(map(len, packets)) - 1])) != packets[-1][-1]:
         raise InputError("the image is corrupted: its checksum is wrong")
