@@ -181,12 +181,13 @@ def command_interface():
 
 def core_interface():
     geometry = Geometry(Config(4, 3, 4, 4, 4.0), Folding(8, 4))
-    learner, bandit = LearnerDesign(geometry), BanditDesign(geometry, replay=Replay(0, 1, 4, 4))
+    learner = LearnerDesign(geometry, fingerprint=1)
+    bandit = BanditDesign(geometry, replay=Replay(0, 1, 4, 4), fingerprint=1)
     top = AxiAdapter(learner.circuit())
     rams_of(top)  # Amaranth warns of a circuit that is never elaborated
     yield from (f"port {name} {member.flow.name} {member.shape}" for name, member in top.signature.members.items())
     yield from (f"register {r.name} {r.address:#x} {r.access}" for r in bandit.registers)
-    yield from dict.fromkeys(f"packet {p.op.name} {p.op:#x} {p.length}" for p in learner.packets + bandit.packets)
+    yield from dict.fromkeys(f"packet {p.name} {p.op:#x} {p.length}" for p in learner.packets + bandit.packets)
     coalesced = learner_design(Geometry(Config(4, 3, 4, 4, 4.0, coalesced=True), Folding(8, 1)))
     yield from (f"packet {p.op.name} {p.op:#x} {p.length}" for p in coalesced.packets if "WEIGHTS" in p.op.name)
     yield from (f"bit {member.name} {member.value:#x}" for member in [*Flag, *Error])

@@ -11,6 +11,7 @@ from support import (
     mixed_table,
     random_config,
     random_samples,
+    windowed_config,
     worn_machine,
 )
 
@@ -123,3 +124,22 @@ def test_learner_whose_automata_are_in_narrow_slices_of_block_ram(tmp_path):
     config = random_config(1, n_features=60, n_classes=5, n_clauses=50, state_bits=9)
     assert_equal(classifier_of(worn_machine(config, 1)), tmp_path, samples=4, lanes=8, clauses_per_cycle=2)
     assert "tm_core_sliced_ram" in (tmp_path / "core.v").read_text()
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 18))])
+def test_preloaded_learner_over_a_sweep(seed, tmp_path):
+    config = [
+        random_config(seed, weighted=True),
+        windowed_config(seed, coalesced=True),
+        random_config(seed, tolerance=3),
+    ][seed % 3]
+    options = {"lanes": [5, 64, 2, 16][seed % 4], "preload": True}
+    assert_equal(classifier_of(worn_machine(config, seed)), tmp_path, samples=10, **options)
+
+
+@pytest.mark.long
+def test_preloaded_bandit(tmp_path):
+    bandit, rng = TsetlinBandit(3, n_clauses=4, T=4, history=5, replays=2, n_features=35), np.random.RandomState(0)
+    for step in range(9):  # One arm's ring goes round, one is partly full, and one stays empty.
+        bandit.update(rng.randint(2, size=35), int(step % 4 > 0), step % 2)
+    assert_equal(bandit, tmp_path, samples=10, preload=True)
