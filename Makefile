@@ -62,8 +62,8 @@ endef
 
 # A convolutional learner for an ECP5-25F.
 define mnist_conv
-$(TMHW) train "$$TMHW_DATA" --coalesced --window 10x10 --clauses 160 --T 1200 --s 2 --max-literals 24 --weight-bits 8 --epochs 50 -o build/mnist_conv.npz $(TRAIN)
-$(TMHW) verilog build/mnist_conv.npz -o rtl/mnist_conv --name mnist_conv --part ecp5-25f --lanes 23 --places-per-cycle 76 $(VERILOG)
+$(TMHW) train "$$TMHW_DATA" --coalesced --window 10x10 --clauses 144 --T 1080 --s 2 --max-literals 24 --weight-bits 8 --epochs 50 -o build/mnist_conv.npz $(TRAIN)
+$(TMHW) verilog build/mnist_conv.npz -o rtl/mnist_conv --name mnist_conv --part ecp5-25f --lanes 23 --places-per-cycle 57 $(VERILOG)
 endef
 
 watch: .venv/.example .tools/.ready ## Train on seven people's smartwatches, and let the simulated core adapt to three more
