@@ -211,6 +211,11 @@ def _hardware_commands(command: Callable[..., Parser]) -> None:
         "--raw", metavar="FORMAT", help="apply the thresholds on the chip, to integers such as u8 or s16"
     )
     parser.add_argument("--raw-scale", type=float, metavar="X", help="an integer n stands for n / X, as in 10 or 256")
+    parser.add_argument(
+        "--bus",
+        choices=("axi-stream", "axi-lite", "wishbone"),
+        help="two streams, or one memory-mapped port with an interrupt (default: axi-stream)",
+    )
     parser.add_argument("--pipeline", type=int, metavar="N", help="frozen: register stages (default: after every step)")
     parser.add_argument("--stream-bits", type=int, metavar="N", help="frozen: input width (default: a whole sample)")
     parser.add_argument(

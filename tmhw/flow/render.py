@@ -14,7 +14,7 @@ import jinja2
 
 from tmhw import __version__
 from tmhw.data.encoding import number_text
-from tmhw.hw.bus import protocol
+from tmhw.hw.bus import port_map, protocol
 from tmhw.model.config import FULL_REWARD
 
 
@@ -37,7 +37,7 @@ _ENVIRONMENT = jinja2.Environment(
 )
 _ENVIRONMENT.filters |= {"c_string": _c_string, "markdown": _markdown, "number": number_text}
 _ENVIRONMENT.filters["c_double"] = lambda value: float(value).hex()
-_ENVIRONMENT.globals |= {"version": __version__, "protocol": protocol, "FULL_REWARD": FULL_REWARD}
+_ENVIRONMENT.globals |= {"version": __version__, "protocol": protocol, "port_map": port_map, "FULL_REWARD": FULL_REWARD}
 
 
 def render(template: str, folders: Sequence[str], values: Mapping[str, object]) -> str:

@@ -15,10 +15,12 @@ from amaranth.lib import wiring
 from numpy.typing import ArrayLike, NDArray
 
 from tmhw import __version__
+from tmhw._util.checks import one_of
 from tmhw.bandit import TsetlinBandit
 from tmhw.data.columns import Columns, TableLike
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.flow.cores.buses import BUSES, USUAL_BUS
 from tmhw.flow.cores.names import checked_name
 from tmhw.flow.cores.options import COMMON_OPTIONS, CoreOptions
 from tmhw.flow.cosim import stimulus
@@ -81,6 +83,8 @@ class Core(abc.ABC):
                 raise InputError(f"--{name.replace('_', '-')} does not apply to a {self.kind} core")
         if options.raw is None and options.raw_scale != 1:
             raise InputError("--raw-scale needs --raw, as in --raw s16")
+        self.bus = BUSES[one_of("bus", USUAL_BUS.name if options.bus is None else options.bus, BUSES)]
+        options = dataclasses.replace(options, bus=self.bus.name if self.bus.mapped else None)
         self.part = part_named(options.part)
         self.raw = None if options.raw is None else RawInput.parse(self.encoding, options.raw, options.raw_scale)
         #: Each kind fills in its own defaults, so that a stored bundle does not depend on those of a later release.
@@ -223,10 +227,13 @@ class Core(abc.ABC):
 
     @property
     def registers(self) -> Sequence[Register]:
-        raise self._cannot("use registers")
+        """The core's own registers. A memory-mapped bus adds `bus.registers`."""
+        return ()
 
     def address_of(self, register: str) -> int:
-        addresses = {known.name: known.address for known in self.registers}
+        addresses = {known.name: known.address for known in (*self.registers, *self.bus.registers)}
+        if not addresses:
+            raise self._cannot("use registers")
         if register.upper() not in addresses:
             raise InputError(f"there is no register {register!r}; the core has {', '.join(addresses)}")
         return addresses[register.upper()]

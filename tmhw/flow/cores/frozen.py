@@ -14,7 +14,7 @@ from amaranth.lib import wiring
 from tmhw.bandit.trained import TrainedBandit
 from tmhw.data.columns import TableLike
 from tmhw.engine import native
-from tmhw.errors import ToolError
+from tmhw.errors import InputError, ToolError
 from tmhw.flow.cores.base import Core, Estimator
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cosim import mismatch
@@ -28,8 +28,7 @@ from tmhw.flow.host import requests
 from tmhw.flow.host.packets import Integers, Packet
 from tmhw.flow.host.requests import Request
 from tmhw.flow.synth.memories import Memory
-from tmhw.hw.bus.axi import AxiAdapter
-from tmhw.hw.bus.protocol import words_for
+from tmhw.hw.bus.protocol import WORD, words_for
 from tmhw.hw.frozen.core import FrozenCircuit
 from tmhw.hw.frozen.design import CLASS_BITS, FixedModel, FrozenDesign
 from tmhw.model.trained import TrainedModel
@@ -118,7 +117,10 @@ class FrozenCore(FixedCore):
 
     def __init__(self, estimator: Estimator, options: CoreOptions) -> None:
         super().__init__(estimator, options)
-        self.design = design = FrozenDesign(self.voter, self.raw, options.pipeline, options.stream_bits)
+        if self.bus.mapped and options.stream_bits not in (None, WORD):
+            raise InputError(f"--bus {self.bus.name} carries words of {WORD} bits; leave out --stream-bits")
+        stream_bits = WORD if self.bus.mapped else options.stream_bits
+        self.design = design = FrozenDesign(self.voter, self.raw, options.pipeline, stream_bits)
         self.options = dataclasses.replace(self.options, pipeline=design.pipeline, stream_bits=design.stream_bits)
         self.in_bits, self.out_bits = design.stream_bits, design.result_bits
 
@@ -127,7 +129,7 @@ class FrozenCore(FixedCore):
         return not isinstance(trained, TrainedBandit)
 
     def top(self) -> wiring.Component:
-        return AxiAdapter(FrozenCircuit(self.design))
+        return self.bus.adapter(FrozenCircuit(self.design))
 
     def sample(self, row: Integers) -> Packet:
         """One row of inputs as beats, with no gaps between its columns."""

@@ -24,7 +24,6 @@ from tmhw.flow.host.packets import Packet
 from tmhw.flow.host.requests import Request
 from tmhw.flow.synth import fitting, needs
 from tmhw.flow.synth.memories import Memory
-from tmhw.hw.bus.axi import AxiAdapter
 from tmhw.hw.bus.protocol import WORD, Op, header, slot_bits, words_for
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.datapath.geometry import Folding, Geometry
@@ -66,7 +65,7 @@ class LearningCore(Core):
         """The parameters of this kind's circuit."""
 
     def top(self) -> wiring.Component:
-        return AxiAdapter(self.design.circuit())
+        return self.bus.adapter(self.design.circuit())
 
     @property
     def sample_words(self) -> int:

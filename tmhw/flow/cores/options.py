@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tmhw.flow.synth.parts import DEFAULT_PART
 
 #: The options that every kind of core takes. A kind lists its others in `Core.own_options`.
-COMMON_OPTIONS = ("core", "name", "part", "raw", "raw_scale", "images")
+COMMON_OPTIONS = ("core", "name", "part", "raw", "raw_scale", "images", "bus")
 
 
 @dataclass(frozen=True)
@@ -25,5 +25,6 @@ class CoreOptions:
     stream_bits: int | None = None
     pending: int | None = None
     places_per_cycle: int | None = None
+    bus: str | None = None
     preload: bool | None = None
     images: bool = True  #: Whether a core that learns takes and gives its model as one image.

@@ -21,7 +21,6 @@ from tmhw.flow.formal.outline import Outline
 from tmhw.flow.formal.streaming_lemmas import StreamingLemmas
 from tmhw.flow.host.packets import Integers, Packet
 from tmhw.flow.synth.memories import Memory
-from tmhw.hw.bus.axi import AxiAdapter
 from tmhw.hw.streaming.core import StreamingCircuit
 from tmhw.hw.streaming.design import StreamingDesign
 from tmhw.hw.streaming.lines import Delay, gaps_of
@@ -58,7 +57,7 @@ class StreamingCore(FixedCore):
         return trained.voter.window is not None
 
     def top(self) -> wiring.Component:
-        return AxiAdapter(StreamingCircuit(self.design))
+        return self.bus.adapter(StreamingCircuit(self.design))
 
     def sample(self, row: Integers) -> Packet:
         """One frame as a beat for each pixel."""

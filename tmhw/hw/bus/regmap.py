@@ -15,7 +15,8 @@ class Register:
 
     name: str
     address: int  #: In bytes.
-    access: Literal["const", "ro", "rw", "w1c"]  #: Constant, read-only, read and write, or write 1 to clear.
+    #: Constant, read-only, write-only, read and write, or write 1 to clear.
+    access: Literal["const", "ro", "wo", "rw", "w1c"]
     doc: str
     reset: int = 0
     high: int = 0xFFFFFFFF

@@ -22,6 +22,17 @@ MAX_HEAP_BITS = 60_000
 MAX_SAMPLE_BITS = 65_528
 CLASS_BITS = 16
 LUT_INPUTS = 6
+WIDEST_DMA_BITS = 1024
+
+
+def beat_width(name: str, chosen: int | None, content_bits: int, least: int = 8) -> int:
+    """The width of a stream, in whole bytes. By default, a beat is just wide enough for all of its content."""
+    if chosen is None:
+        return -(-content_bits // 8) * 8
+    width = whole(name, chosen, least, max(WIDEST_DMA_BITS, 1 << index_bits(content_bits)))
+    if width % 8:
+        raise InputError(f"{name} must be a whole number of bytes; got {chosen}")
+    return width
 
 
 class Addend(NamedTuple):
@@ -97,10 +108,7 @@ class FrozenDesign(FixedModel):
         self.sample_bits = len(raw.encoding.columns) * raw.bits if raw else voter.n_features
         if self.sample_bits > MAX_SAMPLE_BITS or voter.n_features > MAX_SAMPLE_BITS:
             raise InputError(f"a frozen core takes at most {MAX_SAMPLE_BITS:,} bits a sample")
-        whole_sample = -(-self.sample_bits // 8) * 8
-        self.stream_bits = whole_sample if stream_bits is None else whole("stream_bits", stream_bits, 8, whole_sample)
-        if self.stream_bits % 8:
-            raise InputError(f"stream_bits must be a whole number of bytes; got {stream_bits}")
+        self.stream_bits = beat_width("stream_bits", stream_bits, self.sample_bits)
         self.beats = -(-self.sample_bits // self.stream_bits)
 
         self.fuzzy = None if voter.tolerance is None else FuzzyPlan(voter)
