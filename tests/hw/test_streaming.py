@@ -1,7 +1,6 @@
 """The frozen core of a model with a window: against the specification, under proof, and with faults planted."""
 
 import ctypes
-import dataclasses
 
 import numpy as np
 import pytest
@@ -179,10 +178,9 @@ def test_the_accounting_catches_a_lost_turn_and_an_overflow():
     assert not accounting.turns_add_up(design)
 
 
-@pytest.mark.parametrize("option", ["pipeline", "stream_bits"])
-def test_the_plain_frozen_core_s_options_are_refused(option):
+def test_a_pipeline_is_refused():
     with pytest.raises(ValueError, match="takes a pixel a clock"):
-        core_for(small_model(), dataclasses.replace(CoreOptions(), **{option: 8}))
+        core_for(small_model(), CoreOptions(pipeline=8))
 
 
 @pytest.mark.parametrize("raw", ["s9", long(None)])

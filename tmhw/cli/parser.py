@@ -218,6 +218,7 @@ def _hardware_commands(command: Callable[..., Parser]) -> None:
     )
     parser.add_argument("--pipeline", type=int, metavar="N", help="frozen: register stages (default: after every step)")
     parser.add_argument("--stream-bits", type=int, metavar="N", help="frozen: input width (default: a whole sample)")
+    parser.add_argument("--result-bits", type=int, metavar="N", help="frozen: output width (default: a whole result)")
     parser.add_argument(
         "--pending", type=int, metavar="N", help="bandit: decisions that can await a reward (default: 16)"
     )

@@ -71,6 +71,9 @@ class Core(abc.ABC):
     #: The circuit's parameters, which templates read.
     design: object
     #: The widths of the input stream and the output stream.
+    request_bits: int
+    reply_bits: int
+    #: The bits that one unit takes on each stream, with its padding: a word, or a frozen core's pixel and its result.
     in_bits: int
     out_bits: int
 
@@ -85,6 +88,8 @@ class Core(abc.ABC):
             raise InputError("--raw-scale needs --raw, as in --raw s16")
         self.bus = BUSES[one_of("bus", USUAL_BUS.name if options.bus is None else options.bus, BUSES)]
         options = dataclasses.replace(options, bus=self.bus.name if self.bus.mapped else None)
+        if self.bus.mapped and (self.name == "irq" or self.name.startswith("wb_")):
+            raise InputError(f"{self.name!r} is taken by a port of --bus {self.bus.name}; try --name my_{self.name}")
         self.part = part_named(options.part)
         self.raw = None if options.raw is None else RawInput.parse(self.encoding, options.raw, options.raw_scale)
         #: Each kind fills in its own defaults, so that a stored bundle does not depend on those of a later release.

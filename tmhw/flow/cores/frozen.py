@@ -34,13 +34,34 @@ from tmhw.hw.frozen.design import CLASS_BITS, FixedModel, FrozenDesign
 from tmhw.model.trained import TrainedModel
 
 
+def beats_of(data: bytes, beat_bits: int) -> Packet:
+    """Bytes as beats, lowest first. Zeros fill the last."""
+    size = beat_bits // 8
+    return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]
+
+
 class FixedCore(Core):
-    """What the frozen cores share, with a window or without: the result's beat, and the test scenario."""
+    """What the frozen cores share, with a window or without: the result's beats, and the test scenario."""
 
     kind = "frozen"
     rate_name = "cycles_per_prediction"
 
     design: FixedModel
+
+    def chosen_widths(self) -> tuple[int | None, int | None]:
+        """The widths that the options ask of the input stream and of the output stream."""
+        widths = self.options.stream_bits, self.options.result_bits
+        if not self.bus.mapped:
+            return widths
+        if set(widths) - {None, WORD}:
+            raise InputError(
+                f"--bus {self.bus.name} carries words of {WORD} bits; leave out --stream-bits and --result-bits"
+            )
+        return WORD, WORD
+
+    def take_widths(self, beats_per_unit: int) -> None:
+        self.request_bits, self.reply_bits = self.design.stream_bits, self.design.result_beat_bits
+        self.in_bits, self.out_bits = beats_per_unit * self.request_bits, self.design.result_beats * self.reply_bits
 
     # Packets
 
@@ -59,14 +80,15 @@ class FixedCore(Core):
         """One row of inputs as beats."""
 
     def result(self, sums: Integers, winner: int) -> Packet:
-        """The one beat that holds a class and then each sum."""
+        """The beats that hold a class and then each sum."""
         fields = sums.astype(f"<i{self.design.field_bits // 8}").tobytes()
-        return [int(winner) | int.from_bytes(fields, "little") << CLASS_BITS]
+        return beats_of(int(winner).to_bytes(CLASS_BITS // 8, "little") + fields, self.reply_bits)
 
     def read_result(self, reply: Packet) -> tuple[Integers, int]:
         """The inverse of `result`."""
-        fields = (reply[0] >> CLASS_BITS).to_bytes((self.out_bits - CLASS_BITS) // 8, "little")
-        return np.frombuffer(fields, f"<i{self.design.field_bits // 8}").astype(np.int32), reply[0] % (1 << CLASS_BITS)
+        data = b"".join(beat.to_bytes(self.reply_bits // 8, "little") for beat in reply)
+        sums = np.frombuffer(data, f"<i{self.design.field_bits // 8}", self.voter.n_banks, CLASS_BITS // 8)
+        return sums.astype(np.int32), int.from_bytes(data[: CLASS_BITS // 8], "little")
 
     def classify(self, X: TableLike) -> Request[list[tuple[Integers, int]]]:
         return requests.ask(map(self.sample, self.inputs(X)), lambda replies: list(map(self.read_result, replies)))
@@ -74,12 +96,17 @@ class FixedCore(Core):
     # Simulation and proof
 
     @property
+    def beats_per_step(self) -> int:
+        """The beats of a sample or of its result, whichever are more."""
+        return max(self.design.beats * self.in_bits // self.request_bits, self.design.result_beats)
+
+    @property
     def patience(self) -> int:
-        return 1000 + 2 * self.design.beats
+        return 1000 + (WORD if self.bus.mapped else 2) * self.beats_per_step
 
     @property
     def cycles_per_step(self) -> int:
-        return 3 * self.design.beats  # Rows are sent twice, and once with stalls.
+        return 3 * self.beats_per_step  # Rows are sent twice, and once with stalls.
 
     @property
     def timed_rows(self) -> int:
@@ -102,7 +129,7 @@ class FixedCore(Core):
         yield Control(Command.STALL, STALL_PERCENT, trial.seed)
         for row in range(len(sums)):
             yield send(row)
-            if row == len(sums) // 2 and self.design.beats > 1:
+            if row == len(sums) // 2 and len(send(row).packet) > 1:
                 yield from self.misframed(send(row))
         yield Control(Command.STALL, 0, trial.seed)
         count = min(len(sums), self.timed_rows)
@@ -110,19 +137,16 @@ class FixedCore(Core):
 
 
 class FrozenCore(FixedCore):
-    own_options = ("pipeline", "stream_bits")
+    own_options = ("pipeline", "stream_bits", "result_bits")
     template_folders = ("frozen", "common")
 
     design: FrozenDesign
 
     def __init__(self, estimator: Estimator, options: CoreOptions) -> None:
         super().__init__(estimator, options)
-        if self.bus.mapped and options.stream_bits not in (None, WORD):
-            raise InputError(f"--bus {self.bus.name} carries words of {WORD} bits; leave out --stream-bits")
-        stream_bits = WORD if self.bus.mapped else options.stream_bits
-        self.design = design = FrozenDesign(self.voter, self.raw, options.pipeline, stream_bits)
+        self.design = design = FrozenDesign(self.voter, self.raw, options.pipeline, *self.chosen_widths())
         self.options = dataclasses.replace(self.options, pipeline=design.pipeline, stream_bits=design.stream_bits)
-        self.in_bits, self.out_bits = design.stream_bits, design.result_bits
+        self.take_widths(beats_per_unit=1)
 
     @classmethod
     def suits(cls, trained: TrainedModel) -> bool:
@@ -134,8 +158,7 @@ class FrozenCore(FixedCore):
     def sample(self, row: Integers) -> Packet:
         """One row of inputs as beats, with no gaps between its columns."""
         bits = (row.astype(np.int64)[:, None] >> np.arange(self.column_bits) & 1).ravel()
-        data, size = np.packbits(bits, bitorder="little").tobytes(), self.in_bits // 8
-        return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]
+        return beats_of(np.packbits(bits, bitorder="little").tobytes(), self.request_bits)
 
     # Figures
 
@@ -151,7 +174,7 @@ class FrozenCore(FixedCore):
             **({"linear_bits": len(fuzzy.linear_bits)} if fuzzy else {}),
             "pipeline": self.design.pipeline,
             "latency_cycles": FrozenCircuit.latency(self.design),
-            "cycles_per_prediction": self.design.beats,
+            "cycles_per_prediction": self.beats_per_step,
         }
 
     @property

@@ -39,7 +39,7 @@ class LearningCore(Core):
     other_way_to_fit: ClassVar[str]
 
     design: LearningDesign
-    in_bits = out_bits = column_bits = WORD
+    request_bits = reply_bits = in_bits = out_bits = column_bits = WORD
 
     def __init__(self, estimator: Estimator, options: CoreOptions) -> None:
         super().__init__(training_copy(estimator), options)

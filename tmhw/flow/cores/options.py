@@ -25,6 +25,7 @@ class CoreOptions:
     stream_bits: int | None = None
     pending: int | None = None
     places_per_cycle: int | None = None
+    result_bits: int | None = None
     bus: str | None = None
     preload: bool | None = None
     images: bool = True  #: Whether a core that learns takes and gives its model as one image.

@@ -11,7 +11,7 @@ from amaranth.lib import wiring
 
 from tmhw.errors import InputError, ToolError
 from tmhw.flow.cores.base import Estimator
-from tmhw.flow.cores.frozen import FixedCore, FrozenCore
+from tmhw.flow.cores.frozen import FixedCore, FrozenCore, beats_of
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cosim.commands import Send
 from tmhw.flow.cosim.scenario import TIMED_STEPS
@@ -31,7 +31,7 @@ _TIMED_PIXELS = 2000
 
 
 class StreamingCore(FixedCore):
-    own_options = FrozenCore.own_options  # They are refused below, with a better reason than the usual one.
+    own_options = FrozenCore.own_options  # --pipeline is refused below, with a better reason than the usual one.
     template_folders = ("streaming", "frozen", "common")
     left_to_simulation = (
         "the line buffers and the counters that give each place its view",
@@ -43,14 +43,12 @@ class StreamingCore(FixedCore):
 
     def __init__(self, estimator: Estimator, options: CoreOptions) -> None:
         super().__init__(estimator, options)
-        for name in self.own_options:
-            if getattr(options, name) is not None:
-                raise InputError(
-                    f"--{name.replace('_', '-')} does not apply to the frozen core of a model with a window, "
-                    "which always takes a pixel a clock"
-                )
-        self.design = design = StreamingDesign(self.voter, self.raw)
-        self.in_bits, self.out_bits = design.stream_bits, design.result_bits
+        if options.pipeline is not None:
+            raise InputError(
+                "--pipeline does not apply to the frozen core of a model with a window, which takes a pixel a clock"
+            )
+        self.design = design = StreamingDesign(self.voter, self.raw, *self.chosen_widths())
+        self.take_widths(design.beats_per_pixel)
 
     @classmethod
     def suits(cls, trained: TrainedModel) -> bool:
@@ -60,9 +58,10 @@ class StreamingCore(FixedCore):
         return self.bus.adapter(StreamingCircuit(self.design))
 
     def sample(self, row: Integers) -> Packet:
-        """One frame as a beat for each pixel."""
+        """One frame as beats. Each pixel begins a new one."""
         bits = (row.astype(np.int64)[:, None] >> np.arange(self.column_bits) & 1).reshape(self.design.beats, -1)
-        return [int.from_bytes(pixel.tobytes(), "little") for pixel in np.packbits(bits, axis=1, bitorder="little")]
+        pixels = np.packbits(bits, axis=1, bitorder="little")
+        return [beat for pixel in pixels for beat in beats_of(pixel.tobytes(), self.request_bits)]
 
     # Figures
 
@@ -77,12 +76,12 @@ class StreamingCore(FixedCore):
             "literals": sum(map(len, self.design.terms)),
             "lanes": self.design.lanes,
             "latency_cycles": self.sweep_cycles,
-            "cycles_per_prediction": self.design.beats,
+            "cycles_per_prediction": self.beats_per_step,
         }
 
     @property
     def sweep_cycles(self) -> int:
-        return StreamingCircuit.latency(self.design)
+        return StreamingCircuit.latency(self.design) + self.design.slicing_cycles
 
     def way_to_fit(self) -> str:
         return "train with a lower window, or fewer bits a pixel"
@@ -94,7 +93,7 @@ class StreamingCore(FixedCore):
         return min(TIMED_STEPS, 2 + _TIMED_PIXELS // self.design.beats)
 
     def misframed(self, send: Send) -> Iterator[Send]:
-        """A frame with a pixel too few, and one with a pixel too many, whose result lacks TLAST. Then a sound one."""
+        """A frame with a beat too few, and one with a beat too many, whose result lacks TLAST. Then a sound one."""
         yield from super().misframed(send)
         yield Send([*send.packet, send.packet[0]])
         yield dataclasses.replace(send, reply=(send.reply or []) * 2)

@@ -15,12 +15,14 @@ from tmhw.hw.lib.block import Block
 
 
 class _MappedAdapter(Block):
-    """What the two buses share: the core, its port, and the outputs that belong to no bus."""
+    """What the two buses share: a core whose beats are words, its port, and the outputs that belong to no bus."""
 
     has_own_clock = True
     keeps_its_ports = True
 
-    def __init__(self, core: CoreCircuit, clock: str, reset: str, prefix: str, bus: Mapping[str, wiring.Member]) -> None:
+    def __init__(
+        self, core: CoreCircuit, clock: str, reset: str, prefix: str, bus: Mapping[str, wiring.Member]
+    ) -> None:
         self.core, self.prefix, self.bus_ports = core, prefix, bus
         members = {clock: In(1), reset: In(1)} | {prefix + name: member for name, member in bus.items()}
         members |= {"irq": Out(1), "error": Out(1)}
@@ -29,7 +31,7 @@ class _MappedAdapter(Block):
     def add_core(self, m: Module, bus: axi_lite.AxiLite | wishbone.Wishbone) -> MappedPort:
         """Put the core and its port behind `bus`, and `bus` on the top's ports."""
         m.submodules.bus = bus
-        m.submodules.mapped_port = port = MappedPort(self.core)
+        m.submodules.mapped_port = port = MappedPort(self.core.with_registers)
         m.submodules.core = core = self.core
         for name, member in self.bus_ports.items():
             inner, outer = getattr(bus, name), getattr(self, self.prefix + name)

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import stream, wiring
+from amaranth import Cat, Module, Mux
+from amaranth.lib import stream
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.bus.port_map import PORT_REGISTERS, RECEIVE, SEND, SEND_LAST
-from tmhw.hw.bus.ports import CoreCircuit, RegisterAccess, beat
-from tmhw.hw.bus.protocol import WORD, words_for
+from tmhw.hw.bus.ports import RegisterAccess, beat
 from tmhw.hw.bus.register_file import RegisterFile
-from tmhw.hw.bus.slicer import Slicer
 from tmhw.hw.lib.block import Block
-from tmhw.hw.lib.logic import index_bits, is_last, stage, wire
+from tmhw.hw.lib.logic import stage, wire
 
 
 class PortRegisters(RegisterFile):
@@ -26,7 +24,6 @@ class MappedPort(Block):
     """Puts a core's packets and its registers in one address space. No access waits for the core.
 
     A word that finds no room is dropped, and a read that finds no reply gives 0. Each sets a bit in PORT_ERRORS.
-    A beat of more than 32 bits goes as several words, lowest first.
 
     Members
     -------
@@ -48,40 +45,43 @@ class MappedPort(Block):
         High while a cause that IRQ_ENABLE names holds. It comes from a register.
     """
 
-    def __init__(self, core: CoreCircuit) -> None:
-        self.request_bits, self.reply_bits = core.request_bits, core.reply_bits
-        self.with_registers = core.with_registers
+    keeps_its_ports = True
+
+    def __init__(self, with_registers: bool) -> None:
+        self.with_registers = with_registers
         members = {
             "access": In(RegisterAccess()),
             "read": In(1),
             "refused": In(1),
-            "requests": Out(stream.Signature(beat(core.request_bits))),
-            "replies": In(stream.Signature(beat(core.reply_bits))),
+            "requests": Out(stream.Signature(beat())),
+            "replies": In(stream.Signature(beat())),
         }
-        if core.with_registers:
+        if with_registers:
             members["registers"] = Out(RegisterAccess())
         super().__init__({**members, "error": In(1), "irq": Out(1)})
 
     def circuit(self) -> Module:
         m = Module()
-        access, words = self.access, self.replies
+        access, requests, words = self.access, self.requests, self.replies
         m.submodules.own_registers = own = PortRegisters()
-        if self.reply_bits > WORD:
-            m.submodules.slicer = slicer = Slicer(self.reply_bits, WORD)
-            wiring.connect(m, wiring.flipped(self.replies), slicer.wide)
-            words = slicer.narrow
 
         ends = wire(m, "ends_packet", access.write_index == SEND_LAST.index)
         sent = wire(m, "sent", access.write & (ends | (access.write_index == SEND.index)))
-        room = wire(m, "room", ~self.requests.valid)
-        cut_short = self._gather(m, wire(m, "kept", sent & room), ends)
+        room = wire(m, "room", ~requests.valid)
+        kept = wire(m, "kept", sent & room)
+        m.d.sync += requests.valid.eq(kept | (requests.valid & ~requests.ready))
+        m.d.comb += [
+            requests.p.data.eq(stage(m, "word", access.write_data, kept)),
+            requests.p.last.eq(stage(m, "last", ends, kept)),
+        ]
+
         received = wire(m, "received", self.read & (access.read_index == RECEIVE.index))
         causes = wire(m, "causes", Cat(room, words.valid, self.error | own.port_errors.any()))
         m.d.comb += [
             words.ready.eq(received),
             own.receive.eq(Mux(words.valid, words.p.data, 0)),
             own.port.eq(Cat(room, words.valid, words.valid & words.p.last, self.error)),
-            own.set_port_errors.eq(Cat(sent & ~room, received & ~words.valid, self.refused, cut_short)),
+            own.set_port_errors.eq(Cat(sent & ~room, received & ~words.valid, self.refused)),
         ]
         m.d.sync += self.irq.eq((causes & own.irq_enable).any())
 
@@ -100,17 +100,3 @@ class MappedPort(Block):
             access.write_accepted.eq(Cat(sent, *(file.write_accepted for file in files)).any()),
         ]
         return m
-
-    def _gather(self, m: Module, kept: Signal, ends: Signal) -> Signal:
-        """Add the logic that makes beats of the words. The result is high when a packet ends in mid-beat."""
-        count, requests = words_for(self.request_bits), self.requests
-        turn = Signal(index_bits(count))
-        final = wire(m, "final_word", is_last(turn, count))
-        word = self.access.write_data
-        parts = [stage(m, f"word_{i}", word, kept & (turn == i) if count > 1 else kept) for i in range(count)]
-        m.d.comb += [requests.p.data.eq(Cat(parts)), requests.p.last.eq(stage(m, "last", ends, kept))]
-        with m.If(kept):
-            m.d.sync += [requests.valid.eq(final | ends), turn.eq(Mux(final | ends, 0, turn + 1))]
-        with m.Elif(requests.ready):
-            m.d.sync += requests.valid.eq(0)
-        return wire(m, "cut_short", kept & ends & ~final)

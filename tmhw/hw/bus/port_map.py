@@ -22,7 +22,6 @@ class PortError(enum.IntFlag):
     FULL = 1
     EMPTY = 2
     REFUSED = 4
-    SHORT = 8
 
 
 class Interrupt(enum.IntFlag):
@@ -48,7 +47,7 @@ PORT_ERRORS = Register(
     0x90,
     "w1c",
     "Bit 0: a word was sent with no room, and dropped. Bit 1: RECEIVE was read with nothing waiting. "
-    "Bit 2: an access was refused. Bit 3: SEND_LAST came in the middle of a beat of several words",
+    "Bit 2: an access was refused",
     high=sum(PortError),
 )
 IRQ_ENABLE = Register(

@@ -6,10 +6,11 @@ from __future__ import annotations
 import itertools
 
 from amaranth import Cat, Module, Mux, Signal, signed
-from amaranth.lib import data, stream
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.bus.ports import CoreCircuit
+from tmhw.hw.bus.slicer import Slicer
 from tmhw.hw.frozen.design import CLASS_BITS, FixedModel, FrozenDesign
 from tmhw.hw.frozen.steps import Step, steps_of
 from tmhw.hw.lib.block import Block
@@ -26,7 +27,11 @@ def result_layout(d: FixedModel) -> data.StructLayout:
 
 
 def reply_from(m: Module, d: FixedModel, results: stream.Interface, replies: stream.Interface) -> None:
-    """Offer each result of the queue as one beat, with its fields at their full widths."""
+    """Offer each result of the queue with its fields at their full widths, in one beat or in several."""
+    if d.result_beats > 1:
+        m.submodules.slicer = slicer = Slicer(d.result_bits, d.result_beat_bits)
+        wiring.connect(m, slicer.narrow, wiring.flipped(replies))
+        replies = slicer.wide
     sums = [wire(m, f"sum_{bank}", results.p.sums[bank], d.field_bits) for bank in range(d.voter.n_banks)]
     m.d.comb += [
         results.ready.eq(replies.ready),
@@ -75,12 +80,12 @@ class FrozenCircuit(CoreCircuit):
 
     def __init__(self, design: FrozenDesign) -> None:
         self.design = design
-        super().__init__(design.stream_bits, design.result_bits, with_registers=False)
+        super().__init__(design.stream_bits, design.result_beat_bits, with_registers=False)
 
     @staticmethod
     def latency(design: FrozenDesign) -> int:
-        """Cycles from a sample's last beat to its result."""
-        return _INPUT_REGISTER + design.pipeline + Fifo.LATENCY
+        """Cycles from a sample's last beat to its result's last."""
+        return _INPUT_REGISTER + design.pipeline + Fifo.LATENCY + design.slicing_cycles
 
     @staticmethod
     def queue(d: FrozenDesign) -> Fifo:

@@ -25,11 +25,11 @@ LUT_INPUTS = 6
 WIDEST_DMA_BITS = 1024
 
 
-def beat_width(name: str, chosen: int | None, content_bits: int, least: int = 8) -> int:
+def beat_width(name: str, chosen: int | None, content_bits: int) -> int:
     """The width of a stream, in whole bytes. By default, a beat is just wide enough for all of its content."""
     if chosen is None:
         return -(-content_bits // 8) * 8
-    width = whole(name, chosen, least, max(WIDEST_DMA_BITS, 1 << index_bits(content_bits)))
+    width = whole(name, chosen, 8, max(WIDEST_DMA_BITS, 1 << index_bits(content_bits)))
     if width % 8:
         raise InputError(f"{name} must be a whole number of bytes; got {chosen}")
     return width
@@ -48,6 +48,7 @@ class FixedModel:
 
     `term_of[bank, clause]` is the term that equals a clause, or -1 if it never fires or its weights cancel.
     `weights` has, for each bank, the weight of each term that counts there. A sample is `beats` beats of `stream_bits`.
+    A result is `result_beats` beats of `result_beat_bits`.
     """
 
     terms: list[tuple[int, ...]]
@@ -55,8 +56,10 @@ class FixedModel:
     beats: int
     stream_bits: int
 
-    def __init__(self, voter: Voter, raw: RawInput | None) -> None:
-        self.voter, self.raw = voter, raw
+    def __init__(self, voter: Voter, raw: RawInput | None, output_width: int | None = None) -> None:
+        self.voter, self.raw, self._output_width = voter, raw, output_width
+        if output_width is not None and whole("result_bits", output_width, 8, WIDEST_DMA_BITS).bit_count() != 1:
+            raise InputError(f"result_bits must be a power of two; got {output_width}")
         literals = sum(int(np.unpackbits(bank).sum()) for bank in voter.include)
         if literals > MAX_LITERALS:
             raise InputError(
@@ -70,6 +73,19 @@ class FixedModel:
     @property
     def result_bits(self) -> int:
         return CLASS_BITS + self.voter.n_banks * self.field_bits
+
+    @property
+    def result_beat_bits(self) -> int:
+        return self._output_width or self.result_bits
+
+    @property
+    def result_beats(self) -> int:
+        return -(-self.result_bits // self.result_beat_bits)
+
+    @property
+    def slicing_cycles(self) -> int:
+        """What it adds to the latency that a result leaves in several beats."""
+        return self.result_beats if self.result_beats > 1 else 0
 
     def merge_clauses(self, simplifier: Simplifier) -> None:
         shortest, merged = simplifier.merge(self.voter)
@@ -102,9 +118,14 @@ class FrozenDesign(FixedModel):
     """
 
     def __init__(
-        self, voter: Voter, raw: RawInput | None = None, pipeline: int | None = None, stream_bits: int | None = None
+        self,
+        voter: Voter,
+        raw: RawInput | None = None,
+        pipeline: int | None = None,
+        stream_bits: int | None = None,
+        output_width: int | None = None,
     ) -> None:
-        super().__init__(voter, raw)
+        super().__init__(voter, raw, output_width)
         self.sample_bits = len(raw.encoding.columns) * raw.bits if raw else voter.n_features
         if self.sample_bits > MAX_SAMPLE_BITS or voter.n_features > MAX_SAMPLE_BITS:
             raise InputError(f"a frozen core takes at most {MAX_SAMPLE_BITS:,} bits a sample")

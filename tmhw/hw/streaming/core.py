@@ -3,12 +3,12 @@
 
 from __future__ import annotations
 
-from amaranth import Cat, Module
+from amaranth import Cat, Module, Mux, Signal, Value
 
 from tmhw.hw.bus.ports import CoreCircuit
 from tmhw.hw.frozen.core import Classify, reply_from, result_layout
 from tmhw.hw.lib.fifo import Fifo
-from tmhw.hw.lib.logic import delayed, stage, transfers
+from tmhw.hw.lib.logic import delayed, index_bits, is_last, stage, transfers, wire
 from tmhw.hw.streaming.design import StreamingDesign
 from tmhw.hw.streaming.lines import Slide
 from tmhw.hw.streaming.steps import FRAME, input_stage, steps_of
@@ -26,11 +26,11 @@ class StreamingCircuit(CoreCircuit):
 
     def __init__(self, design: StreamingDesign) -> None:
         self.design = design
-        super().__init__(design.stream_bits, design.result_bits, with_registers=False)
+        super().__init__(design.stream_bits, design.result_beat_bits, with_registers=False)
 
     @staticmethod
     def latency(d: StreamingDesign) -> int:
-        """Cycles from a frame's last pixel to its result."""
+        """Cycles from a frame's last pixel to its result's first beat leaving the queue."""
         before_slide = 1 + bool(d.raw)
         return before_slide + Slide.LATENCY + sum(step.delay for step in steps_of(d)) + d.turns - 1 + Fifo.LATENCY
 
@@ -43,11 +43,15 @@ class StreamingCircuit(CoreCircuit):
     def circuit(self) -> Module:
         m = Module()
         d, request = self.design, self.requests.p
-        m.submodules.slide = slide = Slide(d.window)
+        m.submodules.slide = slide = Slide(d.window, d.beats_per_pixel > 1)
         m.submodules.classify = classify = Classify(steps_of(d))
         m.submodules.results = results = self.queue(d)
 
-        pixel, cycles = stage(m, "pixel", request.data[: d.pixel_bits]), 1
+        arrived, cycles = transfers(self.requests), 1
+        if d.beats_per_pixel > 1:
+            pixel, arrived, torn = self._gather(m)
+        else:
+            pixel, torn = stage(m, "pixel", request.data[: d.pixel_bits]), None
         if thresholds := input_stage(d):
             m.submodules.thresholds = thresholds
             m.d.comb += thresholds.inputs[0].eq(pixel)
@@ -55,13 +59,29 @@ class StreamingCircuit(CoreCircuit):
         frame = FRAME(classify.result[-FRAME.size :])
         m.d.comb += [
             self.requests.ready.eq(results.room),
-            slide.pixel.valid.eq(delayed(m, "valid", transfers(self.requests), cycles, reset=True)),
+            slide.pixel.valid.eq(delayed(m, "valid", arrived, cycles, reset=True)),
             slide.pixel.p.last.eq(delayed(m, "last", request.last, cycles)),
             slide.pixel.p.bits.eq(pixel),
             classify.sample.eq(Cat(slide.view, slide.place)),
             results.write.valid.eq(frame.valid),
             results.write.payload.eq(Cat(frame.ends_batch, classify.result[: -FRAME.size])),
         ]
+        if torn is not None:
+            m.d.comb += slide.pixel.p.torn.eq(delayed(m, "torn", torn, cycles))
         m.d.sync += self.error.eq(self.error | slide.cut_short)
         reply_from(m, d, results.read, self.replies)
         return m
+
+    def _gather(self, m: Module) -> tuple[Value, Value, Value]:
+        """Add the registers that gather a pixel's beats.
+
+        The results are the pixel, whether its last beat is being taken, and whether that beat comes too early.
+        """
+        d, request = self.design, self.requests.p
+        beat = Signal(index_bits(d.beats_per_pixel))
+        taken = wire(m, "taken", transfers(self.requests))
+        last_beat = wire(m, "last_beat", is_last(beat, d.beats_per_pixel))
+        with m.If(taken):
+            m.d.sync += beat.eq(Mux(last_beat | request.last, 0, beat + 1))
+        parts = [stage(m, f"beat_{i}", request.data, beat == i, reset=True) for i in range(d.beats_per_pixel)]
+        return Cat(parts)[: d.pixel_bits], taken & (last_beat | request.last), ~last_beat

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tmhw.errors import InputError
-from tmhw.hw.frozen.design import FixedModel
+from tmhw.hw.frozen.design import FixedModel, beat_width
 from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.lib.logic import index_bits
 from tmhw.model.conjunctions import Simplifier
@@ -33,8 +33,10 @@ class StreamingDesign(FixedModel):
     may end early. Banks that share a pool take the same term in the same turn, so they share the logic that picks it.
     """
 
-    def __init__(self, voter: Voter, raw: RawInput | None = None) -> None:
-        super().__init__(voter, raw)
+    def __init__(
+        self, voter: Voter, raw: RawInput | None = None, stream_bits: int | None = None, output_width: int | None = None
+    ) -> None:
+        super().__init__(voter, raw, output_width)
         if voter.window is None:
             raise InputError("a streaming core needs a model with a window")
         self.window = window = voter.window
@@ -45,7 +47,12 @@ class StreamingDesign(FixedModel):
                 f"a streaming core takes at most {MAX_PIXEL_BITS:,} bits a pixel and {MAX_VIEW_BITS:,} under its "
                 f"window; this model has {self.pixel_bits:,} and {window.clause_bits:,}"
             )
-        self.stream_bits, self.beats = -(-self.pixel_bits // 8) * 8, window.rows * window.columns
+        self.stream_bits, self.beats = (
+            beat_width("stream_bits", stream_bits, self.pixel_bits),
+            window.rows * window.columns,
+        )
+        #: This is more than 1 only if the stream is narrower than a pixel.
+        self.beats_per_pixel = -(-self.pixel_bits // self.stream_bits)
 
         self.merge_clauses(Simplifier(window.clause_bits, view_encoding(window, raw.encoding if raw else None)))
         self.size_sums(self.extreme_sums())

@@ -88,9 +88,10 @@ class Slide(Block):
 
     LATENCY = 1
 
-    def __init__(self, window: Window) -> None:
-        self.window = window
-        pixel = data.StructLayout({"bits": window.depth, "last": 1})
+    def __init__(self, window: Window, may_tear: bool = False) -> None:
+        """`may_tear` adds the field `torn` to a pixel: its TLAST came before all of its bits, so the frame is short."""
+        self.window, self.may_tear = window, may_tear
+        pixel = data.StructLayout({"bits": window.depth, "last": 1} | ({"torn": 1} if may_tear else {}))
         outputs = {"view": Out(window.clause_bits), "place": Out(PLACE), "cut_short": Out(1)}
         super().__init__({"pixel": In(pulses(pixel)), **outputs})
 
@@ -113,6 +114,9 @@ class Slide(Block):
             self.place.ends_batch.eq(pixel.p.last),
             self.cut_short.eq(pixel.valid & pixel.p.last & ~ends_frame),
         ]
+        if self.may_tear:
+            with m.If(pixel.valid & pixel.p.torn):
+                m.d.sync += [self.place.valid.eq(0), self.cut_short.eq(1)]
         below = [above(row, top + k) for k in range(w.row_position_bits)]
         beyond = [above(column, left + k) for k in range(w.column_position_bits)]
         thermometers = [stage(m, "thermometers", Cat(*below, *beyond))] if w.position_bits else []
