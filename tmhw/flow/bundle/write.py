@@ -85,4 +85,4 @@ def _vectors(core: Core) -> str:
     inputs = core.example_inputs(_TESTBENCH_SAMPLES, rng)
     small = core.voter.n_pools * core.voter.weights.shape[1] * core.voter.n_literals <= _TESTBENCH_AUTOMATA
     trial = Trial(inputs, core.example_labels(len(inputs), rng), load=small)
-    return "".join(commands.text(commands.lines(core.scenario(trial))))
+    return "".join(commands.text(commands.lines(core.actions(trial))))

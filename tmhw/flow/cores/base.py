@@ -25,6 +25,7 @@ from tmhw.flow.cores.names import checked_name
 from tmhw.flow.cores.options import COMMON_OPTIONS, CoreOptions
 from tmhw.flow.cosim import stimulus
 from tmhw.flow.cosim.commands import Action, Command
+from tmhw.flow.cosim.port_scenario import with_port_checks
 from tmhw.flow.cosim.scenario import Trial
 from tmhw.flow.formal.lemmas import Lemma, Refuter
 from tmhw.flow.formal.outline import Outline
@@ -219,6 +220,10 @@ class Core(abc.ABC):
     @abc.abstractmethod
     def scenario(self, trial: Trial) -> Iterator[Action]:
         """What `verify` and the bundle's testbench put the core through, beginning with a reset."""
+
+    def actions(self, trial: Trial) -> Iterator[Action]:
+        """The scenario, with the checks of a memory-mapped port if the core has one."""
+        return with_port_checks(self.scenario(trial)) if self.bus.mapped else self.scenario(trial)
 
     @abc.abstractmethod
     def lemmas(self, outline: Outline) -> list[Lemma]:

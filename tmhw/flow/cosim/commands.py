@@ -25,6 +25,7 @@ class Command(enum.IntEnum):
     READ = 5  # The operands are a register's address and the value expected.
     RESET = 6
     STALL = 7  # The operands are the chance of a pause on each stream, in percent, and a seed.
+    INTERRUPT = 14  # Wait until `irq` has this level. Only a core on a memory-mapped bus has one.
 
 
 Line = tuple[int, int, int]

@@ -36,7 +36,7 @@ class Verifiable(Simulatable, Protocol):
 
     def example_inputs(self, count: int, rng: np.random.RandomState) -> Integers: ...
     def example_labels(self, count: int, rng: np.random.RandomState) -> Integers: ...
-    def scenario(self, trial: Trial) -> Iterator[Action]: ...
+    def actions(self, trial: Trial) -> Iterator[Action]: ...
 
 
 class Mismatch(NamedTuple):
@@ -77,7 +77,7 @@ def verify(
     It stops at the first mismatch, and then searches for the first step after which the state differs. With `waves`,
     the last run leaves a waveform under that name, with the simulator's suffix.
     """
-    actions, record = list(core.scenario(trial)), waves is not None
+    actions, record = list(core.actions(trial)), waves is not None
     steps = max(action.step for action in actions if isinstance(action, Send))
     with closing(Simulation(core, sources, steps, simulator, timeout, cocotb, record)) as simulation:
         mismatch, times = _run(simulation, actions, record)
@@ -141,7 +141,7 @@ def _search(simulation: Simulation, core: Verifiable, trial: Trial, found: Misma
     while found.step - last_good > 1:
         checkpoints = set(np.linspace(last_good, found.step, reads + 1).round().astype(int).tolist()) - {last_good}
         actions: list[Action] = []
-        for action in core.scenario(dataclasses.replace(trial, checkpoints=checkpoints)):
+        for action in core.actions(dataclasses.replace(trial, checkpoints=checkpoints)):
             if isinstance(action, Send) and action.step > found.step:
                 break
             actions.append(action)
