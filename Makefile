@@ -100,6 +100,7 @@ bench-conv: .venv/.hw .peers/.ready ## Time convolution beside tmu, and train a 
 bench-hardware: .venv/.dev .tools/.ready ## Verify, synthesize and route the reference cores; needs DATA=folder
 	$(NEEDS_DATA)
 	.venv/bin/python benchmarks/hardware.py "$$TMHW_DATA"
+	.venv/bin/python benchmarks/block_ram.py
 
 bench-bandits: .venv/.dev .peers/.ready ## The paper's comparison, the tuned baselines and speed; needs DATA=folder
 	$(NEEDS_DATA)

@@ -51,6 +51,7 @@ def small(folder: Path) -> None:
         measure(f"{clauses} clauses", model, CoreOptions(), parts)
         if ICE40 in parts:
             measure(f"{clauses} clauses, one a cycle", model, CoreOptions(clauses_per_cycle=1), [ICE40])
+            measure(f"{clauses} clauses, no images", model, CoreOptions(images=False), [XILINX])
 
 
 @functools.cache

@@ -1,4 +1,5 @@
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -65,3 +66,21 @@ def test_a_deep_memory_is_listed_in_the_slices_that_the_circuit_has():
     design = LearnerDesign(Geometry(config, Folding.choose(config)))
     built = Counter(Memory(ram.width, ram.depth, ram.block) for ram in rams_of(design.circuit()))
     assert Counter(needs.shared_memories(design)) == built and built[Memory(4, 4000, True)] == 94
+
+
+def test_must_fit_fails_a_core_that_is_too_large(cli, model_file):
+    command = ["verilog", model_file, "-o", "core", "--part", "ice40-up5k", "--must-fit"]
+    assert cli.json(*command)["logic_fits"]
+    assert not cli.json(*command, "--lanes", 64, status=1)["memory_fits"]
+
+
+def test_the_constraints_take_the_users_clock(cli, model_file):
+    command = ["verilog", model_file, "-o", "core", "--core", "frozen"]
+    for flags, period in [([], "10.000"), (["--clock-mhz", 12], "83.333")]:
+        cli(*command, *flags)
+        assert all(f"-period {period} " in Path(f"core/tm_core.{kind}").read_text() for kind in ("sdc", "xdc"))
+    assert "--clock-mhz must be" in cli(*command, "--clock-mhz", 0, status=2)
+
+
+def test_slices_of_any_width_share_an_ice40_block():
+    assert mapping_of([Memory(70, 2808, True)], "ice40").blocks == 53  # as Yosys 0.71 has it

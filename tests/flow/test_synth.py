@@ -22,11 +22,13 @@ def tiny():
     "part", ["ecp5-25f", *(pytest.param(part, marks=pytest.mark.long) for part in ("ice40-up5k", "xc7a35t"))]
 )
 def test_automata_sit_in_block_ram_on_every_family(cli, tmp_path, part):
-    make_bundle(tiny(), tmp_path, lanes=4, clauses_per_cycle=1)
-    report = cli.json("synth", ".", "--part", part)
+    make_bundle(tiny(), tmp_path, lanes=4, clauses_per_cycle=1, clock_mhz=900)
+    routed = not part.startswith("xc7")
+    report = cli.json("synth", ".", "--part", part, "--must-fit", status=int(routed))
+    assert report.get("meets_clock") is (False if routed else None)
     assert report["part"] == part and "yosys" in report["tool"] and report["fits"]
     assert report["brams"] >= (1 if part.startswith("xc7") else 2) and report["luts"] > 100 and report["ffs"] > 100
-    assert ("fmax_mhz" in report) == ("seed" in report) == (not part.startswith("xc7"))
+    assert ("fmax_mhz" in report) == ("seed" in report) == routed
 
 
 def as_ice40_netlist(folder, *more_commands):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 import sys
 import warnings
 from argparse import Namespace
@@ -38,7 +39,8 @@ def verilog(args: Namespace) -> Outcome:
         core = core.fitted()
     write_bundle(core, args.output)
     report = core.figures() | {"verilog": str(args.output / f"{core.name}.v")}
-    return Outcome(report, fields(report).replace("\nbrams:", "\nbrams (estimated):"))
+    text = re.sub(r"(?m)^(brams|logic fits):", r"\1 (estimated):", fields(report))
+    return Outcome(report, text, failed=args.must_fit and not (report["memory_fits"] and core.logic_fits is not False))
 
 
 def verify(args: Namespace) -> Outcome:
@@ -83,8 +85,13 @@ def synth(args: Namespace) -> Outcome:
     core, source = read_bundle(args.bundle)
     _say_if_yosys_is_slow_to_start(args.native)
     part = args.part or core.options.part
-    report = synthesize(core, source, part, args.route, args.seed, args.native, args.timeout).report()
-    return Outcome(report, fields(report))
+    result = synthesize(core, source, part, args.route, args.seed, args.native, args.timeout)
+    report = result.report()
+    if result.routing and core.options.clock_mhz:
+        report["meets_clock"] = result.routing.fmax_mhz >= core.options.clock_mhz
+    return Outcome(
+        report, fields(report), failed=args.must_fit and not (result.fits and report.get("meets_clock", True))
+    )
 
 
 def sweep(args: Namespace) -> Outcome:

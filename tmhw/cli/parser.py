@@ -198,6 +198,8 @@ def _hardware_commands(command: Callable[..., Parser]) -> None:
     parser.add_argument("--core", choices=["learner", "frozen", "bandit"], help="default: as the model allows")
     parser.add_argument("--name", help="the top module's name (default: tm_core)")
     parser.add_argument("--part", help=f"fold the core to fit this part, {part}")
+    parser.add_argument("--must-fit", action="store_true", help="exit with 1 if the core is estimated not to fit")
+    parser.add_argument("--clock-mhz", type=float, metavar="X", help="for the constraint files (default: 100)")
     parser.add_argument("--preload", action="store_true", default=None, help="hold the model from configuration on")
     parser.add_argument(
         "--no-images", dest="images", action="store_false", help="save logic: load and read the model only by packets"
@@ -245,6 +247,7 @@ def _hardware_commands(command: Callable[..., Parser]) -> None:
     parser = command("synth", "hardware", "synthesize and route a bundle, and report its area and clock rate")
     parser.add_argument("bundle", type=Path, metavar="DIR")
     parser.add_argument("--part", help=f"{part} (default: the bundle's)")
+    parser.add_argument("--must-fit", action="store_true", help="exit with 1 if it is too large, or below its clock")
     parser.add_argument("--route", action=_SWITCH, default=True, help="route on iCE40 and ECP5 (default: yes)")
     parser.add_argument("--seed", type=int, default=1, metavar="N", help="nextpnr's")
     parser.add_argument("--native", action="store_true", help="use the Yosys and nextpnr on PATH")

@@ -15,7 +15,7 @@ from amaranth.lib import wiring
 from numpy.typing import ArrayLike, NDArray
 
 from tmhw import __version__
-from tmhw._util.checks import one_of
+from tmhw._util.checks import one_of, real
 from tmhw.bandit import TsetlinBandit
 from tmhw.data.columns import Columns, TableLike
 from tmhw.errors import InputError
@@ -92,6 +92,7 @@ class Core(abc.ABC):
         if self.bus.mapped and (self.name == "irq" or self.name.startswith("wb_")):
             raise InputError(f"{self.name!r} is taken by a port of --bus {self.bus.name}; try --name my_{self.name}")
         self.part = part_named(options.part)
+        self.clock_mhz = real("--clock-mhz", 100 if options.clock_mhz is None else options.clock_mhz, 0.001, 2000)
         self.raw = None if options.raw is None else RawInput.parse(self.encoding, options.raw, options.raw_scale)
         #: Each kind fills in its own defaults, so that a stored bundle does not depend on those of a later release.
         self.options = dataclasses.replace(options, core=self.kind, part=options.part.lower(), images=False)
@@ -142,6 +143,8 @@ class Core(abc.ABC):
         figures |= self.own_figures()
         figures |= {"memory_bits": sum(memory.width * memory.depth for memory in self.memories), "brams": self.brams}
         figures |= {"part_brams": self.part.brams, "memory_fits": self.brams <= self.part.brams}
+        if self.logic_fits is not None:
+            figures["logic_fits"] = self.logic_fits
         if self.brams > self.part.brams:
             larger = larger_part(self.part, self.brams)
             figures["advice"] = self.way_to_fit() + (f", or --part {larger}" if larger else "")
@@ -154,6 +157,11 @@ class Core(abc.ABC):
     @property
     def brams(self) -> float:
         return mapping_of(self.memories, self.part.family).blocks
+
+    @property
+    def logic_fits(self) -> bool | None:
+        """Whether a cautious estimate of the logic fits the part. It is None if only synthesis can tell."""
+        return None
 
     @abc.abstractmethod
     def find_memories(self) -> list[Memory]:

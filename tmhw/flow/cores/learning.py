@@ -137,6 +137,10 @@ class LearningCore(Core):
         """The memories that are not common to all cores that learn. No folding changes them."""
         return list((Counter(self.memories) - Counter(needs.shared_memories(self.design))).elements())
 
+    @property
+    def logic_fits(self) -> bool:
+        return needs.needs_of(self.design, self.part, self.own_memories).logic_fits(self.part)
+
     def fitted(self) -> Core:
         design = fitting.fitting_design(self.design, self.part, self.own_memories)
         if design is None or design.folding_options == self.design.folding_options:

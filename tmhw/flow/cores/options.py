@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tmhw.flow.synth.parts import DEFAULT_PART
 
 #: The options that every kind of core takes. A kind lists its others in `Core.own_options`.
-COMMON_OPTIONS = ("core", "name", "part", "raw", "raw_scale", "images", "bus")
+COMMON_OPTIONS = ("core", "name", "part", "raw", "raw_scale", "images", "bus", "clock_mhz")
 
 
 @dataclass(frozen=True)
@@ -27,5 +27,6 @@ class CoreOptions:
     places_per_cycle: int | None = None
     result_bits: int | None = None
     bus: str | None = None
+    clock_mhz: float | None = None
     preload: bool | None = None
     images: bool = True  #: Whether a core that learns takes and gives its model as one image.

@@ -41,7 +41,7 @@ def _blocks_of(bits: int, widths: Iterable[int], cost: int, blocks: float) -> li
 
 
 _CELLS = {
-    "ice40": [*_blocks_of(4096, (2, 4, 8), 64, 1), _Cell(16, 256, 64, 1, blocks=1)],
+    "ice40": [_Cell(width, 4096 // width, 64, 1, blocks=1) for width in (2, 4, 8, 16)],
     "ecp5": [*_blocks_of(16_384, (1, 2, 4, 9, 18, 36), 128, 1), _Cell(4, 16, 4, 4, luts=6)],
     "xilinx": [
         *_blocks_of(16_384, (1, 2, 4, 9, 18, 36), 129, 0.5),

@@ -86,14 +86,19 @@ def synthesize(
             (chain.folder / "pins.v").write_text(core.render("pins.v"))
             commands += ["design -reset", "read_verilog core.v pins.v", synth_command(part, f"{core.name}_pins")]
         chain.yosys(*commands, *["write_json netlist.json"] * (route and bool(part.place)))
-        cells = json.loads((chain.folder / "stat.json").read_text())["design"]["num_cells_by_type"]
-        used = {resource: _amount(cells, costs) for resource, costs in _CELLS[part.family].items()}
+        used = resources_in(chain.folder / "stat.json", part)
         available = {"luts": part.luts, "ffs": part.flip_flops, "brams": part.brams, "dsps": part.dsps}
         fits = all(used[resource] <= limit for resource, limit in available.items())
         routing = None
         if route and part.place and fits:
             routing = place_and_route(chain, part, seed, *["--out-of-context"] * (part.family == "ecp5"))
         return Synthesis(part_name.lower(), chain.yosys_version(), used, fits, routing)
+
+
+def resources_in(statistics: Path, part: Part) -> dict[str, float]:
+    """How much of each resource a design takes, given the file that Yosys's `stat -json` wrote."""
+    cells = json.loads(statistics.read_text())["design"]["num_cells_by_type"]
+    return {resource: _amount(cells, costs) for resource, costs in _CELLS[part.family].items()}
 
 
 def _amount(cells: dict[str, int], costs: dict[str, float]) -> float:
