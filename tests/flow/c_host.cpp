@@ -1,4 +1,5 @@
 // The C driver on a Verilated core. Reads rows of numbers, each with its label last, and prints what the driver gives.
+// It uses only what the first release of the driver had, so leave it as it is: it shows that such programs still work.
 #include <cstdio>
 #include <cstring>
 #include <vector>

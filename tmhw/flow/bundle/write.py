@@ -11,6 +11,7 @@ import numpy as np
 
 from tmhw._util.files import replacing, write_text
 from tmhw.errors import InputError
+from tmhw.flow.bundle.driver import MODEL_ARRAY, driver_files
 from tmhw.flow.bundle.manifest import MANIFEST, manifest_of
 from tmhw.flow.cores.base import Core
 from tmhw.flow.cosim import commands
@@ -26,14 +27,15 @@ _TEMPLATES = {
     "{}_tb.v": "testbench.v",
     "test_{}.py": "cocotb_bench.py",
     "Makefile": "Makefile",
-    "{}.h": "driver.h",
-    "{}.c": "driver.c",
     "{}.core": "fusesoc.core",
     "{}.xdc": "clock.sdc",
     "{}.sdc": "clock.sdc",
     "vivado.tcl": "vivado.tcl",
+    "package_ip.tcl": "package_ip.tcl",
     "quartus.tcl": "quartus.tcl",
 }
+#: Only a core on a memory-mapped bus has this file.
+_LITEX_MODULE = "{}_litex.py"
 
 
 def write_bundle(core: Core, folder: Path) -> None:
@@ -42,9 +44,11 @@ def write_bundle(core: Core, folder: Path) -> None:
         MANIFEST: manifest_of(core.options),
         f"{core.name}.v": core.verilog(),
         f"{core.name}_vectors.txt": _vectors(core),
+        **driver_files(core),
     }
     figures, image = core.figures(), core.image()
-    for file, template in _TEMPLATES.items():
+    templates = _TEMPLATES | ({_LITEX_MODULE: "litex.py"} if core.bus.mapped else {})
+    for file, template in templates.items():
         texts[file.format(core.name)] = core.render(template, figures=figures, waivers=WAIVERS)
     if (folder / MANIFEST).exists():
         _check_nothing_goes_stale(folder, texts)
@@ -58,6 +62,8 @@ def write_bundle(core: Core, folder: Path) -> None:
             binary.writelines(np.array(packet, "<u4").tobytes() for packet in image)
     else:
         (folder / "model.bin").unlink(missing_ok=True)  # The folder may have held another kind of core before.
+    for file in {MODEL_ARRAY.format(core.name), _LITEX_MODULE.format(core.name)} - set(texts):
+        (folder / file).unlink(missing_ok=True)
 
 
 def _check_nothing_goes_stale(folder: Path, files: Collection[str]) -> None:
