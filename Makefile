@@ -4,6 +4,7 @@ DATA ?=
 NAME ?= tm_core
 TRAIN ?=
 VERILOG ?=
+SOC ?=
 KIND ?= frozen
 FASHION ?= /usr/share/datasets/fashion-mnist
 MLBENCH ?= /usr/lib/R/site-library/mlbench/data
@@ -19,7 +20,7 @@ KERNELS := setup.py pyproject.toml $(wildcard tmhw/engine/*.pyx tmhw/engine/*.px
 PEER := PYTHONPATH=. .peers/bin/python
 NEEDS_DATA = @test -d "$$TMHW_DATA" || { echo "make $@ needs DATA=folder; see docs/benchmarks.md"; exit 2; }
 
-.PHONY: help verilog sim test test-long lint mnist watch bitstream bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables clean
+.PHONY: help verilog sim test test-long lint mnist watch bitstream soc bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables clean
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
 
@@ -34,7 +35,7 @@ sim: .venv/.sim .tools/.ready ## Verify rtl/NAME/ against the engine
 test: .venv/.dev .tools/.ready .peers/.ready ## Run the tests
 	.venv/bin/pytest -n auto --dist worksteal
 
-test-long: .venv/.dev .tools/.ready ## Run the tests that take minutes each
+test-long: .venv/.dev .tools/.ready .riscv/.ready ## Run the tests that take minutes each
 	.venv/bin/pytest -n auto --dist worksteal -m long
 
 lint: .venv/.dev ## Run ruff, cython-lint and mypy
@@ -84,6 +85,9 @@ endef
 bitstream: .venv/.synth ## Build the iCEBreaker learner in build/icebreaker/, for Iris or DATA=my.csv
 	.venv/bin/python rtl/icebreaker/build.py "$${TMHW_DATA:-tmhw/data/iris.csv}" build/icebreaker
 
+soc: .venv/.soc .tools/.ready .riscv/.ready ## Simulate a VexRiscv SoC with a learner, for Iris or DATA=my.csv. SOC=--route routes it
+	.venv/bin/python rtl/soc/build.py "$${TMHW_DATA:-tmhw/data/iris.csv}" build/soc --clang "$(CURDIR)/.riscv/bin/clang" $(SOC)
+
 bench: .venv/.hw .peers/.ready ## Time the engine beside its peers; needs Fashion-MNIST in FASHION=folder
 	.venv/bin/python benchmarks/speed.py --fashion "$(FASHION)" --peers .peers/bin/python
 
@@ -114,18 +118,22 @@ bench-tables: .venv/.dev ## TsetlinClassifierCV beside forests and boosting; nee
 	.venv/bin/python benchmarks/tables.py "$$TMHW_DATA" "$(MLBENCH)" --tables covertype_sample --balanced
 
 clean: ## Remove the environments and build products, but no bundle
-	rm -rf .venv .tools .peers build sim/build tmhw/engine/*.c tmhw/engine/*.so
+	rm -rf .venv .tools .riscv .peers build sim/build tmhw/engine/*.c tmhw/engine/*.so
 
 .venv/bin/pip:
 	$(PYTHON) -m venv .venv
 
 # Each install compiles the kernels, so `dev` also stands for the extras that it contains.
-.venv/.hw .venv/.sim .venv/.synth .venv/.example .venv/.dev: .venv/.%: $(KERNELS) | .venv/bin/pip
+.venv/.hw .venv/.sim .venv/.synth .venv/.example .venv/.soc .venv/.dev: .venv/.%: $(KERNELS) | .venv/bin/pip
 	.venv/bin/pip install --quiet --editable ".[$*]"
-	touch $@ $(if $(filter dev,$*),.venv/.hw .venv/.sim .venv/.synth)
+	touch $@ $(if $(filter dev,$*),.venv/.hw .venv/.sim .venv/.synth .venv/.soc)
 
 .tools/.ready: .ci/simulators
 	bash .ci/simulators .tools
+	touch $@
+
+.riscv/.ready: .ci/riscv
+	bash .ci/riscv .riscv
 	touch $@
 
 # The peers need NumPy 1, so they have an environment of their own, which finds tmhw in this folder.
