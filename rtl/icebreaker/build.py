@@ -1,4 +1,4 @@
-"""Train a small model, make its learner core, and build a bitstream for the iCEBreaker."""
+"""Train a small model, preload a learner core with it, and build a bitstream for the iCEBreaker."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from tmhw.flow.yosys import Toolchain
 
 HERE = Path(__file__).parent
 PART = "ice40-up5k"
-TRAINING = "--clauses 20 --T 5 --bits 8 --state-bits 6"
-FOLDING = "--lanes 16 --clauses-per-cycle 1"
+TRAINING = "--clauses 20 --T 5 --bits 8 --state-bits 6 --holdout 0.2"
+CORE = "--lanes 16 --clauses-per-cycle 1 --preload"
 
 
 def make_core(data: Path, folder: Path) -> None:
@@ -22,7 +22,7 @@ def make_core(data: Path, folder: Path) -> None:
     model = str(folder / "model.npz")
     for command in (
         ["train", str(data), "-o", model, *TRAINING.split()],
-        ["verilog", model, "-o", str(folder), "--name", "board_core", "--part", PART, *FOLDING.split()],
+        ["verilog", model, "-o", str(folder), "--name", "board_core", "--part", PART, *CORE.split()],
     ):
         if cli.main(command):
             raise SystemExit(2)

@@ -1,4 +1,4 @@
-"""Train the iCEBreaker's learner from blank over its serial port, and check it against the engine."""
+"""Try the iCEBreaker's learner as it is, train it from blank, check it against the engine, and restore model.bin."""
 
 from __future__ import annotations
 
@@ -12,6 +12,9 @@ import numpy as np
 from tmhw import InputError, ToolError
 from tmhw.data.read import dataset
 from tmhw.flow.bundle.read import read_bundle
+from tmhw.flow.cores.base import Core
+from tmhw.flow.cores.learner import LearnerCore
+from tmhw.flow.host.image import as_bytes
 from tmhw.flow.host.requests import Request
 from tmhw.model.machine import first_difference
 from tmhw.model.trained import trained_model, with_trained
@@ -47,16 +50,30 @@ def ask(port: SerialPort, request: Request[Answer]) -> Answer:
     return request.finish(replies)
 
 
+def accuracy(port: SerialPort, core: Core, test: dataset.Dataset) -> float:
+    return float(np.mean(ask(port, core.predict(test.X)) == test.y))
+
+
+def restore(port: SerialPort, folder: Path) -> None:
+    """Send the bundle's model.bin as one transfer, and make sure that the board then gives the same image."""
+    core, image = read_bundle(folder).core, (folder / "model.bin").read_bytes()
+    ask(port, core.load_image(image))
+    if ask(port, core.read_image()) != image:
+        raise ToolError(f"the board did not take {folder / 'model.bin'}; was its bitstream built from that bundle?")
+
+
 def learn(port: SerialPort, folder: Path, train: dataset.Dataset, test: dataset.Dataset, epochs: int) -> str | None:
     """Train and print the accuracy after each epoch. Return how the board then differs from the engine, or None."""
     core = read_bundle(folder).core
+    assert isinstance(core, LearnerCore)
     model = with_trained(core.estimator, core.trained.blank())
-    ask(port, core.load(trained_model(model)))
+    print(f"as it is: held-out accuracy {accuracy(port, core, test):.3f}")
+    ask(port, core.load_image(as_bytes(core.image_of(trained_model(model)))))
     for epoch in range(epochs):
         rows = train.take(np.random.RandomState(epoch).permutation(train.X.shape[0]))
         ask(port, core.train(rows.X, rows.y))
         model.partial_fit(rows.X, rows.y)
-        print(f"epoch {epoch + 1}: held-out accuracy {np.mean(ask(port, core.predict(test.X)) == test.y):.3f}")
+        print(f"epoch {epoch + 1}: held-out accuracy {accuracy(port, core, test):.3f}")
     return first_difference(trained_model(model).machine, ask(port, core.read_back()).machine)
 
 
@@ -73,6 +90,7 @@ if __name__ == "__main__":
         with serial.Serial(args.port, BAUD, timeout=2) as line:
             parts = dataset.split(dataset.for_training(args.data, dataset.ReadOptions()), 0.2, 0)
             difference = learn(line, args.bundle, *parts, args.epochs)
+            restore(line, args.bundle)
     except (InputError, ToolError, OSError) as error:
         raise SystemExit(str(error)) from None
     print(

@@ -1,4 +1,4 @@
-// A learner behind a UART, for the iCEBreaker (iCE40 UP5K, 12 MHz).
+// A preloaded learner behind a UART, for the iCEBreaker (iCE40 UP5K, 12 MHz).
 //
 // The line is 8N1. Each stream word travels as five bytes: 0xA0, or 0xA1 with TLAST, then the word, lowest byte
 // first. There is no flow control: the host waits for each reply before it sends on.
@@ -7,10 +7,11 @@ module icebreaker #(
   parameter CLOCKS_PER_BIT = 12  // 1 Mbaud
 ) (
   input  wire clk,
-  input  wire button_n,  // resets the core to a blank machine
+  input  wire button_n,  // resets the core, which keeps its model
   input  wire rx,
   output wire tx,
-  output wire red_n      // lit after a malformed packet
+  output wire red_n,     // lit after a malformed packet
+  output wire green_n    // lit while the core holds a whole model
 );
   // An iCE40 starts with every register at zero, which makes a reset at power-on.
   reg [7:0] powered = 0;
@@ -28,7 +29,7 @@ module icebreaker #(
   reg [31:0] in_word;
   reg [39:0] out_bytes;
   reg in_last, in_valid;
-  wire in_ready, out_last, out_valid, error;
+  wire in_ready, out_last, out_valid, error, has_model;
   wire [31:0] out_word;
 
   uart_rx #(CLOCKS_PER_BIT) receiver (.clk(clk), .rst(!aresetn), .line(rx), .data(received), .valid(arrived));
@@ -58,8 +59,9 @@ module icebreaker #(
   end
 
   assign red_n = !error;
+  assign green_n = !has_model;
   board_core core (
-    .aclk(clk), .aresetn(aresetn), .error(error),
+    .aclk(clk), .aresetn(aresetn), .error(error), .has_model(has_model),
     .s_axis_tdata(in_word), .s_axis_tlast(in_last), .s_axis_tvalid(in_valid), .s_axis_tready(in_ready),
     .m_axis_tdata(out_word), .m_axis_tlast(out_last), .m_axis_tvalid(out_valid), .m_axis_tready(out_count == 0),
     .s_axil_awaddr(8'd0), .s_axil_awvalid(1'b0), .s_axil_wdata(32'd0), .s_axil_wstrb(4'd0), .s_axil_wvalid(1'b0),

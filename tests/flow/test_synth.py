@@ -103,7 +103,12 @@ def test_the_board_learns_through_its_uart_and_its_bitstream_builds(tmp_path, ca
     ) as process:
         port = SimulatedPort(process)
         port.write(b"\x00\x55")  # noise on the line
-        assert board_script("host").learn(port, tmp_path, *parts, epochs=6) is None
+        host, core, model = board_script("host"), read_bundle(tmp_path).core, tmhw.load(tmp_path / "model.npz")
+        sums = host.ask(port, core.class_sums(parts[1].X))  # Nothing has been loaded.
+        assert sums.any() and (sums == model.class_sums(parts[1].X)).all()
+        assert host.learn(port, tmp_path, *parts, epochs=6) is None
+        assert host.ask(port, core.read_image()) != (tmp_path / "model.bin").read_bytes()
+        host.restore(port, tmp_path)
     assert float(capsys.readouterr().out.split()[-1]) > 0.85
     build.make_bitstream(tmp_path)
     assert (tmp_path / "icebreaker.bin").stat().st_size > 100_000

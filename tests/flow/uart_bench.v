@@ -6,7 +6,7 @@ module uart_bench;
   reg clk = 0, rx = 1;
   wire tx;
   always #(CLOCK / 2) clk = !clk;
-  icebreaker board (.clk(clk), .button_n(1'b1), .rx(rx), .tx(tx), .red_n());
+  icebreaker board (.clk(clk), .button_n(1'b1), .rx(rx), .tx(tx), .red_n(), .green_n());
 
   reg [7:0] received[0:255];
   reg [7:0] head = 0, tail = 0, incoming;
