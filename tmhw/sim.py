@@ -171,7 +171,9 @@ class SimulatedCore(_Host):
 
 
 class CoreDriver(_Host):
-    """Drives `dut`, which has the core's ports, through cocotbext-axi. It starts the clock; await `reset` first.
+    """Drives `dut`, which has the core's ports, through published bus models. It starts the clock.
+
+    Await `reset` first.
 
     A method raises `ToolError` if no packet moves for 100,000 cycles, or for as long as this core can be busy.
     """
@@ -179,15 +181,16 @@ class CoreDriver(_Host):
     def __init__(self, dut: HierarchyObject, bundle: StrPath) -> None:
         super().__init__(bundle)
         require("sim", "cocotb", "cocotbext")
-        from tmhw.flow.cosim.axi_bench import AxiBench
+        from tmhw.flow.cosim.benches import BENCHES
 
-        self._bench, self._patience = AxiBench(dut), max(self._core.patience, _LEAST_PATIENCE)
+        self._bench = BENCHES[self._core.bus_name](dut)
+        self._patience = max(self._core.patience, _LEAST_PATIENCE)
 
     async def reset(self) -> None:
         await self._bench.reset()
 
     def stall(self, chance: float, seed: int = 0) -> None:
-        """From now on, pause each stream at random with this chance a cycle."""
+        """From now on, pause at random with this chance: each stream in each cycle, or each access to a port."""
         self._bench.stall(round(100 * real("chance", chance, 0, 0.99)), seed)
 
     async def read(self, register: str) -> int:
@@ -204,11 +207,11 @@ class CoreDriver(_Host):
     async def send(self, packet: list[int]) -> None:
         """Send any packet, well-formed or not."""
         self._bench.send(packet)
-        await self._bench.within(self._patience, self._bench.source.wait())
+        await self._bench.within(self._patience, self._bench.all_sent())
 
     async def receive(self) -> list[int]:
         """The next reply."""
-        return list((await self._bench.within(self._patience, self._bench.sink.recv())).tdata)
+        return (await self._bench.within(self._patience, self._bench.receive())).words
 
     async def _call(self, request: Request[Answer]) -> Answer:
         for message in request.messages:

@@ -27,6 +27,7 @@ from tmhw.flow.cosim import stimulus
 from tmhw.flow.cosim.commands import Action, Command
 from tmhw.flow.cosim.port_scenario import with_port_checks
 from tmhw.flow.cosim.scenario import Trial
+from tmhw.flow.formal import lemmas
 from tmhw.flow.formal.lemmas import Lemma, Refuter
 from tmhw.flow.formal.outline import Outline
 from tmhw.flow.host import packets
@@ -36,6 +37,7 @@ from tmhw.flow.render import render
 from tmhw.flow.synth.memories import Memory, mapping_of
 from tmhw.flow.synth.parts import larger_part, part_named
 from tmhw.hw.bus.regmap import Register
+from tmhw.hw.bus.vivado import interface_attributes
 from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.verilog.emit import to_verilog
 from tmhw.model.trained import TrainedModel, trained_model
@@ -88,6 +90,7 @@ class Core(abc.ABC):
         if options.raw is None and options.raw_scale != 1:
             raise InputError("--raw-scale needs --raw, as in --raw s16")
         self.bus = BUSES[one_of("bus", USUAL_BUS.name if options.bus is None else options.bus, BUSES)]
+        self.bus_name = self.bus.name
         options = dataclasses.replace(options, bus=self.bus.name if self.bus.mapped else None)
         if self.bus.mapped and (self.name == "irq" or self.name.startswith("wb_")):
             raise InputError(f"{self.name!r} is taken by a port of --bus {self.bus.name}; try --name my_{self.name}")
@@ -124,7 +127,7 @@ class Core(abc.ABC):
             f"{self.name}: a Tsetlin Machine {self.kind} core, made by tmhw {__version__} from model.npz.\n"
             "README.md beside this file is its datasheet. Make it again rather than editing it."
         )
-        return to_verilog(self.top(), self.name, banner)
+        return to_verilog(self.top(), self.name, banner, interface_attributes([port.name for port in self.ports]))
 
     def render(self, template: str, **values: object) -> str:
         """Fill in this kind's version of a template."""
@@ -236,6 +239,13 @@ class Core(abc.ABC):
     @abc.abstractmethod
     def lemmas(self, outline: Outline) -> list[Lemma]:
         """What `verify --formal` proves about the Verilog that has this outline."""
+
+    def bus_lemmas(self, outline: Outline, blocks: Sequence[str]) -> list[Lemma]:
+        """The lemmas about the core's ports. `blocks` are those of its modules that play no part in them."""
+        if self.bus.mapped:
+            return lemmas.of_mapped_port(self, outline, self.bus.name)
+        channels = lemmas.STREAM_CHANNELS | (lemmas.REGISTER_CHANNELS if self.registers else {})
+        return [lemmas.handshakes(self, outline, channels, blocks)]
 
     def counterexample(self, outline: Outline, failure: dict[str, int], refute: Refuter) -> dict[str, object]:
         """What to add to the report when a lemma has failed with its signals at the values in `failure`."""

@@ -20,7 +20,7 @@ from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cosim import mismatch
 from tmhw.flow.cosim.commands import Action, Command, Control, Send
 from tmhw.flow.cosim.scenario import STALL_PERCENT, TIMED_STEPS, Trial
-from tmhw.flow.formal import accounting, lemmas
+from tmhw.flow.formal import accounting
 from tmhw.flow.formal.frozen_lemmas import FrozenLemmas
 from tmhw.flow.formal.lemmas import Lemma, Refuter
 from tmhw.flow.formal.outline import Outline
@@ -191,7 +191,7 @@ class FrozenCore(FixedCore):
             raise ToolError("the lemmas of this core do not add up to its model; this is a fault in tmhw")
         return [
             *FrozenLemmas(self.name, self.design, outline).of_steps(),
-            lemmas.handshakes(self, outline, lemmas.STREAM_CHANNELS, ["classify"]),
+            *self.bus_lemmas(outline, ["classify"]),
         ]
 
     def counterexample(self, outline: Outline, failure: dict[str, int], refute: Refuter) -> dict[str, object]:

@@ -16,7 +16,6 @@ from numpy.typing import ArrayLike
 from tmhw.errors import InputError
 from tmhw.flow.cores.base import Core, Estimator
 from tmhw.flow.cores.options import CoreOptions
-from tmhw.flow.formal import lemmas
 from tmhw.flow.formal.lemmas import Lemma
 from tmhw.flow.formal.outline import Outline
 from tmhw.flow.host import image, packets, requests
@@ -176,7 +175,7 @@ class LearningCore(Core):
         rule = "Tables 1 and 2 say" if self.voter.tolerance is None else "the rule for fuzzy clauses says"
         return [
             Lemma(f"every automaton of a word moves as {rule}", automata, delay=1),
-            lemmas.handshakes(self, outline, lemmas.STREAM_CHANNELS | lemmas.REGISTER_CHANNELS, beside_the_buses),
+            *self.bus_lemmas(outline, beside_the_buses),
         ]
 
     @property

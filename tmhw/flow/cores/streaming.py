@@ -15,7 +15,7 @@ from tmhw.flow.cores.frozen import FixedCore, FrozenCore, beats_of
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cosim.commands import Send
 from tmhw.flow.cosim.scenario import TIMED_STEPS
-from tmhw.flow.formal import accounting, lemmas
+from tmhw.flow.formal import accounting
 from tmhw.flow.formal.lemmas import Lemma
 from tmhw.flow.formal.outline import Outline
 from tmhw.flow.formal.streaming_lemmas import StreamingLemmas
@@ -103,5 +103,5 @@ class StreamingCore(FixedCore):
             raise ToolError("the lemmas of this core do not add up to its model; this is a fault in tmhw")
         return [
             *StreamingLemmas(self.name, self.design, outline).of_steps(),
-            lemmas.handshakes(self, outline, lemmas.STREAM_CHANNELS, ["classify", "slide"]),
+            *self.bus_lemmas(outline, ["classify", "slide"]),
         ]

@@ -1,25 +1,20 @@
-"""A core's clock, reset and buses under cocotb."""
+"""A core's AXI4-Stream ports and its registers under cocotb."""
 
 from __future__ import annotations
 
-import logging
 import random
-from collections.abc import Coroutine, Iterator
-from typing import TypeVar, cast
+from collections.abc import Iterator
 
 import cocotb
-from cocotb.clock import Clock
 from cocotb.handle import HierarchyObject, LogicObject
+from cocotb.simtime import convert
 from cocotb.task import Task
-from cocotb.triggers import ClockCycles, First, RisingEdge, Timer, Trigger
+from cocotb.triggers import ClockCycles, RisingEdge
 from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStreamSource
 
-from tmhw.errors import ToolError
+from tmhw.flow.cosim.bench import Bench, Reply
 
-PERIOD_NS = 10
 _BURST_CYCLES, _BURST_CHANCE = 100, 0.002
-
-Result = TypeVar("Result")
 
 
 class _SleepingSource(AxiStreamSource):
@@ -36,27 +31,12 @@ class _SleepingSource(AxiStreamSource):
             await trigger
 
 
-class AxiBench:
-    """Drives the ports of `dut` with cocotbext-axi. A frame's items are whole beats."""
+class AxiBench(Bench):
+    """Drives the two streams, and the registers if there are any, with cocotbext-axi."""
 
     def __init__(self, dut: HierarchyObject) -> None:
-        self.dut = dut
-        self.clock, self._aresetn = cast(LogicObject, dut.aclk), cast(LogicObject, dut.aresetn)
-        logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.WARNING)
-        self._aresetn.value = 0
-        Clock(self.clock, PERIOD_NS, unit="ns", impl="gpi").start(start_high=False)  # it runs without calling Python
-        self.connected = False
-        self._stall_percent = 0
+        super().__init__(dut)
         self._stallers: list[Task[None]] = []
-
-    async def reset(self) -> None:
-        self._aresetn.value = 0
-        await ClockCycles(self.clock, 2)
-        if not self.connected:  # the drivers cannot read the outputs of a core that has never been reset
-            self._connect()
-            await ClockCycles(self.clock, 2)
-        self._aresetn.value = 1
-        await ClockCycles(self.clock, 1)
 
     def _connect(self) -> None:
         dut = self.dut
@@ -65,7 +45,6 @@ class AxiBench:
         self.sink = AxiStreamSink(AxiStreamBus.from_prefix(dut, "m_axis"), byte_lanes=1, **clocking)
         has_axi_lite = hasattr(dut, "s_axil_awaddr")  # The bench knows only the ports of the module that it is given.
         self.registers = AxiLiteMaster(AxiLiteBus.from_prefix(dut, "s_axil"), **clocking) if has_axi_lite else None
-        self.connected = True
 
     def stall(self, percent: int, seed: int) -> None:
         """Pause each stream at random, in bursts now and then so that the queues fill."""
@@ -88,27 +67,31 @@ class AxiBench:
             if core_is_willing.value != 1:
                 await RisingEdge(core_is_willing)
 
-    async def within(self, patience: int, wait: Coroutine[Trigger, None, Result]) -> Result:
-        """Await `wait`, but give up once `patience` cycles, not counting stalls, have passed with no packet moving."""
-        task, cycles = cocotb.start_soon(wait), patience * 100 // (100 - self._stall_percent)
-        while not task.done():
-            before = self.source.count(), self.sink.count()
-            await First(task.complete, Timer(cycles * PERIOD_NS, "ns"))
-            if not task.done() and before == (self.source.count(), self.sink.count()):
-                task.cancel()
-                raise ToolError(f"the core gave no answer in {cycles:,} cycles")
-        return task.result()
+    @property
+    def progress(self) -> tuple[int, int]:
+        return self.source.count(), self.sink.count()
 
     def send(self, packet: list[int]) -> None:
         self.source.send_nowait(AxiStreamFrame(list(packet)))
 
+    async def all_sent(self) -> None:
+        await self.source.wait()
+
+    async def receive(self) -> Reply:
+        frame = await self.sink.recv()
+        return Reply(list(frame.tdata), convert(frame.sim_time_end, "step", to="ns"))
+
+    async def linger(self, cycles: int) -> None:
+        await ClockCycles(self.clock, cycles + 1)
+
+    def replies_at_hand(self) -> int:
+        return int(self.sink.count())
+
     async def write(self, address: int, value: int) -> int:
-        """Write a register, and return the response code."""
         assert self.registers is not None
         return int((await self.registers.write(address, value.to_bytes(4, "little"))).resp)
 
     async def read(self, address: int) -> tuple[int, int]:
-        """Read a register, and return the response code and the value."""
         assert self.registers is not None
         answer = await self.registers.read(address, 4)
         return int(answer.resp), int.from_bytes(answer.data, "little")

@@ -27,7 +27,7 @@ def build(simulator: str, top: str, waves: str, *files: str) -> None:
         sys.exit(1)  # The compiler has already printed what is wrong.
 
 
-def run(simulator: str, top: str, waves: str, patience: str) -> None:
+def run(simulator: str, top: str, waves: str, patience: str, bus: str) -> None:
     os.environ.pop("PYTEST_CURRENT_TEST", None)
     get_runner(simulator).test(
         "tmhw.flow.cosim.cocotb_player",
@@ -35,7 +35,12 @@ def run(simulator: str, top: str, waves: str, patience: str) -> None:
         hdl_toplevel_lang="verilog",
         waves=waves == "1",
         build_dir="build",
-        extra_env={"TMHW_PATIENCE": patience, "PYTHONWARNINGS": "ignore", "COCOTB_REWRITE_ASSERTION_FILES": ""},
+        extra_env={
+            "TMHW_PATIENCE": patience,
+            "TMHW_BUS": bus,
+            "PYTHONWARNINGS": "ignore",
+            "COCOTB_REWRITE_ASSERTION_FILES": "",
+        },
     )
 
 

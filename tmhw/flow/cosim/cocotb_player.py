@@ -6,10 +6,11 @@ import os
 
 import cocotb
 from cocotb.handle import HierarchyObject
-from cocotb.simtime import convert, get_sim_time
-from cocotb.triggers import ClockCycles, Event, Timer
+from cocotb.simtime import get_sim_time
+from cocotb.triggers import ClockCycles, Timer
 
-from tmhw.flow.cosim.axi_bench import PERIOD_NS, AxiBench
+from tmhw.flow.cosim.bench import PERIOD_NS
+from tmhw.flow.cosim.benches import BENCHES
 from tmhw.flow.cosim.commands import Command
 
 _TICK_CYCLES = 256
@@ -17,9 +18,10 @@ _TICK_CYCLES = 256
 
 class _CommandPlayer:
     def __init__(self, dut: HierarchyObject) -> None:
-        self.bench, self.patience = AxiBench(dut), int(os.environ["TMHW_PATIENCE"])
+        self.bench, self.patience = BENCHES[os.environ["TMHW_BUS"]](dut), int(os.environ["TMHW_PATIENCE"])
         self.replies = self.progress = 0
-        self.arrived = Event()
+        #: While a long run of packets is being sent, `watch` reports the replies, so that a mismatch shows early.
+        self.sending = False
 
     def report(self, kind: str, *numbers: int, time: float | None = None) -> None:
         cycle = int((get_sim_time("ns") if time is None else time) // PERIOD_NS)
@@ -47,36 +49,48 @@ class _CommandPlayer:
             elif command == Command.STALL:
                 bench.stall(first, second)
                 self.report("done")
+            elif command == Command.INTERRUPT:
+                while bench.dut.irq.value != first:
+                    await bench.dut.irq.value_change
+                self.report("done")
             elif command == Command.RESET:
                 was_connected = bench.connected
                 await bench.reset()
                 if not was_connected:
-                    cocotb.start_soon(self.listen())
                     cocotb.start_soon(self.watch())
                 self.report("done")
 
     async def wait(self, replies: int, cycles: int) -> None:
-        if self.bench.connected:
-            await self.bench.source.wait()
+        bench = self.bench
+        if not bench.connected:
+            await ClockCycles(bench.clock, cycles + 1)
+            return
+        self.sending = True
+        await bench.all_sent()
+        self.sending = False
         while self.replies < replies:
-            self.arrived.clear()
-            await self.arrived.wait()
-        await ClockCycles(self.bench.clock, cycles + 1)
+            await self.report_reply()
+        await bench.linger(cycles)
+        await self.report_replies_at_hand()
 
-    async def listen(self) -> None:
-        while True:
-            frame = await self.bench.sink.recv()
-            for i, word in enumerate(frame.tdata):
-                self.report("word", i == len(frame.tdata) - 1, word, time=convert(frame.sim_time_end, "step", to="ns"))
-            self.replies, self.progress = self.replies + 1, self.progress + 1
-            self.arrived.set()
+    async def report_reply(self) -> None:
+        words, time = await self.bench.receive()
+        for i, word in enumerate(words):
+            self.report("word", i == len(words) - 1, word, time=time)
+        self.replies, self.progress = self.replies + 1, self.progress + 1
+
+    async def report_replies_at_hand(self) -> None:
+        while self.bench.replies_at_hand():
+            await self.report_reply()
 
     async def watch(self) -> None:
-        """Report that the simulator is alive, and end the test if no packet moves for too long."""
+        """Report that the simulator is alive and what has come, and end the test if no packet moves for too long."""
         silent, seen = 0, None
         while True:
             await Timer(_TICK_CYCLES * PERIOD_NS, "ns")
-            now = (self.progress, self.bench.source.count())
+            if self.sending:
+                await self.report_replies_at_hand()
+            now = (self.progress, self.bench.progress)
             silent, seen = silent + _TICK_CYCLES if now == seen else 0, now
             if silent > self.patience:
                 raise TimeoutError("the core stopped answering")

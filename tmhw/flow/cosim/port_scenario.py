@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable, Iterator
 
 from tmhw.flow.cosim.commands import Action, Command, Control, Send
@@ -23,11 +24,12 @@ from tmhw.hw.bus.regmap import Register
 def with_port_checks(actions: Iterable[Action]) -> Iterator[Action]:
     """The same actions, with checks of the port after the first packet that gets a reply.
 
-    The checks send that packet again, so it must change nothing in the core.
+    The checks send that packet again, so it must change nothing in the core. No packet is timed, since the rate would
+    be that of the bench's polling.
     """
     checked = False
     for action in actions:
-        yield action
+        yield dataclasses.replace(action, timed=False) if isinstance(action, Send) else action
         if not checked and isinstance(action, Send) and action.reply:
             checked = True
             yield from _idle_port()

@@ -1,7 +1,7 @@
 """Building a core's Verilog, as it is on disk, under one of two benches that take the same commands.
 
-The cocotb bench drives the buses with cocotbext-axi, and is what `verify` uses. The plain Verilog bench is many
-times faster, and serves the Python handle and long runs.
+The cocotb bench drives the buses with published bus models, and is what `verify` uses. The plain Verilog bench is
+many times faster, and serves the Python handle and long runs.
 """
 
 from __future__ import annotations
@@ -37,6 +37,7 @@ class Simulatable(Protocol):
     """What building a simulation needs of a core. `cores.base.Core` describes each member."""
 
     name: str
+    bus_name: str
 
     @property
     def patience(self) -> int: ...
@@ -112,7 +113,7 @@ class Simulation:
         require("sim", "cocotb", "cocotbext")
         launcher = [sys.executable, "-m", "tmhw.flow.cosim.cocotb_launcher"]
         settings = [self.simulator, core.name, str(int(waves))]
-        return [*launcher, "build", *settings, *files], [*launcher, "run", *settings, str(core.patience)]
+        return [*launcher, "build", *settings, *files], [*launcher, "run", *settings, str(core.patience), core.bus_name]
 
     def _plain(self, core: Simulatable, files: list[str]) -> tuple[list[str], list[str]]:
         """The commands that build and run the plain Verilog bench."""

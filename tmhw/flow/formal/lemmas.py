@@ -11,6 +11,8 @@ from tmhw.flow.formal.outline import Outline
 #: Each channel on which a core offers something: the start of its signals' names, and the signals that it carries.
 STREAM_CHANNELS = {"m_axis_t": "m_axis_tdata, m_axis_tlast"}
 REGISTER_CHANNELS = {"s_axil_b": "s_axil_bresp", "s_axil_r": "s_axil_rdata, s_axil_rresp"}
+#: Three writes and one more cycle take a memory-mapped port from reset to any of its states.
+_PORT_CYCLES = 10
 
 
 @dataclass(frozen=True)
@@ -47,3 +49,24 @@ def handshakes(core: HasTemplates, outline: Outline, channels: Mapping[str, str]
     prepare = tuple(f"cutpoint t:{module}" for module in [*modules, f"*{core.name}_ram*"])
     claim = "an offered word or response stays, unchanged, until it is taken, and reset withdraws it"
     return Lemma(claim, core.render("handshake_lemma.v", channels=channels), 2, prepare)
+
+
+def of_mapped_port(core: HasTemplates, outline: Outline, bus: str) -> list[Lemma]:
+    """The lemmas about a memory-mapped port. The whole core is cut out, so they hold whatever it does."""
+    without_core = (f"cutpoint t:{core.name}_core",)
+    if bus == "wishbone":
+        claim = "each Wishbone access gets one ACK, two cycles after it begins, and nothing else gets any"
+        of_bus = [Lemma(claim, core.render("wishbone_lemma.v"), 4, without_core)]
+    else:
+        claim = (
+            "each AXI4-Lite access is taken in one cycle and gets one response in the next, and nothing else gets any"
+        )
+        of_bus = [
+            Lemma(claim, core.render("axi_lite_lemma.v"), 2, without_core),
+            handshakes(core, outline, REGISTER_CHANNELS, ["core"]),
+        ]
+    claim = (
+        f"for {_PORT_CYCLES} cycles from a reset, each word passes the port once or sets a bit in PORT_ERRORS, "
+        "and PORT and irq tell the truth"
+    )
+    return [*of_bus, Lemma(claim, core.render("port_lemma.v"), _PORT_CYCLES)]

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import re
 
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+#: An attribute, as in (* name = "value" *), counts as a comment.
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/|\(\* .*? \*\)", re.DOTALL)
 _HEADER = re.compile(r"\bmodule\s+(\w+)\s*\(([^;]*)\)\s*;")
 #: In a list of ports, with or without their declarations, a port's name is the word before a comma or the end.
 _PORT = re.compile(r"(\w+)\s*(?:,|$)")

@@ -13,7 +13,7 @@ from tmhw.hw.lib.ram import Ram
 from tmhw.hw.verilog.hierarchy import name_instances, name_modules, netlist_of
 from tmhw.hw.verilog.memories import MemoryModules
 from tmhw.hw.verilog.netlist import Module
-from tmhw.hw.verilog.printer import module_text
+from tmhw.hw.verilog.printer import PortAttributes, module_text
 from tmhw.hw.verilog.pruning import prune
 
 #: The warnings of `verilator -Wall` that the file turns off for itself, and why each is harmless.
@@ -22,8 +22,11 @@ WAIVERS = {
 }
 
 
-def to_verilog(block: Block, name: str, banner: str = "") -> str:
-    """The block as the module `name`, with all that is in it. The same block always gives the same text."""
+def to_verilog(block: Block, name: str, banner: str = "", attributes: PortAttributes | None = None) -> str:
+    """The block as the module `name`, with all that is in it. The same block always gives the same text.
+
+    `attributes` go on the ports of the top module.
+    """
     memories = MemoryModules(name)
     top = netlist_of(block, name, memories)
     prune(top)
@@ -34,7 +37,7 @@ def to_verilog(block: Block, name: str, banner: str = "") -> str:
     instance_names: defaultdict[Module | str, list[str]] = defaultdict(list, {top: [name]})
     for instance in (instance for module in modules for instance in module.instances):
         instance_names[instance.module].append(instance.name)
-    texts = [module_text(module, instance_names[module]) for module in modules]
+    texts = [module_text(module, instance_names[module], attributes if module is top else None) for module in modules]
     texts += [memories.text_of(module) for module in memories.names if module in instance_names]
 
     comments = [*banner.splitlines(), ""] if banner else []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 
 from tmhw.hw.verilog.expressions import Expressions, literal
@@ -12,10 +12,13 @@ from tmhw.hw.verilog.netlist import Instance, Module, Op, Port
 from tmhw.hw.verilog.nets import Net, Nets
 from tmhw.hw.verilog.registers import always_blocks
 
+#: For some ports of a module, the names and values of their Verilog attributes.
+PortAttributes = Mapping[str, Mapping[str, str]]
 
-def module_text(module: Module, outer_names: Iterable[str]) -> str:
+
+def module_text(module: Module, outer_names: Iterable[str], attributes: PortAttributes | None = None) -> str:
     """`outer_names` are those of the module's own instances, which Verilator does not let a signal in it hide."""
-    return _Printer(module, outer_names).text()
+    return _Printer(module, outer_names, attributes or {}).text()
 
 
 def _range(width: int, lowest: int = 0) -> str:
@@ -31,8 +34,8 @@ def _declaration(net: Net) -> str:
 
 
 class _Printer:
-    def __init__(self, module: Module, outer_names: Iterable[str]) -> None:
-        self.module = module
+    def __init__(self, module: Module, outer_names: Iterable[str], attributes: PortAttributes) -> None:
+        self.module, self.attributes = module, attributes
         taken = [*(port.name for port in module.ports), *(instance.name for instance in module.instances)]
         self.names = Namespace([*taken, *outer_names])
         self.nets = Nets(module, self.names)
@@ -67,6 +70,8 @@ class _Printer:
                 yield from comment(description, 1)
             previous = description
             described.add(description)
+            for name, value in self.attributes.get(port.name, {}).items():
+                yield f'{INDENT}(* {name} = "{value}" *)'
             net = self._net_named_after(port)
             words = ["input " if port.is_input else "output", "reg " if net and _is_register(net) else "wire"]
             words += [_range(len(port.bits)).ljust(column), port.name] if column else [port.name]
