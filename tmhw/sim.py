@@ -180,7 +180,7 @@ class CoreDriver(_Host):
 
     def __init__(self, dut: HierarchyObject, bundle: StrPath) -> None:
         super().__init__(bundle)
-        require("sim", "cocotb", "cocotbext")
+        require("sim", "cocotb", "cocotbext", "cocotbext.wishbone")
         from tmhw.flow.cosim.benches import BENCHES
 
         self._bench = BENCHES[self._core.bus_name](dut)

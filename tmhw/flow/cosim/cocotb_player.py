@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+from typing import cast
 
 import cocotb
-from cocotb.handle import HierarchyObject
+from cocotb.handle import HierarchyObject, LogicObject
 from cocotb.simtime import get_sim_time
 from cocotb.triggers import ClockCycles, Timer
 
@@ -50,8 +51,9 @@ class _CommandPlayer:
                 bench.stall(first, second)
                 self.report("done")
             elif command == Command.INTERRUPT:
-                while bench.dut.irq.value != first:
-                    await bench.dut.irq.value_change
+                irq = cast(LogicObject, bench.dut.irq)
+                while irq.value != first:
+                    await irq.value_change
                 self.report("done")
             elif command == Command.RESET:
                 was_connected = bench.connected

@@ -110,7 +110,7 @@ class Simulation:
 
     def _cocotb(self, core: Simulatable, files: list[str], waves: bool) -> tuple[list[str], list[str]]:
         """The commands that build and run the cocotb bench."""
-        require("sim", "cocotb", "cocotbext")
+        require("sim", "cocotb", "cocotbext", "cocotbext.wishbone")
         launcher = [sys.executable, "-m", "tmhw.flow.cosim.cocotb_launcher"]
         settings = [self.simulator, core.name, str(int(waves))]
         return [*launcher, "build", *settings, *files], [*launcher, "run", *settings, str(core.patience), core.bus_name]

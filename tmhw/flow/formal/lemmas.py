@@ -11,7 +11,7 @@ from tmhw.flow.formal.outline import Outline
 #: Each channel on which a core offers something: the start of its signals' names, and the signals that it carries.
 STREAM_CHANNELS = {"m_axis_t": "m_axis_tdata, m_axis_tlast"}
 REGISTER_CHANNELS = {"s_axil_b": "s_axil_bresp", "s_axil_r": "s_axil_rdata, s_axil_rresp"}
-#: Three writes and one more cycle take a memory-mapped port from reset to any of its states.
+#: This is enough for the plain model of a memory-mapped port to get from reset to any of its states.
 _PORT_CYCLES = 10
 
 
@@ -58,9 +58,7 @@ def of_mapped_port(core: HasTemplates, outline: Outline, bus: str) -> list[Lemma
         claim = "each Wishbone access gets one ACK, two cycles after it begins, and nothing else gets any"
         of_bus = [Lemma(claim, core.render("wishbone_lemma.v"), 4, without_core)]
     else:
-        claim = (
-            "each AXI4-Lite access is taken in one cycle and gets one response in the next, and nothing else gets any"
-        )
+        claim = "each AXI4-Lite access is taken in a cycle and gets one response in the next, and nothing else does"
         of_bus = [
             Lemma(claim, core.render("axi_lite_lemma.v"), 2, without_core),
             handshakes(core, outline, REGISTER_CHANNELS, ["core"]),
