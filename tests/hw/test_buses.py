@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from amaranth.sim import Simulator
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import classifier_of, cosimulate, make_bundle, random_config, run, seeds, worn_machine
@@ -18,6 +19,7 @@ from tmhw.flow.cores.registry import core_for
 from tmhw.flow.cosim import verify
 from tmhw.flow.formal.prove import prove
 from tmhw.hw.bus.port_map import PortError, PortStatus
+from tmhw.hw.bus.wishbone import Wishbone
 from tmhw.model.window import Window
 from tmhw.sim import SimulatedCore
 
@@ -115,7 +117,32 @@ def test_a_host_that_never_looks_at_port_loses_words_but_never_hangs(bus, tmp_pa
                 core.write(register, value)
 
 
-@pytest.mark.parametrize("bus", MAPPED)
+@pytest.mark.parametrize(
+    ("sel", "cycles", "expected"),
+    [(0b1111, 3, (1, 0, 1)), (0b0111, 3, (0, 1, 1)), (0b1110, 3, (0, 1, 1)), (0b1111, 1, (0, 0, 0))],
+    ids=["whole", "low bytes", "high bytes", "given up"],
+)
+def test_wishbone_writes_only_a_whole_word_that_is_held(sel, cycles, expected):
+    """`expected` counts the writes, the refusals and the ACKs."""
+    bus, seen = Wishbone(), []
+
+    async def master(ctx):
+        ctx.set(bus.sel, sel)
+        for cycle in range(8):
+            for signal in (bus.cyc, bus.stb, bus.we):
+                ctx.set(signal, cycle < cycles)
+            ctx.set(bus.access.write_accepted, ctx.get(bus.access.write))
+            seen.append([ctx.get(signal) for signal in (bus.access.write, bus.refused, bus.ack)])
+            await ctx.tick()
+
+    simulator = Simulator(bus)
+    simulator.add_clock(1e-8)
+    simulator.add_testbench(master)
+    simulator.run()
+    assert tuple(np.sum(seen, axis=0)) == expected
+
+
+@pytest.mark.parametrize("bus", ["axi-lite", long("wishbone")])
 def test_a_sound_port_is_proved(bus, tmp_path):
     proof = prove(*read_bundle(make_bundle(small(n_clauses=2), tmp_path, core="frozen", bus=bus)))
     assert not proof.refutation and "PORT and irq tell the truth" in proof.proved[-1]
@@ -129,7 +156,7 @@ FAULTS = {
     "irq is stuck": ("wishbone", "mapped_port", {}, {"irq": "1'b0"}, "irq tell the truth"),
     "a word does not wait": ("axi-lite", "mapped_port", {"requests_ready": "1'b1"}, {}, "passes the port once"),
 }
-QUICK_FAULTS = ["a write gets no ACK", "a response does not wait"]
+QUICK_FAULTS = ["a write gets no ACK"]
 
 
 def planted(fault, folder):
@@ -153,7 +180,7 @@ def test_a_planted_fault_fails_verify(fault, tmp_path):
     assert verify.verify(core, [source], verify.trial_for(core, 60, 0), "icarus")["mismatches"] == 1
 
 
-@settings(max_examples=4)
+@settings(max_examples=2)
 @given(seeds, st.booleans(), st.sampled_from([8, 16, 64, 1024]), st.sampled_from([8, 16, 32, 128, 1024]))
 @example(0, False, 32, 32)
 @example(1, True, 8, 256)

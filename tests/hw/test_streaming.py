@@ -183,13 +183,16 @@ def test_a_pipeline_is_refused():
         core_for(small_model(), CoreOptions(pipeline=8))
 
 
-@pytest.mark.parametrize("raw", ["s9", long(None)])
-def test_a_bundle_for_readings_in_several_channels(raw, tmp_path):
+@pytest.mark.parametrize(
+    ("raw", "bus"),
+    [("s9", None), *(pytest.param(*case, marks=pytest.mark.long) for case in [(None, None), ("s16", "wishbone")])],
+)
+def test_a_bundle_for_readings_in_several_channels(raw, bus, tmp_path):
     """The C driver must make the same beats as Python, and the simulated core must give the model's sums."""
     X = np.random.RandomState(0).randint(-200, 200, (60, 12, 3))
     settings = {"coalesced": True, "window": (2,), "dilation": 3, "epochs": 3, "booleanizer": tmhw.Booleanizer(3)}
     model = tmhw.TsetlinClassifier(9, 10, 3.0, **settings).fit(X, X[:, :4].max(axis=1).argmax(axis=1))
-    core, source = read_bundle(make_bundle(model, tmp_path, core="frozen", raw=raw))
+    core, source = read_bundle(make_bundle(model, tmp_path, core="frozen", raw=raw, bus=bus))
     with SimulatedCore(tmp_path, "icarus") as simulated:
         np.testing.assert_array_equal(simulated.class_sums(X), model.class_sums(X))
     assert not prove(core, source).refutation
@@ -197,4 +200,4 @@ def test_a_bundle_for_readings_in_several_channels(raw, tmp_path):
     run("cc", "-std=c99", "-Wall", "-Werror", "-shared", "-fPIC", "tm_core.c", "-o", "driver.so", cwd=tmp_path)
     values, words = X[0].astype(np.float64), np.zeros(core.sample_words, "<u4")
     assert ctypes.CDLL(tmp_path / "driver.so").tm_core_booleanize(values.ctypes, words.ctypes) == 0
-    assert words.view(f"<u{core.in_bits // 8}").tolist() == core.sample(core.inputs(X[:1])[0])
+    assert words.view(f"<u{core.request_bits // 8}").tolist() == core.sample(core.inputs(X[:1])[0])

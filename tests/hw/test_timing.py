@@ -46,6 +46,7 @@ def interval(core, work):
         (CONVOLUTIONAL, {"places_per_cycle": 6}),
         ({"n_classes": 3, "n_clauses": 18}, {"core": "frozen"}),
         ({"n_classes": 3, "n_features": 20}, {"core": "frozen", "pipeline": 1, "stream_bits": 8}),
+        ({"n_classes": 3, "n_features": 20}, {"core": "frozen", "stream_bits": 32, "result_bits": 16}),
     ],
 )
 def test_predictions_take_the_stated_cycles(shape, options, tmp_path):
