@@ -3,7 +3,12 @@
 #include "tm_core.h"
 
 static Vtm_core &core() {
-    static Vtm_core *const only = new Vtm_core;
+    static Vtm_core *only;
+    if (!only) {
+        VerilatedContext *const context = new VerilatedContext;
+        context->threads(1);  // Otherwise it would leave idle threads in the process of the tests.
+        only = new Vtm_core(context);
+    }
     return *only;
 }
 

@@ -231,7 +231,8 @@ def on_wishbone(model, folder, **options):
     make_bundle(model, folder, bus="wishbone", **options)
     run(*STRICT_C, "-fPIC", "-c", "tm_core.c", cwd=folder)
     sources = ["tm_core.v", Path(__file__).with_name("c_device.cpp"), folder / "tm_core.o"]
-    flags = ["-CFLAGS", f"-I{folder} -fPIC", "-LDFLAGS", "-shared", "-MAKEFLAGS", "OPT_FAST=-O0 OPT_GLOBAL=-O0"]
+    linking = "-shared -static-libstdc++ -Wl,--exclude-libs,ALL"  # Verilator's C++ library may be newer than Python's.
+    flags = ["-CFLAGS", f"-I{folder} -fPIC", "-LDFLAGS", linking, "-MAKEFLAGS", "OPT_FAST=-O0 OPT_GLOBAL=-O0"]
     run("verilator", "--cc", "--exe", "--build", "--output-split", 0, *flags, *sources, cwd=folder)
     driver = Driver(read_bundle(folder).core, folder / "obj_dir/Vtm_core")
     driver.library.attached.restype = ctypes.c_void_p
