@@ -20,7 +20,7 @@ KERNELS := setup.py pyproject.toml $(wildcard tmhw/engine/*.pyx tmhw/engine/*.px
 PEER := PYTHONPATH=. .peers/bin/python
 NEEDS_DATA = @test -d "$$TMHW_DATA" || { echo "make $@ needs DATA=folder; see docs/benchmarks.md"; exit 2; }
 
-.PHONY: help verilog sim test test-long lint mnist watch bitstream soc bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables clean
+.PHONY: help verilog sim test test-long mutation lint mnist watch bitstream soc bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables clean
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
 
@@ -37,6 +37,13 @@ test: .venv/.dev .tools/.ready .peers/.ready ## Run the tests
 
 test-long: .venv/.dev .tools/.ready .riscv/.ready ## Run the tests that take minutes each
 	.venv/bin/pytest -n auto --dist worksteal -m long
+
+mutation: .venv/.dev .tools/.ready build/yosys/bin/yosys-abc ## Plant 200 faults in emitted Verilog, and count what verify catches. SEED= picks others
+	PATH="$$PATH:$(CURDIR)/build/yosys/bin" .venv/bin/python tests/mutation.py --seed $(or $(SEED),0)
+
+# YoWASP's Yosys comes without ABC as a program of its own.
+build/yosys/bin/yosys-abc:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/build/yosys" --override-channels --channel conda-forge yosys
 
 lint: .venv/.dev ## Run ruff, cython-lint and mypy
 	.venv/bin/ruff check .

@@ -1,5 +1,6 @@
 """The stated cycle counts against the simulated ones."""
 
+import functools
 import json
 
 import numpy as np
@@ -8,7 +9,9 @@ from support import classifier_of, make_bundle, random_config, run, small_iris, 
 
 from tmhw.bandit import TsetlinBandit
 from tmhw.flow.bundle.read import read_bundle
-from tmhw.model.config import Config
+from tmhw.flow.host import requests
+from tmhw.hw.bus.protocol import Flag, Op, header
+from tmhw.model.config import FULL_REWARD, Config
 from tmhw.model.machine import Machine
 from tmhw.model.window import Window
 from tmhw.sim import SimulatedCore
@@ -72,6 +75,21 @@ def test_a_decision_takes_the_stated_cycles(tmp_path):
             assert latency(core) == stated + arm
 
 
+def train(core, label, flags, count):
+    """Send so many TRAIN packets back to back."""
+    sample = core._core._sample
+    packets = [[header(Op.TRAIN, label, flags), *sample(row)] for row in core.example_rows(count)]
+    core._call(requests.tell(packets) if flags == Flag.QUIET else requests.ask(packets, list))
+
+
+def training_bounds(folder):
+    stated = figures(folder)
+    return {
+        Flag.QUIET: stated["most_cycles_per_quiet_training_step"],
+        Flag.SUMS: stated["most_cycles_per_training_step"],
+    }
+
+
 @pytest.mark.parametrize("banks", [1, 3])
 def test_training_takes_at_most_the_stated_cycles(banks, tmp_path):
     """Empty clauses fire, and the negative ones outweigh the margin, so every clause changes at every step."""
@@ -79,12 +97,11 @@ def test_training_takes_at_most_the_stated_cycles(banks, tmp_path):
     machine.set_states(np.full((banks, 8, 18), 100))
     machine.weights[:, 1::2], machine.weights[1:, 0::2] = -1000, 4000
     folder = make_bundle(classifier_of(machine), tmp_path, lanes=6)
-    stated = figures(folder)["most_cycles_per_training_step"]
     with SimulatedCore(folder, "icarus") as core:
-        core.load()
-        X = core.example_rows(30)
-        measured = interval(core, lambda count: core.train(X[:count], [int(banks == 1)] * count))
-    assert measured == stated if banks == 1 else 0.7 * stated < measured <= stated
+        for flags, stated in training_bounds(folder).items():
+            core.load()
+            measured = interval(core, functools.partial(train, core, int(banks == 1), flags))
+            assert measured == stated if banks == 1 and flags == Flag.QUIET else 0.7 * stated < measured <= stated
 
 
 def test_training_a_coalesced_machine_takes_at_most_the_stated_cycles(tmp_path):
@@ -93,11 +110,33 @@ def test_training_a_coalesced_machine_takes_at_most_the_stated_cycles(tmp_path):
     machine.set_states(np.full_like(machine.states(), 100))
     machine.weights[:] = [[-1000], [1000]]
     folder = make_bundle(classifier_of(machine), tmp_path, lanes=6, places_per_cycle=2)
-    stated = figures(folder)["most_cycles_per_training_step"]
     with SimulatedCore(folder, "icarus") as core:
         core.load()
-        X = core.example_rows(30)
-        assert 0.7 * stated < interval(core, lambda count: core.train(X[:count], [0] * count)) <= stated
+        for flags, stated in training_bounds(folder).items():
+            assert 0.7 * stated < interval(core, functools.partial(train, core, 0, flags)) <= stated
+
+
+def test_a_step_with_a_reply_outlasts_a_quiet_one_but_not_its_bound(tmp_path):
+    """The label's bank is the last of many to be evaluated."""
+    machine = Machine(Config(9, 16, 2, T=1, s=1.0, state_bits=16, weighted=True, boost_true_positive=False))
+    machine.set_states(np.full_like(machine.states(), 100))
+    machine.weights[:, 1], machine.weights[:-1, 0] = -1000, 4000
+    folder = make_bundle(classifier_of(machine), tmp_path, lanes=6)
+    bounds = training_bounds(folder)
+    with SimulatedCore(folder, "icarus") as core:
+        core.load()
+        assert bounds[Flag.QUIET] < interval(core, functools.partial(train, core, 15, Flag.SUMS)) <= bounds[Flag.SUMS]
+
+
+def test_a_reward_takes_at_most_the_stated_steps(tmp_path):
+    folder = make_bundle(TsetlinBandit(2, n_clauses=2, T=1, history=4, replays=2, n_features=3), tmp_path, pending=64)
+    with SimulatedCore(folder, "icarus") as core:
+        tags = iter([core.choose([0, 1, 1])[1] for _ in range(40)])
+
+        def reward(count):
+            core._call(requests.tell([header(Op.REWARD, next(tags)), FULL_REWARD * (i % 2)] for i in range(count)))
+
+        assert 3 < interval(core, reward) <= 3 * figures(folder)["most_cycles_per_training_step"]
 
 
 def test_the_stated_memory_is_that_of_the_verilog(tmp_path):

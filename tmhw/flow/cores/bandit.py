@@ -21,7 +21,7 @@ from tmhw.flow.cores.learning import LearningCore
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cosim import mismatch
 from tmhw.flow.cosim.commands import Action, Command, Control, Send
-from tmhw.flow.cosim.scenario import STALL_PERCENT, TIMED_STEPS, LearningScenario, Trial
+from tmhw.flow.cosim.scenario import STALL_PERCENT, TIMED_STEPS, LearningScenario, Rig, Trial
 from tmhw.flow.host import packets, requests
 from tmhw.flow.host.packets import Packet
 from tmhw.flow.host.requests import Request
@@ -172,10 +172,19 @@ class BanditScenario(LearningScenario):
         yield Send([header(Op.DECIDE, 0, flags), *self.sample(row)], reply, describe, self.step, timed)
         yield from self.checkpoint()
 
-    def reward(self, tag: int) -> Iterator[Action]:
+    def rigged_step(self, rig: Rig) -> Iterator[Action]:
+        yield from self.decide(0, 0)
+        _, arm = self.waiting[self.next_tag - 1]
+        yield from rig(arm)
+        self.bandit = cast(TsetlinBandit, with_trained(self.core.estimator, self.trained))
+        yield from self.reward(self.next_tag - 1, FULL_REWARD * int(self.bandit.votes(self.bits[0])[arm] < 0))
+        yield from self.first_clauses(arm)
+
+    def reward(self, tag: int, reward: int | None = None) -> Iterator[Action]:
         row, arm = self.waiting.pop(tag)
-        fractional = self.rng.randint(8) == 0
-        reward = self.rng.randint(FULL_REWARD) if fractional else FULL_REWARD * int(arm == self.trial.labels[row])
+        if reward is None:
+            fractional = self.rng.randint(8) == 0
+            reward = self.rng.randint(FULL_REWARD) if fractional else FULL_REWARD * int(arm == self.trial.labels[row])
         self.bandit.update(self.bits[row], arm, reward / FULL_REWARD)
         self.step += 1
         self.training_steps += 1 + self.replay.replays

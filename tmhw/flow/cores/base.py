@@ -234,7 +234,9 @@ class Core(abc.ABC):
 
     def actions(self, trial: Trial) -> Iterator[Action]:
         """The scenario, with the checks of a memory-mapped port if the core has one."""
-        return with_port_checks(self.scenario(trial)) if self.bus.mapped else self.scenario(trial)
+        if not self.bus.mapped:
+            return self.scenario(trial)
+        return with_port_checks(self.scenario(trial), bus_refuses=self.bus.name != "wishbone")
 
     @abc.abstractmethod
     def lemmas(self, outline: Outline) -> list[Lemma]:

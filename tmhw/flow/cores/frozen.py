@@ -19,7 +19,7 @@ from tmhw.flow.cores.base import Core, Estimator
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cosim import mismatch
 from tmhw.flow.cosim.commands import Action, Command, Control, Send
-from tmhw.flow.cosim.scenario import STALL_PERCENT, TIMED_STEPS, Trial
+from tmhw.flow.cosim.scenario import SETTLING, STALL_PERCENT, TIMED_STEPS, Trial
 from tmhw.flow.formal import accounting
 from tmhw.flow.formal.frozen_lemmas import FrozenLemmas
 from tmhw.flow.formal.lemmas import Lemma, Refuter
@@ -129,8 +129,15 @@ class FixedCore(Core):
         yield Control(Command.STALL, STALL_PERCENT, trial.seed)
         for row in range(len(sums)):
             yield send(row)
+            if row == len(sums) // 2 and trial.probe:
+                # Two samples as one batch, so that the first has no TLAST.
+                one = send(row)
+                yield dataclasses.replace(one, packet=one.packet * 2, reply=(one.reply or []) * 2)
+                yield Control(Command.PINS, 0, 0)
             if row == len(sums) // 2 and len(send(row).packet) > 1:
                 yield from self.misframed(send(row))
+        if trial.probe:
+            yield from (SETTLING, Control(Command.PINS, 0, int(len(send(0).packet) > 1)))
         yield Control(Command.STALL, 0, trial.seed)
         count = min(len(sums), self.timed_rows)
         yield from (send(row, timed=row in (0, count - 1)) for row in range(count))

@@ -6,6 +6,7 @@ import dataclasses
 import functools
 from collections.abc import Iterator
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from tmhw.bandit.trained import TrainedBandit
@@ -14,7 +15,7 @@ from tmhw.engine import native
 from tmhw.flow.cores.learning import LearningCore
 from tmhw.flow.cosim import mismatch
 from tmhw.flow.cosim.commands import Action, Command, Control, Send
-from tmhw.flow.cosim.scenario import STALL_PERCENT, TIMED_STEPS, LearningScenario, Trial
+from tmhw.flow.cosim.scenario import STALL_PERCENT, TIMED_STEPS, LearningScenario, Rig, Trial
 from tmhw.flow.host import packets, requests
 from tmhw.flow.host.packets import Integers
 from tmhw.flow.host.requests import Request
@@ -44,7 +45,10 @@ class LearnerCore(LearningCore):
         return learner_design(geometry, seed, self.raw, self.options.places_per_cycle)
 
     def decision_figures(self) -> dict[str, int]:
-        return super().decision_figures() | {"cycles_per_prediction": self.design.prediction_interval}
+        return super().decision_figures() | {
+            "cycles_per_prediction": self.design.prediction_interval,
+            "most_cycles_per_quiet_training_step": self.design.longest_step,
+        }
 
     @property
     def cycles_per_step(self) -> int:
@@ -105,6 +109,22 @@ class LearnerScenario(LearningScenario):
                 yield from self.send_row(row, Op.TRAIN, Flag.QUIET)
             yield from self.send_row(row, Op.TRAIN, Flag.SUMS)
 
+    def rigged_step(self, rig: Rig) -> Iterator[Action]:
+        sums = native.class_sums(self.machine.voter(), self.bits[:1])[0]
+        bank = int(sums.argmin())
+        yield from rig(pool := self.config.pool_of(bank))
+        self.trainer = native.Trainer(self.machine)
+        yield from self.send_row(0, Op.TRAIN, Flag.QUIET, label=bank if len(sums) > 1 else int(sums[0] < 0))
+        yield from self.first_clauses(pool)
+
+    def reset_after_use(self) -> Iterator[Action]:
+        """Then train the first clause, since what the core notes about a clause cannot be read back."""
+        yield from super().reset_after_use()
+        yield self.choose_first_clauses(0)
+        self.trainer = native.Trainer(self.machine)
+        yield from self.send_row(0, Op.TRAIN, Flag.SUMS, label=int(self.config.n_banks == 1))
+        yield from self.first_clauses(0)
+
     def malformed(self) -> Iterator[Action]:
         return self.malformed_packets(Op.TRAIN, self.sample(len(self.bits) * 4 // 10))
 
@@ -130,16 +150,16 @@ class LearnerScenario(LearningScenario):
             self.active = self.rng.random_sample(self.machine.include.shape[:2]) < 0.75
             yield from map(Send, packets.mask(self.active))
 
-    def send_row(self, row: int, op: Op, flags: int, timed: bool = False) -> Iterator[Action]:
+    def send_row(self, row: int, op: Op, flags: int, timed: bool = False, label: int | None = None) -> Iterator[Action]:
         """Send one row, expect the result from before the update, and make the same update in the engine."""
-        bits, label = self.bits[row : row + 1], self.trial.labels[row : row + 1]
+        bits, labels = self.bits[row : row + 1], np.array([self.trial.labels[row] if label is None else label])
         sums = native.class_sums(self.machine.voter(), bits)[0]
         reply = packets.result(sums if flags & Flag.SUMS else sums[:0], int(self.config.head.decide(sums)))
-        packet = [header(op, label[0] if op == Op.TRAIN else 0, flags), *self.sample(row)]
+        packet = [header(op, labels[0] if op == Op.TRAIN else 0, flags), *self.sample(row)]
         self.step += 1
         describe = functools.partial(mismatch.of_result, packets.read_result)
         yield Send(packet, None if flags & Flag.QUIET else reply, describe, self.step, timed)
         if op == Op.TRAIN and not self.frozen:
-            self.trainer.train(native.pack_samples(bits), label, active=self.active)
+            self.trainer.train(native.pack_samples(bits), labels, active=self.active)
             self.training_steps += 1
         yield from self.checkpoint()

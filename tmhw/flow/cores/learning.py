@@ -119,7 +119,7 @@ class LearningCore(Core):
             **self.design.folding_options,
             **({"image_bytes": 4 * self.design.image_words} if self.options.images else {}),
             **self.decision_figures(),
-            "most_cycles_per_training_step": self.design.longest_step,
+            "most_cycles_per_training_step": self.design.longest_step_with_result,
             "cycles_after_reset": self.design.clearing_cycles,
         }
 

@@ -28,6 +28,11 @@ class _CommandPlayer:
         cycle = int((get_sim_time("ns") if time is None else time) // PERIOD_NS)
         os.write(1, f"\n@{kind} {' '.join(f'{number:x}' for number in (cycle, *numbers))}\n".encode())
 
+    def pin(self, name: str) -> int:
+        """The level of an output, or 0 if this core has none of that name."""
+        port = getattr(self.bench.dut, name, None)
+        return 0 if port is None else int(port.value)
+
     async def play(self) -> None:
         bench, packet = self.bench, []
         for line in open(0, closefd=False):  # noqa: SIM115
@@ -47,6 +52,8 @@ class _CommandPlayer:
                 self.report("done", await bench.write(first, second))
             elif command == Command.READ:
                 self.report("done", *await bench.read(first))
+            elif command == Command.PINS:
+                self.report("done", self.pin("error") | self.pin("has_model") << 1)
             elif command == Command.STALL:
                 bench.stall(first, second)
                 self.report("done")
@@ -58,6 +65,8 @@ class _CommandPlayer:
             elif command == Command.RESET:
                 was_connected = bench.connected
                 await bench.reset()
+                if self.pin("error"):
+                    raise ValueError("the pin error was high in reset")
                 if not was_connected:
                     cocotb.start_soon(self.watch())
                 self.report("done")

@@ -25,6 +25,7 @@ class Command(enum.IntEnum):
     READ = 5  # The operands are a register's address and the value expected.
     RESET = 6
     STALL = 7  # The operands are the chance of a pause on each stream, in percent, and a seed.
+    PINS = 8  # The second operand is what is expected: `error` in bit 0, and any `has_model` in bit 1.
     INTERRUPT = 14  # Wait until `irq` has this level. Only a core on a memory-mapped bus has one.
 
 
@@ -48,12 +49,16 @@ class Send:
 
 @dataclass(frozen=True)
 class Control:
-    """Any other command, with its two operands. It waits for all replies so far."""
+    """Any other command, with its two operands. It waits for all replies so far.
+
+    `register` names what is read or written. A `refused` access must be answered with an error.
+    """
 
     command: Command
     first: int = 0
     second: int = 0
     register: str = ""
+    refused: bool = False
 
 
 Action = Send | Control

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from tmhw._util.checks import whole
 from tmhw._util.files import replacing
 from tmhw.flow.cosim import commands
-from tmhw.flow.cosim.commands import Action, Command, Send
+from tmhw.flow.cosim.commands import Action, Command, Control, Send
 from tmhw.flow.cosim.pipe import BenchPipe, CoreFault
 from tmhw.flow.cosim.scenario import Trial
 from tmhw.flow.cosim.simulator import Simulatable, Simulation
@@ -60,7 +60,7 @@ def trial_for(
     if inputs is None:
         inputs = core.example_inputs(count, rng)
     rows = np.resize(rng.permutation(len(inputs)), count)
-    return Trial(inputs[rows], core.example_labels(count, rng) if labels is None else labels[rows], seed)
+    return Trial(inputs[rows], core.example_labels(count, rng) if labels is None else labels[rows], seed, probe=True)
 
 
 def verify(
@@ -113,11 +113,8 @@ def _compare(pipe: BenchPipe, actions: Iterable[Action], times: list[_Timestamp]
         for action in actions:
             if not isinstance(action, Send):
                 pipe.report("done")  # This is the wait that comes before every such command.
-                answer = pipe.report("done")
-                expected = {Command.READ: [0, action.second], Command.WRITE: [0]}.get(action.command, [])
-                if answer != expected:
-                    place = f"response and value of register {action.register}"
-                    return Mismatch(step, f"{place}: expected {expected}, got {answer}")
+                if wrong := _wrong_answer(action, pipe.report("done")):
+                    return Mismatch(step, wrong)
                 continue
             step = action.step or step
             if action.reply is not None and action.describe:
@@ -132,6 +129,17 @@ def _compare(pipe: BenchPipe, actions: Iterable[Action], times: list[_Timestamp]
     except CoreFault as fault:
         return Mismatch(step, str(fault))
     return None
+
+
+def _wrong_answer(action: Control, answer: list[int]) -> str | None:
+    if action.refused:
+        return None if answer[0] else f"register {action.register}: expected a refusal, got none"
+    if action.command == Command.PINS:
+        wrong = f"pins has_model and error: expected {action.second:02b}, got {answer[0]:02b}"
+        return None if answer == [action.second] else wrong
+    expected = {Command.READ: [0, action.second], Command.WRITE: [0]}.get(action.command, [])
+    wrong = f"response and value of register {action.register}: expected {expected}, got {answer}"
+    return None if answer == expected else wrong
 
 
 def _search(simulation: Simulation, core: Verifiable, trial: Trial, found: Mismatch, waves: bool) -> Mismatch:

@@ -72,21 +72,21 @@ class FrozenLemmas(StepLemmas):
         return np.where(codes > raw.high, codes - (1 << raw.bits), codes)
 
     def _thresholds(self) -> Lemma:
-        conditions = [f"out_0[{i}] == {bit}" for i, bit in enumerate(plain_model.bits(self.design, "was_0"))]
+        tests = plain_model.bits(self.design, "was_0")
+        conditions = [f"out_0[{bit}] == {tests[bit]}" for bit in sorted(self.design.bits_read)]
         return self._about_step(self.steps["thresholds"], "each bit is its threshold's or category's test", conditions)
 
     def _clauses(self) -> Lemma:
-        design, conditions = self.design, self._clause_conditions()
+        design = self.design
         claim = "each clause is the AND of its included literals"
         if not design.raw:
-            return self._about_step(self.steps["clauses"], claim, conditions)
+            return self._about_step(self.steps["clauses"], claim, self._clause_conditions("was_0"))
         # Only the bits that some sample gives matter. Any sample will do, so it is a free value.
         body = f"(* anyseq *) wire [{design.sample_bits - 1}:0] sample;\n"
         body += f"wire [{design.voter.n_features - 1}:0] bits = {vector(plain_model.bits(design, 'sample'))};"
         claim += ", on any bits that a sample gives"
-        return self._about_step(
-            self.steps["clauses"], claim, [f"was_0 != bits || {all_of(conditions)}"], body, ("sample",)
-        )
+        condition = f"!({self._agree_where_read('bits')}) || {all_of(self._clause_conditions('bits'))}"
+        return self._about_step(self.steps["clauses"], claim, [condition], body, ("sample",))
 
     def _fuzzy_pool(self, plan: FuzzyPlan) -> Iterator[Lemma]:
         n, last = self.design.voter.n_features, len(plan.terms)

@@ -51,12 +51,12 @@ class StepLemmas:
         lines += [f"{module} step({', '.join(ports)});", body, f"assign ok = {all_of(conditions)};", "endmodule"]
         return Lemma(claim, "\n".join(lines), step.delay, shown=shown)
 
-    def _clause_conditions(self) -> list[str]:
-        """That each of the model's clauses, over the bits in `was_0`, is the term that the design takes it for."""
+    def _clause_conditions(self, bits: str) -> list[str]:
+        """That each of the model's clauses, over the vector named `bits`, is the term that the design takes it for."""
         design, conditions = self.design, []
         first_equal: dict[tuple[int, ...], str] = {}
         for (bank, clause), term in np.ndenumerate(design.term_of):
-            plain, literals = plain_model.clause(design.voter, bank, clause, "was_0"), design.shortest[bank][clause]
+            plain, literals = plain_model.clause(design.voter, bank, clause, bits), design.shortest[bank][clause]
             if term >= 0:
                 conditions.append(f"{plain} == {term_bit('out', term)}")
             elif not literals:
@@ -64,6 +64,10 @@ class StepLemmas:
             else:  # The clause was left out because its weight is cancelled by those of the clauses that equal it.
                 conditions.append(f"{plain} == {first_equal.setdefault(literals, plain)}")
         return list(dict.fromkeys(conditions))  # Banks that share a pool repeat them.
+
+    def _agree_where_read(self, bits: str) -> str:
+        """That `was_0` equals the vector named `bits` in each bit that the circuit makes."""
+        return all_of([f"was_0[{bit}] == {bits}[{bit}]" for bit in sorted(self.design.bits_read)])
 
     def _decision(self) -> tuple[str, list[str], str]:
         """The claim about the head, its conditions, and the statements that those need."""

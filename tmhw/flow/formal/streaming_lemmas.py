@@ -37,7 +37,9 @@ class StreamingLemmas(StepLemmas):
         if self.design.raw and (step := input_stage(self.design)):
             bits = plain_model.raw_bits(self.design.raw, self.design.channels, "was_0")
             claim = "each bit of a pixel is its threshold's or category's test"
-            yield self._about_step(step, claim, [f"out_0 == {vector(bits)}"])
+            yield self._about_step(
+                step, claim, [f"out_0[{i}] == {bits[i]}" for i in sorted(self.design.pixel_bits_read)]
+            )
         yield from (self._clauses(), self._sticky(), self._hold(), self._weights())
         yield from (self._pairs(name) for name in self.steps if name.startswith("add_"))
         yield from (self._total(), self._head(), self._wiring())
@@ -57,13 +59,15 @@ class StreamingLemmas(StepLemmas):
         # Only the views that some frame gives matter: each thermometer is in order, and raw codes give the taps' bits.
         ends = (window.row_position_bits, window.position_bits)
         possible = [f"was_0[{k}] >= was_0[{k + 1}]" for k in range(window.position_bits) if k + 1 not in ends]
-        body = []
+        body, view = [], "was_0"
         if design.raw:
+            parts, view = [f"was_0[{k}]" for k in range(window.position_bits)], "view"
             for tap in range(window.height * window.width):
                 body.append(f"(* anyseq *) wire [{design.pixel_bits - 1}:0] pixel_{tap};")
-                bits = vector(plain_model.raw_bits(design.raw, design.channels, f"pixel_{tap}"))
-                possible.append(f"was_0[{window.position_bits + tap * window.depth} +: {window.depth}] == {bits}")
-        condition = f"!({all_of(possible)}) || {all_of(self._clause_conditions())}"
+                parts += plain_model.raw_bits(design.raw, design.channels, f"pixel_{tap}")
+            body.append(f"wire [{window.clause_bits - 1}:0] view = {vector(parts)};")
+            possible.append(self._agree_where_read(view))
+        condition = f"!({all_of(possible)}) || {all_of(self._clause_conditions(view))}"
         claim = "at any place, each clause is the AND of its included literals"
         flags = [f"was_0[{window.clause_bits} +: {PLACE.size}]"]
         return self._about("clauses", claim, [condition], flags, "\n".join(body))

@@ -87,6 +87,11 @@ class FixedModel:
         """What it adds to the latency that a result leaves in several beats."""
         return self.result_beats if self.result_beats > 1 else 0
 
+    @property
+    def bits_read(self) -> set[int]:
+        """The bits that a clause sees and on which some sum depends. An input stage makes no others."""
+        return {literal % self.voter.clause_bits for term in self.terms for literal in term}
+
     def merge_clauses(self, simplifier: Simplifier) -> None:
         shortest, merged = simplifier.merge(self.voter)
         kept = dict.fromkeys(literals for bank in merged for literals in bank)
@@ -156,6 +161,10 @@ class FrozenDesign(FixedModel):
         self.pipeline = steps if pipeline is None else whole("pipeline", pipeline, 0, steps)
         #: For each step in order, whether a register follows it. They are spread evenly.
         self.registered = [(i + 1) * self.pipeline // steps > i * self.pipeline // steps for i in range(steps)]
+
+    @property
+    def bits_read(self) -> set[int]:
+        return super().bits_read.union(self.fuzzy.linear_bits if self.fuzzy else ())
 
     def _addends(self, weights: dict[int, int], constant: int) -> list[Addend]:
         """-x is (not x) - 1, so negative digits leave a constant."""

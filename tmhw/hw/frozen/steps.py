@@ -6,7 +6,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
-from amaranth import Cat, Module, Value
+from amaranth import Cat, Const, Module, Value
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.frozen import fuzzy_pool, vote
@@ -14,7 +14,7 @@ from tmhw.hw.frozen.design import FixedModel, FrozenDesign
 from tmhw.hw.frozen.head import head_for
 from tmhw.hw.frozen.pool import TERMS_PER_PORT, evaluate_terms
 from tmhw.hw.input.raw_format import RawInput
-from tmhw.hw.input.sample_buffer import column_bits
+from tmhw.hw.input.sample_buffer import column_tests
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import chunks, delayed, stage
 
@@ -77,7 +77,8 @@ def steps_of(d: FrozenDesign) -> list[Step]:
 
     if d.raw:
         summary = "Turns each column's raw code into its bits, by its thresholds or categories."
-        add("thresholds", summary, [d.voter.n_features], functools.partial(thresholds, d.raw), next(registered))
+        build = functools.partial(thresholds, d.raw, d.bits_read)
+        add("thresholds", summary, [d.voter.n_features], build, next(registered))
 
     ports = [min(TERMS_PER_PORT, d.output_bits - at) for at in range(0, d.output_bits, TERMS_PER_PORT)]
     if plan := d.fuzzy:
@@ -111,9 +112,10 @@ def steps_of(d: FrozenDesign) -> list[Step]:
     ]
 
 
-def thresholds(raw: RawInput, m: Module, inputs: list[Value]) -> list[Value]:
-    """The bits of as many columns as the input has codes."""
-    return [Cat(column_bits(raw, i, code) for i, code in enumerate(chunks(inputs[0], raw.bits)))]
+def thresholds(raw: RawInput, read: set[int], m: Module, inputs: list[Value]) -> list[Value]:
+    """The bits of as many columns as the input has codes. One that is not `read` has no comparator, and is 0."""
+    tests = (test for i, code in enumerate(chunks(inputs[0], raw.bits)) for test in column_tests(raw, i, code))
+    return [Cat(test if bit in read else Const(0) for bit, test in enumerate(tests))]
 
 
 def decide(d: FixedModel, registered: list[bool], m: Module, sums: list[Value]) -> list[Value]:

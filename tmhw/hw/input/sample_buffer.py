@@ -13,7 +13,7 @@ from tmhw.hw.lib.logic import above, chunks, index_bits, is_last, pulses, stage,
 from tmhw.model.window import Window
 
 
-def column_bits(raw: RawInput, index: int, code: Value) -> Value:
+def column_tests(raw: RawInput, index: int, code: Value) -> list[Value]:
     """One column's bits, from its code in the low bits of `code`."""
     column = raw.encoding.columns[index]
     value = code[: raw.bits].as_signed() if raw.signed else code[: raw.bits]
@@ -22,7 +22,7 @@ def column_bits(raw: RawInput, index: int, code: Value) -> Value:
     if column.missing:
         absent = value == raw.missing
         tests = [*(test & ~absent for test in tests), absent]
-    return Cat(tests)
+    return tests
 
 
 def sample_words(n_features: int, raw: RawInput | None, window: Window | None = None) -> int:
@@ -61,7 +61,7 @@ class SampleBuffer(Block):
         if self.raw is None:
             parts = [word.payload[: len(part)] for part in chunks(self.sample, WORD)]
         else:
-            parts = [column_bits(self.raw, column, word.payload) for column in range(count)]
+            parts = [Cat(column_tests(self.raw, column, word.payload)) for column in range(count)]
         held = [stage(m, f"part_{i}", part, word.valid & (index == i)) for i, part in enumerate(parts) if len(part)]
         m.d.comb += self.sample.eq(Cat(held))
         return m

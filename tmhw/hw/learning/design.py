@@ -146,6 +146,11 @@ class LearningDesign(ABC):
         return self._interval(self.evaluation_cycles(self.lessons_per_step) + self.longest_feedback)
 
     @property
+    def longest_step_with_result(self) -> int:
+        """The most cycles between any training steps."""
+        return self.longest_step
+
+    @property
     def clearing_cycles(self) -> int:
         """The most cycles after reset before the first packet is acted on."""
         return StatePort.clearing_cycles(self.geometry)
@@ -186,6 +191,11 @@ class LearnerDesign(LearningDesign):
     @property
     def lessons_per_step(self) -> int:
         return min(2, self.geometry.config.n_banks)
+
+    @property
+    def longest_step_with_result(self) -> int:
+        """A step that gives a result evaluates every bank, and not just those that learn."""
+        return self._interval(self.evaluation_cycles(self.geometry.config.n_banks) + self.longest_feedback)
 
     @property
     def prediction_interval(self) -> int:

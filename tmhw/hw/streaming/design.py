@@ -70,6 +70,12 @@ class StreamingDesign(FixedModel):
         self.schedule = [[queue[i * turns : (i + 1) * turns] for i in range(self.lanes)] for queue in queues]
 
     @property
+    def pixel_bits_read(self) -> set[int]:
+        """The bits of a pixel that some term reads, under any tap."""
+        first_tap = self.window.position_bits
+        return {(bit - first_tap) % self.window.depth for bit in self.bits_read if bit >= first_tap}
+
+    @property
     def turn_bits(self) -> int:
         return index_bits(self.turns)
 

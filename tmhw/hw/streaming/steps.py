@@ -36,7 +36,7 @@ def input_stage(d: StreamingDesign) -> Step | None:
     if d.raw is None:
         return None
     summary = "Turns the raw code of each of a pixel's channels into its bits."
-    build = functools.partial(_registered, functools.partial(thresholds, d.raw))
+    build = functools.partial(_registered, functools.partial(thresholds, d.raw, d.pixel_bits_read))
     return Step("thresholds", summary, [d.pixel_bits], [d.window.depth], 1, build)
 
 
