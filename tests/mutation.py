@@ -44,7 +44,7 @@ _TOKEN = re.compile(r"\[[^\]]*\]|\d+'s?[bdh][0-9a-fA-F_]+|<<<?|>>>?|&&|\|\||[=!<
 _MODULE = re.compile(r"^module (\w+).*?^endmodule", re.MULTILINE | re.DOTALL)
 #: Where an expression begins: after the target of an assignment, in a condition, or at an instance's port.
 _START = re.compile(r"(?P<target>\w+(?:\[[^\]]*\])?|\}) <?= |\bif \(|\.(?P<port>[a-z]\w*)\(")
-_NOT_LOGIC = re.compile(r"//.*|^\s*(?:localparam|parameter)\b.*|`ifdef(?s:.*?)`endif", re.MULTILINE)
+_NOT_LOGIC = re.compile(r"//.*|\(\* .*? \*\)|^\s*(?:localparam|parameter)\b.*|`ifdef(?s:.*?)`endif", re.MULTILINE)
 
 
 def core_of(kind):

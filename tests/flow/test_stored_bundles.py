@@ -1,4 +1,4 @@
-"""Bundles that release 0.1.0 wrote still work, and the test vectors in them pass on today's Verilog."""
+"""Bundles that a release wrote still work, and the test vectors in them pass on today's Verilog."""
 
 import dataclasses
 import gzip
@@ -17,16 +17,18 @@ from tmhw.model.trained import trained_model
 from tmhw.sim import SimulatedCore
 
 every_kind = pytest.mark.parametrize("kind", ["learner", "bandit", "frozen"])
+#: Each stored bundle by its name, which is its kind in version 1 of the manifest.
+BUNDLES = {folder.name: folder for folder in sorted(ROOT.glob("tests/stored/v*-bundles/*"))}
 
 
 @pytest.fixture
 def stored(kind, tmp_path):
-    folder = shutil.copytree(ROOT / "tests/stored/v1-bundles" / kind, tmp_path / "stored")
+    folder = shutil.copytree(BUNDLES[kind], tmp_path / "stored")
     (folder / "tm_core.v").write_bytes(gzip.decompress((folder / "tm_core.v.gz").read_bytes()))
     return folder
 
 
-@every_kind
+@pytest.mark.parametrize("kind", BUNDLES)
 def test_the_stored_testbench_and_vectors_pass_on_new_verilog(stored, kind, tmp_path):
     new = tmp_path / "new"
     write_bundle(read_bundle(stored).core, new)
@@ -42,6 +44,13 @@ def test_the_stored_vectors_which_load_the_stored_model_pass_on_a_core_that_take
     (tmp_path / "new.v").write_text(core_for(core.estimator, dataclasses.replace(core.options, images=True)).verilog())
     run("iverilog", "-o", "tb", "tm_core_tb.v", tmp_path / "new.v", cwd=stored)
     assert run("vvp", "tb", cwd=stored).startswith("PASS")
+
+
+@pytest.mark.parametrize("kind", ["preloaded-wishbone"])
+def test_the_stored_image_is_the_stored_model(cli, stored, kind):
+    cli("restore", stored, stored / "model.bin", "-o", "restored.npz")
+    machines = (trained_model(tmhw.load(path)).machine for path in ["restored.npz", stored / "model.npz"])
+    assert first_difference(*machines) is None
 
 
 @every_kind
