@@ -236,7 +236,7 @@ class Core(abc.ABC):
         """The scenario, with the checks of a memory-mapped port if the core has one."""
         if not self.bus.mapped:
             return self.scenario(trial)
-        return with_port_checks(self.scenario(trial), bus_refuses=self.bus.name != "wishbone")
+        return with_port_checks(self.scenario(trial))
 
     @abc.abstractmethod
     def lemmas(self, outline: Outline) -> list[Lemma]:

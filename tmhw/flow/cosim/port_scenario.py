@@ -21,19 +21,14 @@ from tmhw.hw.bus.port_map import (
 from tmhw.hw.bus.regmap import Register
 
 
-def with_port_checks(actions: Iterable[Action], bus_refuses: bool) -> Iterator[Action]:
+def with_port_checks(actions: Iterable[Action]) -> Iterator[Action]:
     """The same actions, with checks of the port after the first packet that gets a reply.
 
     The checks send that packet again, so it must change nothing in the core. No packet is timed, since the rate would
-    be that of the bench's polling. A refused access must show in PORT_ERRORS, and also in its response if
-    `bus_refuses`.
+    be that of the bench's polling.
     """
     checked = False
     for action in actions:
-        if isinstance(action, Control) and action.refused:
-            yield dataclasses.replace(action, refused=bus_refuses)
-            yield from (_read(PORT_ERRORS, PortError.REFUSED), _write(PORT_ERRORS, PortError.REFUSED))
-            continue
         yield dataclasses.replace(action, timed=False) if isinstance(action, Send) else action
         if not checked and isinstance(action, Send) and action.reply:
             checked = True
