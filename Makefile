@@ -113,11 +113,10 @@ bench-hardware: .venv/.dev .tools/.ready ## Verify, synthesize and route the ref
 	.venv/bin/python benchmarks/hardware.py "$$TMHW_DATA"
 	.venv/bin/python benchmarks/block_ram.py
 
-bench-bandits: .venv/.dev .peers/.ready ## The paper's comparison, the tuned baselines and speed; needs DATA=folder
+bench-bandits: .venv/.dev .peers/.ready ## The paper's comparison, the tuned baselines, clicks, drift and speed; needs DATA=folder
 	$(NEEDS_DATA)
 	.venv/bin/python benchmarks/bandits_paper.py "$$TMHW_DATA" -o results/bandits
-	$(PEER) benchmarks/bandits_peers.py regret "$$TMHW_DATA"
-	$(PEER) benchmarks/bandits_peers.py speed "$$TMHW_DATA"
+	for part in regret clicks drift speed; do $(PEER) benchmarks/bandits_peers.py $$part "$$TMHW_DATA" || exit; done
 
 bench-tables: .venv/.dev ## TsetlinClassifierCV beside forests and boosting; needs DATA=folder and MLBENCH=folder
 	$(NEEDS_DATA)

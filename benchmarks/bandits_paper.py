@@ -9,7 +9,6 @@ import bandit_tasks
 
 from tmhw._util.files import csv_text, replacing, write_text
 from tmhw.bandit import experiment
-from tmhw.bandit.baselines import BASELINES
 from tmhw.bandit.experiment import Entrant
 
 SEEDS = range(100, 110)
@@ -36,7 +35,7 @@ def main() -> None:
         machine = {"n_clauses": clauses, "T": margin, "s": s, "state_bits": state_bits, "boost_true_positive": False}
         bits = {"n_bits": 10, "strategy": "distinct"}
         entrants = [Entrant(policy, policy, machine, bits) for policy in ("epsilon", "thompson")]
-        entrants += [Entrant(policy, policy) for policy in ("replay", *BASELINES)]
+        entrants += [Entrant(policy, policy) for policy in ("replay", "linucb", "tree", "logistic", "network")]
         results += experiment.compare(bandit_tasks.load(name, args.data), entrants, rounds, SEEDS, args.jobs)
         rows = [result.row() for result in results]
         print(

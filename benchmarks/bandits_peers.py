@@ -1,8 +1,9 @@
-"""The default policy against tuned baselines and Vowpal Wabbit, and its speed. Run it in the peers' environment."""
+"""The policies against tuned baselines and Vowpal Wabbit, and its speed. Run it in the peers' environment."""
 
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import time
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,13 @@ import vowpalwabbit
 from pyTsetlinMachine.tm import MultiClassTsetlinMachine
 from workloads import memory_mb
 
-from tmhw.bandit import TsetlinBandit, experiment
+from tmhw.bandit import TsetlinBandit, experiment, tasks
 from tmhw.bandit.baselines import BASELINES
 from tmhw.bandit.experiment import Entrant
 from tmhw.bandit.tasks import Task
 
-SEEDS = range(100, 105)  # the defaults were chosen on seeds 0 to 11
+SEEDS = range(3000, 3005)  # the defaults were chosen on seeds below 2000
+ALPHAS = (0.1, 0.3, 1.0)
 EXPLORERS = ["--epsilon 0.05", "--cover 3", "--bag 5"]
 
 
@@ -69,44 +71,89 @@ class PeerThompson:
         self.history[arm][1].append(int(reward))
 
 
-def regret(folder: Path, jobs: int) -> None:
-    BASELINES["vw"] = VowpalWabbit
-    print("| Task | replay | LinUCB | Vowpal Wabbit | logistic | tree |")
+def tuned(task: Task, entrants: list[Entrant], rounds: int, figure: str) -> list[Entrant]:
+    """The best entrant of each policy, on seeds of their own."""
+    rivals = [one for one in entrants if sum(other.policy == one.policy for other in entrants) > 1]
+    rows = [result.row() for result in experiment.compare(task, rivals, rounds, range(3 if task.is_clean else 6))]
+    sign = -1 if figure == "late_best_share" else 1
+    losses = {id(one): sign * row[figure] for one, row in zip(rivals, rows, strict=True)}
+    policies = dict.fromkeys(one.policy for one in entrants)
+    return [min((e for e in entrants if e.policy == policy), key=lambda e: losses.get(id(e), 0)) for policy in policies]
+
+
+def print_row(title: str, task: Task, entrants: list[Entrant], rounds: int, figure: str, seeds: range = SEEDS) -> None:
+    error, scale = {"regret": ("error", 1), "late_best_share": ("late_error", 100)}.get(figure, ("drift_error", 1))
+    entrants = tuned(task, entrants, rounds, figure)
+    rows = [result.row() for result in experiment.compare(task, entrants, rounds, seeds)]
+    cells = (f"{scale * row[figure]:.{scale // 100}f} ± {scale * row[error]:.{scale // 100}f}" for row in rows)
+    print(f"| {title} | {' | '.join(cells)} |", [entrant.settings for entrant in entrants[2:]], flush=True)
+
+
+def field(discounts: tuple[float, ...] = ()) -> list[Entrant]:
+    entrants = [Entrant(policy, policy) for policy in ("adaptive", "replay")]
+    entrants += [Entrant("linucb", "linucb", {"alpha": alpha}) for alpha in ALPHAS]
+    entrants += [Entrant("discounted", "discounted", {"alpha": a, "discount": d}) for a in ALPHAS for d in discounts]
+    return entrants + [Entrant("vw", "vw", {"explorer": explorer}) for explorer in EXPLORERS]
+
+
+def regret(folder: Path) -> None:
+    print("| Task | adaptive | replay | LinUCB | Vowpal Wabbit | logistic | tree |")
     for name in bandit_tasks.NAMES:
-        task, small = bandit_tasks.load(name, folder), name in ("iris", "cancer")
-        entrants = [Entrant("replay", "replay")]
-        entrants += [Entrant("linucb", "linucb", {"alpha": alpha}) for alpha in (0.1, 0.3, 1.0)]
-        entrants += [Entrant("vw", "vw", {"explorer": explorer}) for explorer in EXPLORERS]
-        entrants += [Entrant(policy, policy) for policy in ("logistic", "tree")[: 1 + small]]
-        rows = [result.row() for result in experiment.compare(task, entrants, 1000 if small else 5000, SEEDS, jobs)]
-        best = [
-            min((row for row in rows if row["policy"] == policy), key=lambda row: row["regret"])
-            for policy in dict.fromkeys(row["policy"] for row in rows)
-        ]
-        print(f"| {name} | " + " | ".join(f"{r['regret']:.0f} ± {r['error']:.0f}" for r in best) + " |", flush=True)
+        small = name in ("iris", "cancer")
+        entrants = field() + [Entrant(policy, policy) for policy in ("logistic", "tree")[: 1 + small]]
+        print_row(name, bandit_tasks.load(name, folder), entrants, 1000 if small else 5000, "regret")
+
+
+def clicks(folder: Path) -> None:
+    print("| Best picks in rounds 15,000 to 20,000 | adaptive | replay | LinUCB | discounted | Vowpal Wabbit |")
+    for xor, pays, runs in [(False, (0.6, 0.3), 10), (False, (0.06, 0.03), 40), (True, (0.6, 0.3), 10)]:
+        task, seeds = tasks.clicks(xor, pays), range(SEEDS[0], SEEDS[0] + runs)
+        print_row(f"{task.name} {pays}", task, field((0.998,)), 20_000, "late_best_share", seeds)
+
+
+def drift(folder: Path) -> None:
+    print("| Wrong picks in 5,000 rounds after drift | adaptive | replay | LinUCB | discounted | Vowpal Wabbit |")
+    tables = [bandit_tasks.load(name, folder) for name in ("iris", "shuttle")]
+    for task in [*tables, tasks.clicks(False, (0.6, 0.3)), tasks.clicks(False, (0.06, 0.03))]:
+        drifting = dataclasses.replace(task, drift=5000)
+        print_row(f"{task.name} {task.pays}", drifting, field((0.99, 0.998)), 10_000, "regret_after_drift")
 
 
 def rate(learner: Any, contexts: Any, task: Task, rows: np.ndarray) -> float:
     start = time.process_time()
-    experiment.play(learner, contexts, task.best[rows].tolist())
+    experiment.play(learner, task, contexts, rows, 0)
     return len(rows) / (time.process_time() - start)
+
+
+def against_vowpal_wabbit(task: Task) -> None:
+    """The median of three turns, each with fresh learners. Vowpal Wabbit has its fastest explorer."""
+    rows, arms = experiment.rows_for(task, 20_000, SEEDS[0]), len(task.arms)
+    bits, features = task.booleanizer().transform(task.X.take(rows)), task.features(rows)
+    forms = {"NumPy rows": features, "ready-made text": [VowpalWabbit.text(x) for x in features]}
+    ours, theirs = {"adaptive": [], "replay": []}, {form: [] for form in forms}
+    for _ in range(3):
+        for policy, rates in ours.items():
+            rates.append(rate(TsetlinBandit(arms, policy), bits, task, rows))
+        for form, contexts in forms.items():
+            theirs[form].append(max(rate(VowpalWabbit(arms, 0, 0, way), contexts, task, rows) for way in EXPLORERS))
+    for policy, rates in ours.items():
+        ratios = (
+            f"{np.median(np.divide(rates, theirs[form])):.1f} times Vowpal Wabbit's from {form}" for form in forms
+        )
+        print(f"{policy} on {task.name}: {np.median(rates):,.0f} decisions/s, {', '.join(ratios)}")
 
 
 def speed(folder: Path) -> None:
     task = bandit_tasks.load("shuttle", folder)
+    against_vowpal_wabbit(task)
+    against_vowpal_wabbit(tasks.clicks(False, (0.6, 0.3)))
     rows = experiment.rows_for(task, 102_000, SEEDS[0])
-    bits, arms = task.booleanizer().transform(task.X.take(rows)), len(task.arms)
-    bandit, windows = TsetlinBandit(arms), []
+    bits = task.booleanizer().transform(task.X.take(rows))
+    bandit, windows = TsetlinBandit(len(task.arms), "adaptive"), []
     for part in np.split(np.arange(len(rows)), 102):
         windows.append((rate(bandit, bits[part], task, rows[part]), memory_mb("VmRSS")))
-    ours = len(windows) / sum(1 / window[0] for window in windows)
-    print(f"replay on Shuttle: {ours:,.0f} decisions/s")
-    features = task.features(rows[:20_000])
-    for form, contexts in [("NumPy rows", features), ("ready-made text", [VowpalWabbit.text(x) for x in features])]:
-        theirs = max(rate(VowpalWabbit(arms, 0, 0, explorer), contexts, task, rows[:20_000]) for explorer in EXPLORERS)
-        print(f"  {ours / theirs:.1f} times Vowpal Wabbit's {theirs:,.0f} from {form}")
     for at in (1, 100):
-        print(f"  from round {at * 1000:,}: {windows[at][0]:,.0f}/s, {windows[at][1]:.1f} MB resident")
+        print(f"adaptive from round {at * 1000:,}: {windows[at][0]:,.0f}/s, {windows[at][1]:.1f} MB resident")
 
     task = bandit_tasks.load("iris", folder)
     rows = experiment.rows_for(task, 500, SEEDS[0])
@@ -122,7 +169,9 @@ def speed(folder: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["regret", "speed"])
+    parts = {part.__name__: part for part in (regret, clicks, drift, speed)}
+    parser.add_argument("what", choices=parts)
     parser.add_argument("data", type=Path)
     args = parser.parse_args()
-    regret(args.data, 1) if args.what == "regret" else speed(args.data)
+    BASELINES["vw"] = VowpalWabbit
+    parts[args.what](args.data)

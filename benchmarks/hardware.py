@@ -81,7 +81,8 @@ def mnist_ecp5(folder: Path) -> None:
 
 def bandit(folder: Path) -> None:
     booleanizer = tmhw.Booleanizer().fit(dataset.for_training(dataset.IRIS, dataset.ReadOptions()).X)
-    measure("Iris bandit", TsetlinBandit(3, booleanizer=booleanizer), CoreOptions(), [XILINX, ECP5])
+    for policy in ("adaptive", "replay"):
+        measure(f"Iris, {policy}", TsetlinBandit(3, policy, booleanizer=booleanizer), CoreOptions(), [XILINX, ECP5])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import csv
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -49,17 +50,35 @@ def test_a_ratings_log_in_movielens_form(tmp_path):
     assert sorted(map(int, task.arms)) == list(range(1, 11)) and task.X.shape == (60, 10)
     users, arms = np.argsort([str(user + 1) for user in range(60)]), [int(arm) - 1 for arm in task.arms]
     top = ratings[users][:, arms]
-    assert (task.best == top.argmax(axis=1)).all()
+    assert (task.tied == (top == top.max(axis=1, keepdims=True))).all() and (task.tied.sum(axis=1) > 1).any()
+    last_favourite = SimpleNamespace(choose=lambda row: 9 - top[row, ::-1].argmax(), update=lambda *_: None)
+    assert experiment.play(last_favourite, task, range(60), np.arange(60), 0)[-1] == 0
+    assert not np.signbit(task.X.values[task.X.values == 0]).any()
     np.testing.assert_allclose(task.X.values.T @ task.X.values, top @ top.T, atol=1e-5)
     assert tasks.ratings_log(tmp_path / "u.data", ReadOptions(), "others").X.shape == (60, 10)
 
 
 def test_a_click_log_in_the_simulated_article_form(cli, tmp_path):
     rng = np.random.RandomState(0)
-    rows = [f"{rng.choice(['M', 'F'])},{rng.randint(18, 70)},{'abcd'[i % 4]},{int(i % 3 == 0)}\n" for i in range(120)]
+    visits = zip(rng.choice(["M", "F"], 4000), rng.randint(18, 70, 4000), rng.choice(list("abcd"), 4000), strict=True)
+    rows = [
+        f"{g},{age},{item},{int(rng.rand() < (0.9 if item == 'ab'[int(g == 'M')] else 0.2))}\n"
+        for g, age, item in visits
+    ]
     (tmp_path / "log.csv").write_text("Gender,Age,Recommendation,Reward\n" + "".join(rows))
-    report = cli.json("bandit", "log.csv", "--task", "clicks", "--rounds", 200, "--runs", 2)
-    assert report["arms"] == list("abcd") and report["results"][0]["regret"] < 30
+    flags = "--task", "clicks", "--policy", "adaptive", "--rounds", 5000, "--runs", 2, "--rules", "--context", "others"
+    report = cli.json("bandit", "log.csv", *flags, "-o", "out", "--save", "b.npz")
+    assert report["arms"] == list("abcd") and tmhw.load("b.npz").choose({"Gender": "M", "Age": 30}) == 1
+    assert 900 < report["results"][0]["rounds"] < 1100  # a quarter of the rows match, and none is met twice
+    assert 0.75 < report["results"][0]["reward"] < 0.92  # guessing earns 0.375, and nothing earns more than 0.9
+
+
+def test_clicks_and_drift_are_tasks_and_one_run_has_no_standard_error(cli):
+    flags = "--pays", "0.9,0.1", "--drift", 600, "--rounds", 1600, "--runs", 1, "--discount", 0.99
+    rows = cli.json("bandit", "--task", "linear-clicks", "--policy", "adaptive,discounted,linucb", *flags)["results"]
+    assert all(row["error"] is row["late_error"] is row["drift_error"] is None for row in rows)
+    assert rows[0]["late_best_share"] > 0.9 and rows[1]["regret_after_drift"] < rows[2]["regret_after_drift"]
+    assert "lower one" in cli("bandit", "--task", "xor-clicks", "--pays", "0.1,0.2", status=2)
 
 
 def test_the_command_writes_the_ablation_its_plot_and_rules_whatever_the_workers(cli, tmp_path):

@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import pickle
 
 import numpy as np
@@ -9,50 +10,15 @@ from support import seeds
 
 import tmhw
 from tmhw import InputError
-from tmhw.bandit import TsetlinBandit
-from tmhw.engine import spec
-from tmhw.model import lfsr
+from tmhw.bandit import TsetlinBandit, experiment, tasks
+from tmhw.bandit.settings import POLICIES
+from tmhw.bandit.spec import PlainAdaptiveBandit, PlainBandit
+from tmhw.data.read.dataset import IRIS, ReadOptions
 from tmhw.model.machine import first_difference
-
-POLICIES = ["replay", "epsilon", "thompson"]
-
-
-class PlainBandit:
-    """The policies as docs/bandits.md states them, on the specification."""
-
-    def __init__(self, bandit):
-        self.settings, self.machine = bandit._settings, bandit._machine.copy()
-        self.history = [[] for _ in range(bandit.n_arms)]
-
-    def draws(self):
-        return spec.uniform(lfsr.shared_polynomial(), self.machine.shared_stream, 0, 2, 1 << 16)
-
-    def learn(self, arm, newest):
-        pick, coin = self.draws()
-        x, reward = self.history[arm][0 if newest else pick * len(self.history[arm]) >> 16]
-        spec.train_bank(self.machine, arm, x, coin >> 1 < round(reward * 32768))
-
-    def choose(self, x):
-        thompson, machine = self.settings.policy == "thompson", self.machine
-        if thompson and self.settings.refit == "fresh":
-            machine.forget()
-        for arm, entries in enumerate(self.history):
-            for _ in entries if thompson else ():
-                self.learn(arm, newest=False)
-        fires = spec.clause_outputs(spec.includes(machine.states(), 256), spec.literals(x), learning=True)
-        votes = (fires * machine.weights).sum(axis=1)
-        votes = votes.clip(-self.settings.T, self.settings.T) if thompson else votes
-        pick, coin = self.draws()
-        arms = np.flatnonzero((coin < round(self.settings.epsilon * 65536)) | (votes == votes.max()))
-        return arms[pick * len(arms) >> 16]
-
-    def update(self, x, arm, reward):
-        self.history[arm] = [(x, reward), *self.history[arm]][: self.settings.history]
-        for step in range(0 if self.settings.policy == "thompson" else 1 + self.settings.replays):
-            self.learn(arm, newest=step == 0)
+from tmhw.model.trend import FULL_RATE, MAX_COUNT, Trend
 
 
-@settings(max_examples=12)
+@settings(max_examples=16)
 @given(
     seed=seeds,
     policy=st.sampled_from(POLICIES),
@@ -60,7 +26,7 @@ class PlainBandit:
     arms=st.sampled_from([3, 11]),
 )
 def test_each_policy_equals_its_plain_statement(vector_path, seed, policy, refit, arms):
-    rng, replays = np.random.RandomState(seed), 2 * (policy == "replay")
+    rng, replays = np.random.RandomState(seed), 2 * (policy in ("replay", "adaptive"))
     features = rng.choice([1, 7, 130])
     bandit = TsetlinBandit(
         arms,
@@ -74,13 +40,52 @@ def test_each_policy_equals_its_plain_statement(vector_path, seed, policy, refit
         n_features=features,
         random_state=seed,
     )
-    plain = PlainBandit(bandit)
-    for x in (rng.rand(25, features) < 0.9).astype(np.uint8):
-        arm, reward = bandit.choose(x), rng.choice([0, 1, 0.3])
-        assert arm == plain.choose(x)
-        for learner in (bandit, plain):
-            learner.update(x, arm, reward)
+    plain = (PlainAdaptiveBandit if policy == "adaptive" else PlainBandit)(bandit._settings, features)
+    assert_plays_alike(bandit, plain, rng, 25)
+
+
+def assert_plays_alike(bandit, plain, rng, rounds):
+    for x in (rng.rand(rounds, plain.machine.config.n_features) < 0.9).astype(np.uint8):
+        available = (rng.rand(bandit.n_arms) < 0.7) | (np.arange(bandit.n_arms) == 1)
+        arm, reward = bandit.choose(x, np.flatnonzero(available)), rng.choice([0, 0, 1, 0.3])
+        assert arm == plain.choose(x, available)
+        bandit.update(x, arm, reward)
+        plain.update(x, arm, round(reward * 32768))
     assert first_difference(plain.machine, bandit._machine) is None
+
+
+@settings(max_examples=12)
+@given(
+    seeds,
+    st.sampled_from([0, 1, 16]),
+    st.builds(
+        Trend, *(st.sampled_from([0, high]) | st.integers(0, high) for high in (FULL_RATE, MAX_COUNT, 5000, 50000))
+    ),
+)
+def test_the_adaptive_policy_equals_its_plain_statement_from_any_trend(vector_path, seed, patience, trend):
+    bandit = TsetlinBandit(3, "adaptive", replays=3, history=9, n_clauses=6, T=3, n_features=12, patience=patience)
+    plain = PlainAdaptiveBandit(bandit._settings, 12)
+    bandit._trend[:] = plain.trend = trend
+    assert_plays_alike(bandit, plain, np.random.RandomState(seed), 30)
+    assert Trend.of(bandit._trend) == plain.trend
+
+
+def best_picks(task, policy, rounds, seeds, **settings):
+    (result,) = experiment.compare(task, [experiment.Entrant(policy, policy, settings)], rounds, seeds)
+    return result.row() | {"restarts": result.last.restarts}
+
+
+def test_the_adaptive_policy_finds_the_best_arm_among_noisy_rewards():
+    task = tasks.clicks(xor=False, pays=(0.6, 0.3))
+    ours, theirs = (best_picks(task, policy, 6000, range(2)) for policy in ("adaptive", "replay"))
+    assert ours["late_best_share"] > 0.93 > 0.8 > theirs["late_best_share"] and ours["restarts"] == 0
+
+
+def test_the_adaptive_policy_starts_again_when_the_arms_rotate_unless_told_not_to():
+    task = dataclasses.replace(tasks.table(IRIS, ReadOptions()), drift=1000)
+    watchful, deaf = (best_picks(task, "adaptive", 2000, range(1), patience=patience) for patience in (None, 0))
+    assert (watchful["restarts"], deaf["restarts"]) == (1, 0)
+    assert watchful["regret_after_drift"] < 90 < deaf["regret_after_drift"]
 
 
 def play(bandit, rounds, seed=0, delay=0):

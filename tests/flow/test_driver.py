@@ -84,7 +84,7 @@ def size_of(words):
 
 def mixed_model(kind="learner"):
     model = tmhw.TsetlinClassifier(6, 6, weighted=True, epochs=3, booleanizer=tmhw.Booleanizer(3)).fit(*mixed_table())
-    bandit = TsetlinBandit(3, n_clauses=4, T=4, history=8, replays=1, booleanizer=model.booleanizer_)
+    bandit = TsetlinBandit(3, "adaptive", n_clauses=4, T=4, history=8, replays=1, booleanizer=model.booleanizer_)
     return bandit if kind == "bandit" else model
 
 

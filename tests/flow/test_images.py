@@ -101,8 +101,9 @@ def test_a_model_of_the_same_shape_with_other_thresholds_is_refused_and_changes_
         read_bundle(bundle).core.model_in(foreign)
 
 
-def test_a_bandit_comes_back_with_its_history(cli, tmp_path):
-    bandit = TsetlinBandit(2, n_clauses=4, T=4, s=77, history=3, replays=1, n_features=35)
+@pytest.mark.parametrize("policy", [pytest.param("replay", marks=pytest.mark.long), "adaptive"])
+def test_a_bandit_comes_back_with_its_history(policy, cli, tmp_path):
+    bandit = TsetlinBandit(["a", "b"], policy, n_clauses=4, T=4, s=77, history=3, replays=1, n_features=35)
     with SimulatedCore(make_bundle(bandit, tmp_path / "core"), "icarus") as core:
         for bits in core.example_rows(4):
             core.reward(core.choose(bits)[1], 0.5)
@@ -117,6 +118,7 @@ def test_a_bandit_comes_back_with_its_history(cli, tmp_path):
     back = tmhw.load("back.npz")
     histories = [list(packets.history(trained_model(one).history)) for one in (bandit, back)]
     assert difference(bandit, back) is None and histories[0] == histories[1]
+    assert trained_model(back).trend.tolist() == trained_model(bandit).trend.tolist()
 
 
 def test_a_core_without_images_says_so():

@@ -60,13 +60,15 @@ def test_noisy_xor_is_learnt_from_blank_inside_the_verilog(tmp_path):
 
 
 @pytest.mark.long
-def test_the_default_bandit_in_closed_loop_on_iris_with_late_rewards_and_stalls(tmp_path):
+@pytest.mark.parametrize("policy", ["adaptive", "replay"])
+def test_a_bandit_in_closed_loop_on_iris_with_late_rewards_and_stalls(policy, tmp_path):
     (X, y), rng = iris(), np.random.RandomState(0)
-    bandit = TsetlinBandit(3, booleanizer=tmhw.Booleanizer().fit(X))
+    bandit = TsetlinBandit(3, policy, booleanizer=tmhw.Booleanizer().fit(X))
     bits, best, waiting, right = bandit.booleanizer.transform(X), np.unique(y, return_inverse=True)[1], [], []
     with SimulatedCore(make_bundle(bandit, tmp_path), "verilator") as core:
         core._control(Command.STALL, 30, 1)
-        for row in rng.randint(150, size=1000):
+        for turn, row in enumerate(rng.randint(150, size=2000 if policy == "adaptive" else 1000)):
+            best = (best + (turn == 1000)) % 3
             arm, tag = core.choose(bits[row])
             assert arm == bandit.choose(bits[row])
             waiting.append((tag, row, arm))
@@ -78,4 +80,5 @@ def test_the_default_bandit_in_closed_loop_on_iris_with_late_rewards_and_stalls(
         back = core.read_back()
         assert core.read("ERRORS") == 32
     assert difference(bandit, back) is None and np.mean(right) > 0.93
+    assert back.restarts == bandit.restarts == (policy == "adaptive")
     np.testing.assert_equal(trained_model(back).history.store(), trained_model(bandit).history.store())

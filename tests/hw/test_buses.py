@@ -44,7 +44,7 @@ KINDS = {
     "learner": lambda: (small(), {}),
     "preloaded": lambda: (small(), {"preload": True}),
     "coalesced": lambda: (small(coalesced=True), {}),
-    "bandit": lambda: (TsetlinBandit(3, n_clauses=4, history=4, n_features=8), {}),
+    "bandit": lambda: (TsetlinBandit(["a", "b", "c"], "adaptive", n_clauses=4, history=4, n_features=8), {}),
     "frozen": lambda: (small(n_features=40), {"core": "frozen"}),
     "streaming": lambda: (windowed(2), {"core": "frozen"}),
     "wide pixels": lambda: (windowed(35), {"core": "frozen"}),

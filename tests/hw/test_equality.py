@@ -138,6 +138,22 @@ def test_preloaded_learner_over_a_sweep(seed, tmp_path):
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 12))])
+def test_adaptive_bandit(seed, tmp_path):
+    rng, arms = np.random.RandomState(seed), ["news", "sport", "arts", "cats", "dogs"][: 2 + seed % 4]
+    policy = {
+        "history": 1 + 5 * (seed % 4 != 3),
+        "replays": (2 + seed) % 3,
+        "epsilon": 0.2,
+        "patience": [1, 16, 0][seed % 3],
+    }
+    shape = {"n_clauses": 4 + 2 * (seed % 3), "T": 3 + seed, "state_bits": 2 + seed % 5, "n_features": 5 + 9 * seed}
+    bandit = TsetlinBandit(arms, "adaptive", **policy, **shape, reward_range=(-seed, 3), random_state=seed)
+    bandit.update_many(rng.randint(2, size=(9, shape["n_features"])), rng.choice(arms, 9), rng.randint(4, size=9))
+    options = {"lanes": 3 + 4 * seed, "clauses_per_cycle": 1 << seed % 3, "preload": seed % 2 == 1}
+    assert_equal(bandit, tmp_path, samples=60 if seed % 4 == 2 else 12, **options)
+
+
 def test_preloaded_bandit(tmp_path):
     bandit, rng = TsetlinBandit(3, n_clauses=4, T=4, history=5, replays=2, n_features=35), np.random.RandomState(0)
     for step in range(9):  # One arm's ring goes round, one is partly full, and one stays empty.

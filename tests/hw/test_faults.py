@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from amaranth import Cat, Mux
 from faults import miswire, plant
-from support import classifier_of, cosimulate, random_config, small_iris, worn_machine
+from support import classifier_of, cosimulate, make_bundle, random_config, small_iris, worn_machine
+from verilog_faults import wrap
 
 from tmhw.bandit import TsetlinBandit
 from tmhw.engine import spec
+from tmhw.flow.bundle.read import read_bundle
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import core_for
 from tmhw.flow.cosim import verify
@@ -199,3 +201,20 @@ def test_a_mismatch_names_the_first_step_bank_clause_and_literal(monkeypatch, tm
     assert cosimulate(model, tmp_path, cocotb=True)["first_mismatch"] == (
         f"step {step + 1}: automaton at bank {bank}, clause {clause}, literal 2: expected 126, got 127"
     )
+
+
+@pytest.mark.parametrize(
+    ("module", "inputs", "outputs"),
+    [
+        ("trend_keeper", {"miss": "1'b0"}, {}),
+        ("trend_keeper", {}, {"dropped": "1'b0"}),
+        ("bonus", {"counts": "0"}, {}),
+        ("history_ram", {"forget_all": "1'b0"}, {}),
+    ],
+)
+@pytest.mark.long
+def test_a_fault_in_the_adaptive_bandit_is_caught(module, inputs, outputs, tmp_path):
+    bandit = TsetlinBandit(3, "adaptive", n_clauses=4, T=40, history=4, replays=2, n_features=5)
+    core, source = read_bundle(make_bundle(bandit, tmp_path))
+    wrap(source, f"tm_core_{module}", inputs, outputs=outputs)
+    assert verify.verify(core, [source], verify.trial_for(core, 30, 0), "icarus")["mismatches"] == 1

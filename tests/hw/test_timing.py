@@ -65,8 +65,9 @@ def test_predictions_take_the_stated_cycles(shape, options, tmp_path):
         assert interval(core, lambda count: core.predict(X[:count])) == stated["cycles_per_prediction"]
 
 
-def test_a_decision_takes_the_stated_cycles(tmp_path):
-    folder = make_bundle(TsetlinBandit(3, n_clauses=6, history=4, n_features=40), tmp_path)
+@pytest.mark.parametrize("policy", ["replay", "adaptive"])
+def test_a_decision_takes_the_stated_cycles(policy, tmp_path):
+    folder = make_bundle(TsetlinBandit(3, policy, n_clauses=6, history=4, n_features=40), tmp_path)
     stated = figures(folder)["latency_cycles"]
     with SimulatedCore(folder, "icarus") as core:
         core.load()

@@ -43,7 +43,9 @@ def test_cores_pass_the_linters(kind, raw, lanes, tmp_path):
     model = tmhw.TsetlinClassifier(6, 4, epochs=2, weighted=bool(raw), booleanizer=tmhw.Booleanizer(3))
     model.fit(*mixed_table())
     if kind == "bandit":
-        model = TsetlinBandit(3, n_clauses=4, T=4, history=4, replays=1, booleanizer=model.booleanizer_)
+        model = TsetlinBandit(
+            3, "adaptive" if raw else "replay", n_clauses=4, T=4, history=4, replays=1, booleanizer=model.booleanizer_
+        )
     folding = {} if kind == "frozen" else {"lanes": lanes}
     assert_clean(
         core_for(model, CoreOptions(core=kind, raw=raw, raw_scale=4 if raw else 1, **folding)).verilog(), tmp_path

@@ -29,12 +29,15 @@ class _Baseline:
     def choose(self, x: Vector) -> int:
         if self.rng.random_sample() < self.epsilon:
             return int(self.rng.randint(self.n_arms))
-        scores = np.array([self.score(x, arm) for arm in range(self.n_arms)])
+        scores = self.scores(x)
         return int(self.rng.choice(np.flatnonzero(scores == scores.max())))
 
     def update(self, x: Vector, arm: int, reward: float) -> None:
         self.contexts[arm].append(x)
-        self.rewards[arm].append(int(reward))
+        self.rewards[arm].append(int(reward if reward in (0, 1) else self.rng.random_sample() < reward))
+
+    def scores(self, x: Vector) -> Vector:
+        return np.array([self.score(x, arm) for arm in range(self.n_arms)])
 
     def score(self, x: Vector, arm: int) -> float:
         raise NotImplementedError
@@ -63,6 +66,28 @@ class LinUCB(_Baseline):
         x = np.append(x, 1)
         solved = blas.dsymv(1, self.inverses[arm], x)
         self.inverses[arm] = blas.dsyr(-1 / (1 + solved @ x), solved, a=self.inverses[arm], overwrite_a=True)
+        self.moments[arm] += reward * x
+
+
+class DiscountedLinUCB(_Baseline):
+    """LinUCB in which every round shrinks the weight of all that came before, after Russac, Vernade and Cappé."""
+
+    def __init__(self, n_arms: int, n_features: int, seed: int, alpha: float = 0.1, discount: float = 0.998) -> None:
+        super().__init__(n_arms, n_features, seed)
+        self.alpha, self.discount, self.ridge = alpha, discount, np.eye(n_features + 1)
+        self.squares = np.zeros((n_arms, n_features + 1, n_features + 1))
+        self.moments = np.zeros((n_arms, n_features + 1))
+
+    def scores(self, x: Vector) -> Vector:
+        x = np.append(x, 1)
+        solved = np.linalg.solve(self.squares + self.ridge, x[None, :, None])[..., 0]
+        return (solved * self.moments).sum(axis=1) + self.alpha * np.sqrt(np.maximum(solved @ x, 0))
+
+    def update(self, x: Vector, arm: int, reward: float) -> None:
+        x = np.append(x, 1)
+        self.squares *= self.discount
+        self.moments *= self.discount
+        self.squares[arm] += np.outer(x, x)
         self.moments[arm] += reward * x
 
 
@@ -125,4 +150,10 @@ class TreeBootstrap(_Baseline):
         return float(tree.tree_.predict(x[None].astype(np.float32))[0, 1])
 
 
-BASELINES = {"linucb": LinUCB, "tree": TreeBootstrap, "logistic": Logistic, "network": Network}
+BASELINES = {
+    "linucb": LinUCB,
+    "discounted": DiscountedLinUCB,
+    "tree": TreeBootstrap,
+    "logistic": Logistic,
+    "network": Network,
+}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -43,6 +45,13 @@ class History:
         """Make these unpacked contexts and rewards, oldest first, the whole history of an arm."""
         self.seen[arm] = len(rewards)
         self.contexts[arm, : len(rewards)], self.rewards[arm, : len(rewards)] = native.pack_samples(contexts), rewards
+
+    def with_arms(self, kept: Sequence[int], arms: int) -> History:
+        """A history for so many arms. The first are those of this one at the positions `kept`, and the rest empty."""
+        result = History(arms, self.capacity, self.n_features)
+        for new, old in enumerate(kept):
+            result.replace(new, *self.entries(old))
+        return result
 
     def store(self) -> modelfile.Arrays:
         contexts, rewards = zip(*map(self.entries, range(len(self.seen))), strict=True)

@@ -1,77 +1,75 @@
-"""The policies of Seraj, Sharma and Granmo, and replay."""
+"""The bandit that users hold: the policies of Seraj, Sharma and Granmo, replay, and the adaptive policy."""
 
 from __future__ import annotations
 
 import copy
 import dataclasses
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from typing import Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tmhw._util.checks import one_of, real, whole
+from tmhw._util.checks import one_of
 from tmhw._util.files import StrPath
 from tmhw._util.json_values import JsonObject
-from tmhw.bandit.history import FULL_REWARD, MAX_HISTORY, History
+from tmhw.bandit.arms import Arm, Arms
+from tmhw.bandit.contexts import Context, bits_of_many, bits_of_one
+from tmhw.bandit.history import History
+from tmhw.bandit.log import Log, arms_as
+from tmhw.bandit.settings import DEFAULTS, POLICIES, Settings, UsualCount, UsualNumber, reward_units
 from tmhw.bandit.trained import TrainedBandit
 from tmhw.data.booleanizer import Booleanizer, booleanizer_from_json, booleanizer_to_json, encoding_of, fitted_copy
-from tmhw.data.encoding import Encoding
+from tmhw.data.columns import TableLike
+from tmhw.data.encoding import Encoding, all_bits
 from tmhw.engine import native
 from tmhw.errors import InputError
 from tmhw.model import modelfile
-from tmhw.model.config import MAX_CLASSES, MAX_SEED, Config
+from tmhw.model.config import FULL_REWARD
 from tmhw.model.machine import Machine
 from tmhw.model.trained import TrainedModel, trained_model, training_copy, with_trained
+from tmhw.model.trend import Trend
 
-#: Each policy's epsilon, replays and history, unless the user sets them.
-_DEFAULTS = {"replay": (0.0, 12, 2048), "epsilon": (0.1, 0, 1), "thompson": (0.0, 0, MAX_HISTORY)}
-POLICIES = tuple(_DEFAULTS)
 _NO_CLAMP = (1 << 31) - 1
-
-
-@dataclass(frozen=True)
-class _Settings:
-    n_arms: int
-    policy: str
-    epsilon: float
-    replays: int
-    history: int
-    refit: str
-    epochs: int
-    n_clauses: int
-    T: int
-    s: float
-    state_bits: int
-    boost_true_positive: bool
-    random_state: int
+_USUAL_CLAUSES, _USUAL_S = UsualCount(200), UsualNumber(2.0)
+_FIXED_SETTINGS = frozenset(field.name for field in dataclasses.fields(Settings)) - {"epsilon"}
 
 
 class TsetlinBandit:
-    """Chooses an arm for a context of bits, and learns from rewards that may come late, out of order or never.
+    """Chooses an arm for a context, and learns from rewards that may come late, out of order or never.
 
     Parameters
     ----------
-    n_arms : int
-    policy : "replay", "epsilon" or "thompson"
+    n_arms : int or list
+        The number of arms, which are then numbered from 0, or their names.
+    policy : "adaptive", "replay", "epsilon" or "thompson"
         All pick the arm with the largest vote, at random among equals. "epsilon" trains once on each reward.
-        "replay" then trains on `replays` entries drawn from that arm's history. "thompson" trains every arm on a
-        bootstrap of its history before each choice, and clamps votes to T, as p-hat = (T + vote) / 2T does.
+        "replay" then trains on `replays` entries drawn from that arm's history. "adaptive" is the one to use: it
+        replays too, but also copes with rewards that are noisy or rare, and starts again when they drop.
+        "thompson" trains every arm on a bootstrap of its history before each choice, and clamps votes to T, as
+        p-hat = (T + vote) / 2T does.
     epsilon : float or None
-        The chance of a uniform pick instead. None is 0.1 for "epsilon" and 0 for the others.
+        The chance of a uniform pick instead. None is 0.1 for "epsilon" and 0 for the others. It is the only parameter
+        that can be set later.
     replays, history : int or None
         How many entries are replayed after each reward, and how many an arm remembers. None is 12 and 2,048 for
-        "replay". "thompson" remembers 65,536.
+        "replay", and 16 and 8,192 for "adaptive". "thompson" remembers 65,536.
     refit : "warm" or "fresh"
         Whether "thompson" trains on from where it was, or from a blank machine.
     epochs : int
         The passes that "thompson" makes over each bootstrap.
     n_clauses, T, s, state_bits, boost_true_positive
-        Each arm's weighted machine, as in `TsetlinClassifier`.
+        Each arm's weighted machine, as in `TsetlinClassifier`. Unless you set them, "adaptive" has 300 clauses and
+        s = 5.
     n_features : int or None
         Bits in a context. None takes it from `booleanizer` or from the first context.
     booleanizer : Booleanizer or None
-        The fitted one that makes the contexts. It names the bits in rules and gives a core its input stage.
+        A fitted one. With it, a context may be a raw row. It names the bits in rules and gives a core its input stage.
     random_state : int
+    patience : int or None
+        "adaptive" starts again once rewards have fallen short by this many whole rewards. None is 16, and 0 is never.
+    reward_range : (float, float)
+        The lowest and the highest reward.
     """
 
     # These exist once the bandit has started.
@@ -80,7 +78,7 @@ class TsetlinBandit:
 
     def __init__(
         self,
-        n_arms: int,
+        n_arms: int | Iterable[Arm],
         policy: str = "replay",
         *,
         epsilon: float | None = None,
@@ -88,32 +86,37 @@ class TsetlinBandit:
         history: int | None = None,
         refit: str = "warm",
         epochs: int = 1,
-        n_clauses: int = 200,
+        n_clauses: int = _USUAL_CLAUSES,
         T: int = 400,
-        s: float = 2.0,
+        s: float = _USUAL_S,
         state_bits: int = 8,
         boost_true_positive: bool = True,
         n_features: int | None = None,
         booleanizer: Booleanizer | None = None,
         random_state: int = 0,
+        patience: int | None = None,
+        reward_range: tuple[float, float] = (0.0, 1.0),
     ) -> None:
-        usual = _DEFAULTS[one_of("policy", policy, POLICIES)]
-        if replays and policy != "replay":
-            raise InputError(f"replays belongs to the policy 'replay', not to {policy!r}")
-        shape = Config(1, 2, n_clauses, T, s, state_bits, True, boost_true_positive)
-        self._settings = _Settings(
-            whole("n_arms", n_arms, 2, MAX_CLASSES),
+        usual = DEFAULTS[one_of("policy", policy, POLICIES)]
+        self._arms = Arms(n_arms)
+        self._settings = Settings(
+            len(self._arms.names),
             policy,
-            real("epsilon", usual[0] if epsilon is None else epsilon, 0, 1),
-            whole("replays", usual[1] if replays is None else replays, 0, 255),
-            whole("history", usual[2] if history is None else history, 1, MAX_HISTORY),
-            one_of("refit", refit, ("warm", "fresh")),
-            whole("epochs", epochs, 1, 1000),
-            *(shape.n_clauses, shape.T, shape.s, shape.state_bits, shape.boost_true_positive),
-            whole("random_state", random_state, 0, MAX_SEED),
+            usual.epsilon if epsilon is None else epsilon,
+            usual.replays if replays is None else replays,
+            usual.history if history is None else history,
+            refit,
+            epochs,
+            usual.n_clauses if isinstance(n_clauses, UsualCount) else n_clauses,
+            T,
+            usual.s if isinstance(s, UsualNumber) else s,
+            state_bits,
+            boost_true_positive,
+            random_state,
+            usual.patience if patience is None else patience,
+            reward_range,
         )
-        self._exploration = round(self._settings.epsilon * (1 << 16))
-        self._clamp = shape.T if policy == "thompson" else _NO_CLAMP
+        self._trend = Trend().cells()
         self._started = False  # whether the width of a context is known, so that the machine exists
         self._booleanizer = None
         if booleanizer is not None:
@@ -129,52 +132,114 @@ class TsetlinBandit:
         return self._settings.n_arms
 
     @property
+    def arms(self) -> list[Arm]:
+        """The arms' names or numbers, in the order of `votes` and `probabilities`."""
+        return list(self._arms.names)
+
+    @property
     def booleanizer(self) -> Booleanizer | None:
         """The booleanizer that it was given, which is saved with it."""
         return self._booleanizer
 
-    def choose(self, bits: ArrayLike) -> int:
-        """The arm to play. It advances the random state."""
-        context = self._context(bits)
-        if self._settings.policy == "thompson":
-            self._check(context)
-            self._bootstrap()
-        arm = self._kernel.choose(context, self._exploration, self._clamp)
-        if arm < 0:
-            self._check(context)
-        return arm
+    @property
+    def epsilon(self) -> float:
+        return self._settings.epsilon
 
-    def update(self, bits: ArrayLike, arm: int, reward: float) -> None:
-        """Learn that `arm` earned `reward`, from 0 to 1, in this context. A fraction is a chance of a reward."""
-        settings = self._settings
-        if type(arm) is not int or not 0 <= arm < settings.n_arms:
-            arm = whole("arm", arm, 0, settings.n_arms - 1)
-        if type(reward) is not float or not 0 <= reward <= 1:
-            reward = real("reward", reward.item() if isinstance(reward, np.bool_) else reward, 0, 1)
-        context = self._context(bits)
-        if not self._kernel.record(context, arm, round(reward * FULL_REWARD)):
-            self._check(context)
-        if settings.policy != "thompson":
-            self._kernel.learn(arm, True, settings.replays)
+    @epsilon.setter
+    def epsilon(self, value: float) -> None:
+        self._settings = dataclasses.replace(self._settings, epsilon=value)
 
-    def votes(self, bits: ArrayLike) -> NDArray[np.int32]:
+    @property
+    def reward_range(self) -> tuple[float, float]:
+        return self._settings.reward_range
+
+    @property
+    def restarts(self) -> int:
+        """How often "adaptive" has seen its rewards drop, and has started again."""
+        return Trend.of(self._trend).restarts
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _FIXED_SETTINGS:
+            raise AttributeError(f"a bandit's {name} is fixed when it is made; only epsilon can be set later")
+        super().__setattr__(name, value)
+
+    @overload
+    def choose(
+        self, bits: Context, available: Iterable[Arm] | None = None, *, return_probability: Literal[False] = False
+    ) -> Arm: ...
+    @overload
+    def choose(
+        self, bits: Context, available: Iterable[Arm] | None = None, *, return_probability: Literal[True]
+    ) -> tuple[Arm, float]: ...
+    def choose(
+        self, bits: Context, available: Iterable[Arm] | None = None, *, return_probability: bool = False
+    ) -> Arm | tuple[Arm, float]:
+        """The arm to play, among those `available`; and if asked, the chance that this arm had, for a log.
+
+        With a booleanizer, `bits` may also be a raw row. Choosing advances the random state.
+        """
+        mask = None if available is None else self._arms.mask(available)
+        context = self._context(bits)
+        if not return_probability:
+            return self._arms.names[self._choose(context, mask)]
+        chances, position = self._probabilities(context, mask), self._choose(context, mask)
+        return self._arms.names[position], float(chances[position])
+
+    def choose_many(
+        self, contexts: TableLike, available: Iterable[Arm] | None = None, *, return_probability: bool = False
+    ) -> list[Arm] | tuple[list[Arm], NDArray[np.float64]]:
+        """What `choose` gives for each row in turn."""
+        offered, rows = None if available is None else self._arms.mask(available), self._contexts(contexts)
+        chances = [self._probabilities(row, offered) for row in rows if return_probability]
+        positions = [self._choose(row, offered) for row in rows]
+        arms = [self._arms.names[position] for position in positions]
+        return (arms, np.array(chances)[range(len(rows)), positions]) if return_probability else arms
+
+    def update(self, bits: Context, arm: Arm, reward: float) -> None:
+        """Learn that `arm` earned `reward` in this context. A late reward for a retired arm is ignored.
+
+        A reward between the ends of `reward_range` counts as a chance of the highest.
+        """
+        position, units = self._arms.position(arm), reward_units(reward, self._settings.reward_range)
+        self._update(self._context(bits), position, units, self._settings.patience)
+
+    def update_many(self, contexts: TableLike, arms: Iterable[Arm], rewards: ArrayLike) -> None:
+        """`update` for each row in turn. If any is at fault, none is learnt."""
+        self._update_many(contexts, arms, rewards, self._settings.patience)
+
+    def warm_start(self, log: Log) -> None:
+        """Learn from another policy's rounds, in their order. A drop in that policy's rewards causes no restart."""
+        self._update_many(log.contexts, arms_as(log, self._arms.names + self._arms.retired), log.rewards, patience=0)
+        self._trend[:] = Trend.of(self._trend)._replace(rewards=0)  # so that the rate soon becomes this policy's own
+
+    def votes(self, bits: Context) -> NDArray[np.int32]:
         """Each arm's vote, with empty clauses firing. It leaves the random state alone."""
         context = self._context(bits)
         self._check(context)
         return native.Scorer(self._machine.voter()).sums(context[None], empty_fires=True)[0]
 
-    def probabilities(self, bits: ArrayLike) -> NDArray[np.float64]:
-        """The chance that `choose` would now pick each arm, for logging. It leaves the random state alone."""
-        if self._settings.policy == "thompson":
-            raise InputError("Thompson sampling refits before each choice, so it defines no action probabilities")
-        votes, epsilon = self.votes(bits), self._exploration / (1 << 16)
-        best = votes == votes.max()
-        return epsilon / self.n_arms + (1 - epsilon) * best / best.sum()
+    def probabilities(self, bits: Context, available: Iterable[Arm] | None = None) -> NDArray[np.float64]:
+        """The chance that `choose` would now pick each arm. It leaves the random state alone."""
+        return self._probabilities(self._context(bits), None if available is None else self._arms.mask(available))
+
+    def add_arm(self, arm: Arm | None = None) -> Arm:
+        """Add a blank arm after the others, and give its name. Among numbered arms, the default is the next number."""
+        if arm is None and isinstance(self._arms.names[0], int):
+            arm = max(map(int, self._arms.names + self._arms.retired)) + 1
+        self._rearrange(self._arms.added(arm), range(self.n_arms))  # type: ignore[arg-type]
+        return self._arms.names[-1]
+
+    def retire_arm(self, arm: Arm) -> None:
+        """Remove an arm and all that it has learnt. The others keep their names or numbers."""
+        arms = self._arms.without(arm)
+        self._rearrange(arms, [position for position in range(self.n_arms) if position != self._arms.position(arm)])
 
     def save(self, path: StrPath) -> None:
         """Write everything, so that `tmhw.load` resumes exactly."""
-        metadata: JsonObject = {"settings": dataclasses.asdict(self._settings)}
+        metadata: JsonObject = {"settings": self._settings.to_json()} | self._arms.to_json()
         metadata["booleanizer"] = self._booleanizer and booleanizer_to_json(self._booleanizer)
+        if self._settings.adapts:
+            metadata["trend"] = Trend.of(self._trend)._asdict()
         arrays: modelfile.Arrays = {}
         if self._started:
             machine, arrays = modelfile.store_model(self._machine)
@@ -186,39 +251,94 @@ class TsetlinBandit:
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
+        # An unpickled array may be a read-only memory map, and a shallow copy must not share what it learns.
+        self._trend = np.array(self._trend)
         if self._started:
-            self._history = copy.deepcopy(self._history)  # it may be a read-only memory map
+            self._machine, self._history = self._machine.copy(), copy.deepcopy(self._history)
             self._attach()
 
     def _start(self, n_features: int) -> None:
-        s = self._settings
-        config = Config(
-            n_features, s.n_arms, s.n_clauses, s.T, s.s, s.state_bits, True, s.boost_true_positive, bank_per_class=True
-        )
-        self._history = History(s.n_arms, s.history, config.n_features)
-        self._machine = Machine(config, s.random_state)
+        config = self._settings.config(n_features)
+        self._history = History(self.n_arms, self._settings.history, config.n_features)
+        self._machine = Machine(config, self._settings.random_state)
         self._attach()
 
     def _attach(self) -> None:
-        history = self._history
-        self._kernel = native.Trainer(self._machine).bandit_kernel(history.contexts, history.rewards, history.seen)
+        rings = self._history.contexts, self._history.rewards, self._history.seen
+        trend = self._trend if self._settings.adapts else None
+        self._kernel = native.Trainer(self._machine).bandit_kernel(*rings, trend)
         self._started = True
 
-    def _context(self, bits: ArrayLike) -> native.Bits:
+    def _rearrange(self, arms: Arms, kept: Sequence[int]) -> None:
+        """Take on these arms. The first of them are today's at the positions `kept`, and any others are blank."""
+        settings = dataclasses.replace(self._settings, n_arms=len(arms.names))
+        if self._started:
+            machine = self._machine.with_banks(kept, settings.n_arms)
+            self._machine, self._history = machine, self._history.with_arms(kept, settings.n_arms)
+            self._attach()
+        self._arms, self._settings = arms, settings
+
+    def _choose(self, context: native.Bits, available: native.Bits | None) -> int:
+        settings, clamp = self._settings, _NO_CLAMP
+        if settings.policy == "thompson":
+            self._check(context)
+            self._bootstrap()
+            clamp = settings.T
+        position = self._kernel.choose(context, settings.exploration, clamp, available)
+        if position < 0:
+            self._check(context)
+        return position
+
+    def _probabilities(self, context: native.Bits, available: native.Bits | None) -> NDArray[np.float64]:
+        if self._settings.policy == "thompson":
+            raise InputError("Thompson sampling refits before each choice, so it defines no action probabilities")
+        scores = np.empty(self.n_arms, np.int64)
+        if not self._kernel.scores(context, scores):
+            self._check(context)
+        offered = np.ones(self.n_arms, bool) if available is None else available.view(bool)
+        best, epsilon = offered & (scores == scores[offered].max()), self._settings.exploration / (1 << 16)
+        return epsilon * offered / offered.sum() + (1 - epsilon) * best / best.sum()
+
+    def _update(self, context: native.Bits, position: int | None, reward: int, patience: int) -> None:
+        settings, kernel = self._settings, self._kernel
+        if not kernel.takes(context):
+            self._check(context)
+        if position is None:
+            return
+        if settings.adapts and kernel.observe(reward, patience * FULL_REWARD):
+            self._machine.forget()
+            self._history.seen[:] = 0
+            self._trend[:] = Trend(restarts=(self.restarts + 1) % (1 << 32))
+            return
+        kernel.record(context, position, reward)
+        if settings.policy != "thompson":
+            kernel.learn(position, True, settings.replays)
+
+    def _update_many(self, contexts: TableLike, arms: Iterable[Arm], rewards: ArrayLike, patience: int) -> None:
+        positions = [self._arms.position(arm) for arm in arms]
+        units = [reward_units(reward, self.reward_range) for reward in np.ravel(rewards).tolist()]
+        rows = self._contexts(contexts)
+        if not len(rows) == len(positions) == len(units):
+            raise InputError(f"there are {len(rows):,} contexts, {len(positions):,} arms and {len(units):,} rewards")
+        for context, position, reward in zip(rows, positions, units, strict=True):
+            self._update(context, position, reward, patience)
+
+    def _context(self, bits: Context) -> native.Bits:
         """A vector of bytes. The kernels check its length and values as they read it."""
-        if type(bits) is np.ndarray and bits.dtype.char == "B" and bits.strides == (1,) and self._started:
-            return bits
-        values = np.asarray(bits)
-        if values.ndim == 2 and len(values) == 1:
-            values = values[0]
-        if values.ndim != 1 or not len(values) or values.dtype.kind not in "biuf":
-            raise InputError(
-                f"a context must be one row of bits, as a Booleanizer makes them; got {values.dtype} {np.shape(bits)}"
-            )
-        context = Encoding.check_bits(values[None])[0]
+        if type(bits) is np.ndarray and self._started and bits.shape == (self._history.n_features,):
+            if bits.dtype.char == "B" and bits.strides == (1,):
+                return bits
+            if bits.dtype.kind in "biuf" and all_bits(bits):
+                return bits.astype(np.uint8)
+        context = bits_of_one(bits, self._booleanizer)
         if not self._started:
             self._start(len(context))
         return context
+
+    def _contexts(self, contexts: TableLike) -> native.Bits:
+        rows = bits_of_many(contexts, self._booleanizer)
+        self._check(self._context(rows[0]))
+        return rows
 
     def _check(self, context: native.Bits) -> None:
         if len(context) != self._machine.config.n_features:
@@ -242,6 +362,10 @@ def read_bandit(reader: modelfile.Reader) -> TsetlinBandit:
     booleanizer = stored["booleanizer"] and booleanizer_from_json(stored["booleanizer"])
     n_features = stored.get("config", {}).get("n_features")
     bandit = TsetlinBandit(**stored["settings"], booleanizer=booleanizer, n_features=n_features)
+    bandit._arms = Arms(stored.get("arms", bandit.n_arms), stored.get("retired_arms", ()))
+    if len(bandit.arms) != bandit.n_arms:
+        raise InputError("the names of its arms do not fit its settings")
+    bandit._trend[:] = Trend(**stored.get("trend", {})).checked()
     if bandit._started:
         machine = modelfile.read_machine(reader)
         # A bandit whose s was changed in a core keeps the width of its draws.
@@ -261,12 +385,11 @@ def _view(bandit: TsetlinBandit) -> TrainedBandit:
     return TrainedBandit(
         machine,
         encoding_of(booleanizer) if booleanizer else Encoding.of_bits(machine.config.n_features),
-        np.arange(bandit.n_arms),
+        bandit._arms.labels(),
         ignore_unseen=booleanizer is not None and booleanizer.unseen == "ignore",
         history=bandit._history,
-        policy=bandit._settings.policy,
-        exploration=bandit._exploration,
-        replays=bandit._settings.replays,
+        trend=bandit._trend,
+        settings=bandit._settings,
     )
 
 
@@ -281,16 +404,18 @@ def _holding(bandit: TsetlinBandit, trained: TrainedModel) -> TsetlinBandit:
         result._settings = dataclasses.replace(bandit._settings, T=trained.machine.config.T, s=trained.machine.config.s)
     if trained.history is not own.history:
         result._history = trained.history
+    if trained.trend is not own.trend:
+        result._trend = trained.trend
     result._attach()
     return result
 
 
 def _fixed_parts(bandit: TrainedBandit) -> tuple[object, ...]:
     """What a bandit's constructor settles for good. A core can change T and s."""
-    play = bandit.policy, bandit.exploration, bandit.replays
+    play = dataclasses.replace(bandit.settings, T=1, s=1, random_state=0)
     return dataclasses.replace(bandit.machine.config, T=1, s=1), bandit.encoding, bandit.history.contexts.shape, play
 
 
 @training_copy.register
 def _ready_to_train(bandit: TsetlinBandit) -> TsetlinBandit:
-    return copy.deepcopy(bandit)  # its settings cannot change, so there is nothing to take up
+    return copy.deepcopy(bandit)  # a new epsilon acts at once, so there is nothing to take up

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,10 @@ from scipy.sparse.linalg import svds
 from sklearn.preprocessing import scale
 
 from tmhw._util.checks import one_of, real
+from tmhw.bandit.log import chances_in, doubt_of_equal_chances, read_log
 from tmhw.data.booleanizer import PIXEL_THRESHOLD, Booleanizer, encoding_of
 from tmhw.data.columns import Columns, as_numbers
-from tmhw.data.read import dataset
+from tmhw.data.read import dataset, logs
 from tmhw.errors import InputError
 
 RANK = ITEMS = 10
@@ -24,13 +26,23 @@ RANK = ITEMS = 10
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Playing arm `best[row]` earns 1 on that row, and any other 0."""
+    """Rows that are drawn with replacement. On each, arm `best[row]` pays, and the others do not, or less often."""
 
     name: str
     X: Columns
     best: NDArray[np.intp]
     arms: list[str]
     images: bool = False
+    #: For each row and arm, whether it is as good as the best one. None if no row has a tie.
+    tied: NDArray[np.bool_] | None = None
+    #: The chance that the best arm pays, and that any other does.
+    pays: tuple[float, float] = (1.0, 0.0)
+    #: After so many rounds, each arm takes the part of the one before it.
+    drift: int | None = None
+
+    @property
+    def is_clean(self) -> bool:
+        return self.pays == (1, 0)
 
     def booleanizer(self, **settings: Any) -> Booleanizer:
         """Fitted on every row's context, which shows no reward."""
@@ -50,6 +62,15 @@ class Task:
             elif column.thresholds:
                 parts.append(np.nan_to_num(scale(as_numbers(values, column.name)))[:, None])
         return np.hstack([*parts, np.zeros((len(rows), 0 if parts else 1))])
+
+
+@dataclass(frozen=True, eq=False)
+class ReplayTask(Task):
+    """A log, replayed as by Li and others. `best` is the logged arm, and only a round that picks it counts."""
+
+    rewards: NDArray[np.float64] = field(kw_only=True)
+    #: The chance of using each row, which evens out the chances that the arms had.
+    acceptance: NDArray[np.float64] = field(kw_only=True)
 
 
 def of_labels(name: str, X: Columns, labels: NDArray[Any], images: bool = False) -> Task:
@@ -74,8 +95,15 @@ def noisy_xor(noise: float = 0.4, rows: int = 5000, seed: int = 0) -> Task:
     return of_labels("noisy_xor" if noise else "clean_xor", Columns(X.T), X[:, 0] ^ X[:, 1] ^ flipped)
 
 
+def clicks(xor: bool, pays: tuple[float, float] = (0.06, 0.03)) -> Task:
+    """Five arms and eight random bits. The best arm is x0 + 2 x1, or with `xor`, (x0 ^ x2) + 2 (x1 ^ x3)."""
+    x = np.arange(256) >> np.arange(8)[:, None] & 1
+    best = (x[0] ^ x[2]) + 2 * (x[1] ^ x[3]) if xor else x[0] + 2 * x[1]
+    return Task("xor_clicks" if xor else "linear_clicks", Columns(x), best, list("01234"), pays=pays)
+
+
 def recommender(name: str, users: NDArray[Any], items: NDArray[Any], ratings: NDArray[Any], context: str) -> Task:
-    """The paper's scenario 2: the ten most rated items are the arms, and a user's best is their top one.
+    """The paper's scenario 2: the ten most rated items are the arms, and any with a user's top rating pays.
 
     With `context` "arms", as in the paper, contexts are a rank-10 SVD of those same ratings, and so give the reward
     away. With "others" they are an SVD of the ratings of all other items.
@@ -88,7 +116,7 @@ def recommender(name: str, users: NDArray[Any], items: NDArray[Any], ratings: ND
     arms, others = np.sort(order[:ITEMS]), order[ITEMS:]
     matrix = matrix[(matrix[:, arms] > 0).getnnz(axis=1) > 0]
     if len(arms) < 2 or matrix.shape[0] < 2:
-        raise InputError(f"{name} needs at least two items, and two users with a positive rating or a click")
+        raise InputError(f"{name} needs at least two items, and two users with a positive rating")
     rewards = matrix[:, arms].toarray()
     if one_of("context", context, ("arms", "others")) == "arms":
         left, values, _ = np.linalg.svd(rewards, full_matrices=False)
@@ -96,20 +124,28 @@ def recommender(name: str, users: NDArray[Any], items: NDArray[Any], ratings: ND
         raise InputError(f"{name} has too few users or other items for contexts of rank {RANK} from those alone")
     else:
         left, values, _ = svds(matrix[:, others], RANK, random_state=0)
-    # Ten items have rank 10 at most, so the ratings equal their reconstruction. Rounding removes the SVD's noise.
-    return Task(name, Columns((left * values).round(9).T), rewards.argmax(axis=1), [str(n) for n in names[arms]])
+    # Ten items have rank 10 at most, so the ratings equal their reconstruction. Rounding removes the SVD's noise,
+    # and adding 0 turns -0 into 0.
+    contexts, tied = Columns((left * values).round(9).T + 0.0), rewards == rewards.max(axis=1, keepdims=True)
+    return Task(name, contexts, rewards.argmax(axis=1), [str(n) for n in names[arms]], tied=tied)
 
 
 def ratings_log(path: Path, options: dataset.ReadOptions, context: str = "arms") -> Task:
     """User, item and rating in the first three columns, as in MovieLens 100K's u.data."""
-    users, items, ratings = dataset.log_columns(path, options, ["0", "1"], "2")
+    users, items, ratings = logs.ratings(path, options)
     return recommender(path.name.partition(".")[0], users, items, ratings, context)
 
 
-def click_log(path: Path, options: dataset.ReadOptions, context: str = "arms") -> Task:
-    """A row a visitor, with columns Recommendation and Reward, as in the Simulated Article data."""
-    items, clicks = dataset.log_columns(path, options, ["Recommendation"], "Reward")
-    return recommender(path.name.partition(".")[0], np.arange(len(items)), items, clicks, context)
+def click_log(path: Path, options: dataset.ReadOptions, roles: logs.Roles) -> ReplayTask:
+    """A log with a row for each round, such as the Simulated Article data."""
+    log = read_log(path, options, roles)
+    if not ((log.rewards >= 0) & (log.rewards <= 1)).all():
+        raise InputError(f"{path} has rewards from {log.rewards.min():g} to {log.rewards.max():g}; a task needs 0 to 1")
+    if doubt := doubt_of_equal_chances(log):
+        warnings.warn(f"replaying {path} may mislead: {doubt}", stacklevel=2)
+    task = of_labels(path.name.partition(".")[0], log.contexts, np.array(log.arms, object))
+    acceptance = chances_in(log).min() / chances_in(log)
+    return ReplayTask(task.name, task.X, task.best, task.arms, rewards=log.rewards, acceptance=acceptance)
 
 
 def complete_rows(task: Task) -> Task:

@@ -2,45 +2,62 @@
 
 from __future__ import annotations
 
+import dataclasses
+import math
 from argparse import Namespace
 
 from tmhw._util.checks import real, whole
 from tmhw._util.files import csv_text, replacing, write_text
 from tmhw.bandit import experiment, tasks
 from tmhw.bandit.experiment import Entrant
-from tmhw.bandit.policy import POLICIES
-from tmhw.cli import inputs
+from tmhw.bandit.settings import POLICIES
+from tmhw.cli import bandit_logs, inputs
 from tmhw.cli.models import dnf_outcome
 from tmhw.cli.output import Outcome, cell, table
 from tmhw.errors import InputError, require
 from tmhw.logic.rules import simplified_dnf
 from tmhw.model.config import MAX_SEED
 
+_MADE_UP = ("noisy-xor", "linear-clicks", "xor-clicks")
 
-def _task(args: Namespace) -> tasks.Task:
-    if (args.task == "noisy-xor") != (args.data is None):
-        raise InputError("give a DATA file, or --task noisy-xor, but not both")
+
+def _plain_task(args: Namespace) -> tasks.Task:
+    if (args.task in _MADE_UP) != (args.data is None):
+        raise InputError(f"give a DATA file, or --task {' or '.join(_MADE_UP)}, but not both")
     if args.task == "noisy-xor":
         return tasks.noisy_xor(args.noise)
-    if args.task == "table":
-        return tasks.table(args.data, inputs.reading(args))
-    return (tasks.ratings_log if args.task == "ratings" else tasks.click_log)(
-        args.data, inputs.reading(args), args.context
-    )
+    if args.task in _MADE_UP:
+        return tasks.clicks(xor=args.task == "xor-clicks")
+    if args.task == "clicks":
+        return tasks.click_log(args.data, inputs.reading(args), bandit_logs.roles(args))
+    if args.task == "ratings":
+        return tasks.ratings_log(args.data, inputs.reading(args), args.context)
+    return tasks.table(args.data, inputs.reading(args))
+
+
+def _task(args: Namespace) -> tasks.Task:
+    if args.task == "clicks" and (args.pays or args.drift is not None):
+        raise InputError("--pays and --drift cannot change a log; --task linear-clicks takes them")
+    task = _plain_task(args)
+    if args.pays:
+        pays = tuple(real("each chance in --pays", chance, 0, 1) for chance in args.pays)
+        if len(pays) != 2 or pays[0] <= pays[1]:
+            raise InputError("--pays needs the best arm's chance and then a lower one, as in 0.06,0.03")
+        task = dataclasses.replace(task, pays=(pays[0], pays[1]))
+    if args.drift is not None:
+        task = dataclasses.replace(task, drift=whole("--drift", args.drift, 1, max(1, args.rounds - 1)))
+    return task
 
 
 def _entrants(args: Namespace) -> list[Entrant]:
     entrants = []
-    for policy in dict.fromkeys(args.policy):
+    for policy in dict.fromkeys(args.policy or ["replay", "linucb"]):
         if policy not in POLICIES:
-            alpha = (
-                {"alpha": real("--alpha", args.alpha, 0, 1e6)} if policy == "linucb" and args.alpha is not None else {}
-            )
-            entrants.append(Entrant(policy, policy, alpha))
+            limits = {"linucb": {"alpha": 1e6}, "discounted": {"alpha": 1e6, "discount": 1}}.get(policy, {})
+            given = inputs.given(args, *limits).items()
+            entrants.append(Entrant(policy, policy, {name: real(f"--{name}", x, 0, limits[name]) for name, x in given}))
             continue
-        settings = inputs.given(
-            args, *inputs.MACHINE, "epsilon", "history", "refit", *["replays"] * (policy == "replay")
-        )
+        settings = inputs.bandit_settings(args, policy)
         for bits in args.n_bits or [None]:
             name = f"{policy}, {bits} bits" if len(args.n_bits or ()) > 1 else policy
             booleanizer = inputs.given(args, "strategy") | ({} if bits is None else {"n_bits": bits})
@@ -49,9 +66,11 @@ def _entrants(args: Namespace) -> list[Entrant]:
 
 
 def bandit(args: Namespace) -> Outcome:
+    if args.warm_start or args.evaluate:
+        return bandit_logs.from_log(args)
     if args.output:
         require("analysis", "matplotlib")
-    if (args.save or args.rules) and not set(args.policy) & set(POLICIES):
+    if (args.save or args.rules) and args.policy and not set(args.policy) & set(POLICIES):
         raise InputError(f"--save and --rules need one of the policies {', '.join(POLICIES)}")
     if args.save:
         inputs.check_output(args.save, args.data)
@@ -60,13 +79,13 @@ def bandit(args: Namespace) -> Outcome:
     results = experiment.compare(task, _entrants(args), args.rounds, seeds, args.jobs, args.scheduler)
     rows = [result.row() for result in results]
     report, text = {"arms": task.arms, "results": rows}, table(rows)
-    text += "\nRegret is mean wrong picks, and error its standard error. The arms, from 0: " + ", ".join(
-        map(cell, task.arms)
-    )
+    meaning = "the reward missed in the rounds that match the log" if args.task == "clicks" else "mean wrong picks"
+    text += f"\nRegret is {meaning}, and error its standard error. The arms, from 0: {', '.join(map(cell, task.arms))}"
     last = next((result.last for result in results if result.last), None)
     if args.output:
         write_text(args.output / "regret.csv", csv_text([list(rows[0]), *(list(row.values()) for row in rows)]))
-        curves = zip(range(1, args.rounds + 1), *(part.tolist() for r in results for part in r.curve()), strict=True)
+        parts = [[None if math.isnan(x) else x for x in part.tolist()] for r in results for part in r.curve()]
+        curves = zip(range(1, len(parts[0]) + 1), *parts, strict=True)
         names = ["round", *(f"{result.name} {part}" for result in results for part in ("mean", "error"))]
         write_text(args.output / "curves.csv", csv_text([names, *curves]))
         with replacing(args.output / "regret.png") as file:

@@ -71,6 +71,12 @@ def classifier(args: Namespace, images: bool) -> TsetlinClassifier:
     return TsetlinClassifier(**machine, booleanizer=Booleanizer(**settings), random_state=args.seed)
 
 
+def bandit_settings(args: Namespace, policy: str) -> dict[str, Any]:
+    """The flags that were given and that belong to this policy."""
+    own = {"replay": ["replays"], "adaptive": ["replays", "patience"]}.get(policy, [])
+    return given(args, *MACHINE, "epsilon", "history", "refit", *own)
+
+
 @overload
 def model(path: Path, args: Namespace) -> TsetlinClassifier: ...
 @overload

@@ -271,13 +271,21 @@ def _hardware_commands(command: Callable[..., Parser]) -> None:
 
 
 def _research_commands(command: Callable[..., Parser]) -> None:
-    parser = command("bandit", "bandits", "compare bandit policies over independent seeded runs")
+    parser = command("bandit", "bandits", "compare bandit policies over seeded runs, or learn from a log")
     parser.add_argument("data", type=Path, metavar="DATA", nargs="?")
-    parser.add_argument("--task", choices=["table", "ratings", "clicks", "noisy-xor"], default="table")
+    tasks = ["table", "ratings", "clicks", "noisy-xor", "linear-clicks", "xor-clicks"]
+    parser.add_argument("--task", choices=tasks, default="table")
+    pays = "the chances that the best arm and any other pay (default: 0.06,0.03 for made-up clicks, or else 1,0)"
+    parser.add_argument("--pays", type=_list_of(float), metavar="X,Y", help=pays)
+    parser.add_argument("--drift", type=int, metavar="N", help="rotate the arms after so many rounds")
     parser.add_argument("--noise", type=float, default=0.4, metavar="X", help="noisy-xor: the share of flipped labels")
-    parser.add_argument("--context", choices=["arms", "others"], default="arms", help="which items the SVD sees")
-    policies = "of replay, epsilon, thompson, linucb, tree, logistic, network (default: replay,linucb)"
-    parser.add_argument("--policy", type=_list_of(str), default=["replay", "linucb"], metavar="NAME,...", help=policies)
+    parser.add_argument(
+        "--context", choices=["arms", "others"], default="arms", help="ratings: which items the SVD sees"
+    )
+    policies = (
+        "of adaptive, replay, epsilon, thompson, linucb, discounted, tree, logistic, network (default: replay,linucb)"
+    )
+    parser.add_argument("--policy", type=_list_of(str), metavar="NAME,...", help=policies)
     parser.add_argument("--rounds", type=int, default=1000, metavar="N", help="of each run (default: 1000)")
     parser.add_argument("--runs", type=int, default=10, metavar="N", help="each with a fresh learner (default: 10)")
     parser.add_argument("--rules", action="store_true", help="print each arm's rules for reward, from the last run")
@@ -289,10 +297,19 @@ def _research_commands(command: Callable[..., Parser]) -> None:
         "--bits", dest="n_bits", type=_list_of(int), metavar="N,...", help="thresholds a column; a list is the ablation"
     )
     add("--epsilon", type=float, metavar="X", help="the chance of exploring")
-    add("--replays", type=int, metavar="N", help="replay: steps from history after each reward")
+    add("--replays", type=int, metavar="N", help="replay and adaptive: steps from history after each reward")
+    add("--patience", type=int, metavar="N", help="adaptive: restart once this many rewards short (default: 16)")
     add("--history", type=int, metavar="N", help="entries that an arm remembers")
     add("--refit", choices=["warm", "fresh"], help="thompson (default: warm)")
     parser.add_argument("--alpha", type=float, metavar="X", help="LinUCB's (default: 0.1)")
+    parser.add_argument("--discount", type=float, metavar="X", help="discounted LinUCB's (default: 0.998)")
+    add = parser.add_argument_group("DATA as a log of contexts, arms, rewards and probabilities").add_argument
+    add("--warm-start", action="store_true", help="make a bandit of the log, by default an adaptive one, and --save it")
+    add("--evaluate", type=Path, metavar="MODEL", help="estimate what this bandit would have earned")
+    add("--arm-column", metavar="COLUMN", help="default: arm, action or recommendation")
+    add("--reward-column", metavar="COLUMN", help="default: reward or click")
+    add("--probability-column", metavar="COLUMN", help="default: probability or propensity; without one, equal chances")
+    add("--reward-range", type=_list_of(float), metavar="LOW,HIGH", help="for --warm-start (default: 0,1)")
     _reading(parser, training=True)
 
     parser = command("markov", "analysis", "exact analysis of learning, and the audit of the engine and the Verilog")

@@ -1,7 +1,18 @@
-# A bandit's rounds. Each arm is a bank. docs/bandits.md gives the order of the draws from the shared stream.
+# A bandit's rounds. Each arm is a bank. tmhw/bandit/spec.py states them plainly.
 
 cdef enum:
     OPEN_RUNS = 8  # arm number n uses run n % OPEN_RUNS
+
+cdef enum:
+    # As in tmhw/model/trend.py.
+    FULL_REWARD = 1 << 15
+    RATE_EXTRA_BITS = 16
+    MAX_COUNT = 0xFFFF
+    MARGIN_PER_MISS = 8
+    MAX_MARGIN = 32767
+
+cdef struct Trend:
+    int64_t rate, rewards, misses, shortfall, restarts
 
 cdef struct OpenRun:
     # Opening an arm's streams takes as long as several steps, so they stay open from one round to the next.
@@ -9,6 +20,13 @@ cdef struct OpenRun:
     uint32_t states[MAX_STREAMS]  # the streams' states as last stored; the run is stale if the machine's differ
     Py_ssize_t arm  # whose streams these are
     bint is_open  # false until the run is first used
+
+
+cdef inline int bit_length(int64_t number) noexcept nogil:
+    cdef int length = 0
+    while number >> length:
+        length += 1
+    return length
 
 
 @cython.final
@@ -23,9 +41,11 @@ cdef class BanditKernel:
     cdef int64_t[::1] seen  # (arms,): entries ever appended; entry i sits at i % capacity
     cdef uint8_t[::1] memory  # owns what `runs` points into
     cdef OpenRun* runs
+    cdef int64_t[::1] trend_cells  # owns what `trend` points to
+    cdef Trend* trend  # NULL unless the policy is adaptive
 
     def __init__(
-        self, TrainingKernel trainer not None, SingleKernel scorer not None, active, contexts, rewards, seen
+        self, TrainingKernel trainer not None, SingleKernel scorer not None, active, contexts, rewards, seen, trend
     ):
         cdef Py_ssize_t arms = trainer.weights.shape[0]
         self.trainer, self.scorer, self.active = trainer, scorer, active
@@ -41,34 +61,83 @@ cdef class BanditKernel:
         require_size("the number of bytes in a packed context", self.contexts.shape[2], trainer.included.shape[2])
         self.memory = np.zeros(OPEN_RUNS * sizeof(OpenRun) + SLOT_BYTES, np.uint8)
         self.runs = <OpenRun*>aligned(&self.memory[0])
+        if trend is not None:
+            self.trend_cells = trend
+            require_size("the size of a trend", 8 * self.trend_cells.shape[0], sizeof(Trend))
+            self.trend = <Trend*>&self.trend_cells[0]
 
-    def choose(self, const uint8_t[::1] bits, Py_ssize_t exploration, int32_t clamp):
+    cdef inline int64_t margin(self) noexcept:
+        """The margin in force under the adaptive policy."""
+        return max(1, min(<int64_t>MAX_MARGIN, self.trainer.common.votes.high + MARGIN_PER_MISS * self.trend.misses))
+
+    cdef inline Py_ssize_t entries(self, Py_ssize_t arm) noexcept:
+        return max(0, min(self.seen[arm], self.rewards.shape[1]))
+
+    cdef bint score(self, const uint8_t[::1] bits, int32_t clamp, int64_t* scores) except -1:
+        cdef int32_t votes[MAX_BANKS]
+        cdef Py_ssize_t arm
+        if bits.shape[0] != self.scorer.features or not self.scorer.row(&bits[0], True, votes):
+            return False
+        for arm in range(self.seen.shape[0]):
+            scores[arm] = clamped(votes[arm], clamp)
+            if self.trend:
+                scores[arm] += self.margin() >> ((bit_length(self.entries(arm)) + 1) >> 1)
+        return True
+
+    cpdef bint takes(self, const uint8_t[::1] bits) noexcept:
+        """Whether `bits` is a context."""
+        return bits.shape[0] == self.scorer.features and holds_only_bits(&bits[0], self.scorer.features)
+
+    def scores(self, const uint8_t[::1] bits, int64_t[::1] out not None):
+        """Write each arm's vote, with its bonus if the policy is adaptive. Returns whether `bits` was a context."""
+        require_size("the number of scores", out.shape[0], self.seen.shape[0])
+        return self.score(bits, INT32_MAX, &out[0])
+
+    def choose(self, const uint8_t[::1] bits, Py_ssize_t exploration, int32_t clamp, const uint8_t[::1] available=None):
         """An arm, or -1 if `bits` is no context. Votes beyond plus or minus `clamp` count as equal.
 
-        With a chance of `exploration` in 65,536 the arm is drawn from all, and otherwise from those with the best vote.
+        It is drawn from the arms that are 1 in `available`, or from all: with a chance of `exploration` in 65,536 from
+        all of those, and otherwise from those with the best score.
         """
-        cdef int32_t votes[MAX_BANKS]
-        cdef Py_ssize_t arm, pick, tied = 0, arms = self.seen.shape[0]
-        cdef int32_t best = -clamp
-        if bits.shape[0] != self.scorer.features or not self.scorer.row(&bits[0], True, votes):
+        cdef int64_t scores[MAX_BANKS]
+        cdef int32_t candidates[MAX_BANKS]
+        cdef Py_ssize_t arm, pick, count = 0, arms = self.seen.shape[0]
+        cdef bint explores
+        require(available is None or available.shape[0] == arms, "availability must be given for each arm")
+        if not self.score(bits, clamp, scores):
             return -1
         pick = draw_shared(&self.trainer.shared)
-        if draw_shared(&self.trainer.shared) < exploration:
-            return scaled(pick, arms)
+        explores = draw_shared(&self.trainer.shared) < exploration
+        if self.trend:
+            draw_shared(&self.trainer.shared)  # a choice takes as many draws as a step
         for arm in range(arms):
-            votes[arm] = clamped(votes[arm], clamp)
-            best = max(best, votes[arm])
-        for arm in range(arms):
-            if votes[arm] == best:
-                votes[tied] = arm  # the numbers of the tied arms gather at the front
-                tied += 1
-        return votes[scaled(pick, tied)]
+            if available is not None and not available[arm]:
+                continue
+            if count and not explores and scores[arm] > scores[candidates[0]]:
+                count = 0
+            if not count or explores or scores[arm] == scores[candidates[0]]:
+                candidates[count] = arm
+                count += 1
+        require(count > 0, "no arm is available")
+        return candidates[scaled(pick, count)]
+
+    def observe(self, int64_t reward, int64_t patience):
+        """Take a reward into the trend, unless the bandit must start again. Returns whether it must."""
+        cdef Trend* trend = self.trend
+        require(trend != NULL, "only the adaptive policy has a trend")
+        cdef int64_t usual = trend.rate >> RATE_EXTRA_BITS
+        cdef int64_t shortfall = max(0, trend.shortfall + usual - (usual >> 2) - reward) if patience else 0
+        if shortfall > patience:
+            return True
+        trend.rate += ((reward << RATE_EXTRA_BITS) - trend.rate) >> (bit_length((trend.rewards & MAX_COUNT) | 4) - 1)
+        trend.rewards, trend.shortfall = min(<int64_t>MAX_COUNT, trend.rewards + 1), shortfall
+        return False
 
     def record(self, const uint8_t[::1] bits, Py_ssize_t arm, uint16_t reward):
         """Append to an arm's ring. Returns whether `bits` was a context; if it was not, nothing changes."""
         cdef Py_ssize_t place, features = self.scorer.features
         require(0 <= arm < self.seen.shape[0], "there is no such arm")
-        if bits.shape[0] != features or not holds_only_bits(&bits[0], features):
+        if not self.takes(bits):
             return False
         place = self.seen[arm] % self.rewards.shape[1]
         memset(&self.contexts[arm, place, 0], 0, self.contexts.shape[2])
@@ -85,17 +154,30 @@ cdef class BanditKernel:
         cdef SharedStream* shared = &self.trainer.shared
         cdef const uint32_t* states = &self.trainer.streams[arm, 0]
         cdef size_t size = self.trainer.streams.shape[1] * sizeof(uint32_t)
-        cdef Py_ssize_t i, age, place, capacity = self.rewards.shape[1], count = min(self.seen[arm], capacity)
+        cdef Py_ssize_t i, pick, age, place, capacity = self.rewards.shape[1], count = self.entries(arm)
         cdef bint rewarded
         # The GIL stays held: two threads in one run would lead its streams out of their buffers.
         if not kept.is_open or kept.arm != arm or memcmp(kept.states, states, size) != 0:
             self.trainer.begin(&kept.run, arm, &self.active[arm, 0])
         for i in range(-1 if newest_first else 0, draws):
-            age = scaled(draw_shared(shared), count)  # the newest entry takes this draw too, and ignores it
+            pick = draw_shared(shared)  # the newest entry takes this draw too, and ignores it
+            age = scaled(scaled(pick, pick) if self.trend else pick, count)
             place = (self.seen[arm] - 1 - (age if i >= 0 else 0)) % capacity
             rewarded = (draw_shared(shared) >> 1) < self.rewards[arm, place]
+            if self.trend and not self.prepare_step(&kept.run, rewarded, i < 0):
+                continue
             step(&kept.run, <const vec*>&self.contexts[arm, place, 0], rewarded)
         self.trainer.end(&kept.run, arm)
         self.trainer.count_change()
         memcpy(kept.states, states, size)
         kept.arm, kept.is_open = arm, True
+
+    cdef inline bint prepare_step(self, Run* run, bint rewarded, bint newest) noexcept:
+        """Whether the adaptive policy takes this step. If it does, give the run the margin in force."""
+        cdef int64_t keep = draw_shared(&self.trainer.shared), usual = self.trend.rate >> RATE_EXTRA_BITS
+        if not rewarded and scaled(keep, FULL_REWARD - usual) > usual:
+            return False
+        run.bank.votes.low, run.bank.votes.high = -self.margin(), self.margin()
+        if newest and not rewarded:
+            self.trend.misses = min(<int64_t>MAX_COUNT, self.trend.misses + 1)
+        return True

@@ -163,10 +163,16 @@ class Trainer:
         work = 2 * machine.include[0].size // VECTOR_BYTES + 64 + _window_work(machine.voter())
         self._steps_per_call = max(1, _WORK_PER_CALL // work)
 
-    def bandit_kernel(self, contexts: Bits, rewards: NDArray[np.uint16], seen: NDArray[np.int64]) -> BanditKernel:
-        """The kernel that plays a bandit's rounds on this machine and these rings."""
+    def bandit_kernel(
+        self,
+        contexts: Bits,
+        rewards: NDArray[np.uint16],
+        seen: NDArray[np.int64],
+        trend: NDArray[np.int64] | None = None,
+    ) -> BanditKernel:
+        """The kernel that plays a bandit's rounds on this machine and these rings. Given a trend, it is adaptive."""
         scorer = _kernels().SingleKernel(self.machine.voter())
-        return _kernels().BanditKernel(self._kernel, scorer, self._all_active, contexts, rewards, seen)
+        return _kernels().BanditKernel(self._kernel, scorer, self._all_active, contexts, rewards, seen, trend)
 
     def in_parts(
         self, samples: Bits, labels: NDArray[np.integer], parts: NDArray[np.int64], active: NDArray[np.bool_]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -95,6 +97,14 @@ class Machine:
         config = self.config
         clauses = config.n_features, self.include, self.weights
         return Voter(*clauses, config.sum_clamp, self.version, config.tolerance, config.window)
+
+    def with_banks(self, kept: Sequence[int], banks: int) -> Machine:
+        """A machine with so many banks, each with its own pool. The first are this one's `kept`, and the rest blank."""
+        result, old = Machine(dataclasses.replace(self.config, n_classes=banks), self.seed), list(kept)
+        for name in ("_include", "planes", "weights", "streams"):
+            getattr(result, name)[: len(old)] = getattr(self, name)[old]
+        result.shared_stream[:] = self.shared_stream
+        return result
 
     def copy(self) -> Machine:
         return copy.copy(self)  # __setstate__ copies the arrays

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -105,32 +104,23 @@ def for_training(path: Path, options: ReadOptions) -> Dataset:
         if source.y is None:
             raise InputError(f"{path} has no label file beside it, named as in train-labels-idx1-ubyte")
         return source
-    with _about(path):
-        label = len(source.columns) - 1 if options.label is None else _find(source, options.label, "--label")
-        ignored = {_find(source, key, "--ignore") for key in options.ignore}
+    with about(path):
+        label = source.width - 1 if options.label is None else source.find(options.label, "--label")
+        ignored = {source.find(key, "--ignore") for key in options.ignore}
         groups, all_lines = _group_columns(source, options, label), source.lines
-        features = [i for i in range(len(source.columns)) if i != label and i not in ignored and i not in groups]
+        features = [i for i in range(source.width) if i != label and i not in ignored and i not in groups]
         if not features:
             raise InputError(f"it has no column but the label (separator {source.separator!r}); is --sep needed?")
         source = labelled_rows(source, label, options)
-        forced = {_find(source, key, "--categorical") for key in options.categorical}
-        kept = forced | {_find(source, key, "--keep") for key in options.keep}
-        numeric = [i for i in features if i not in forced and is_numeric(source, i, options)]
-        values = read_numbers(source, numeric, options)
-        values |= {i: read_words(source, i, options) for i in features if i not in values}
-        for i in features:
-            if i not in kept and len(features) > 1:
-                refuse_identifier(source.name(i), values[i])
-        names = source.names and [source.names[i] for i in features]
-        categorical = frozenset(at for at, i in enumerate(features) if values[i].dtype == object)
-        X = Columns([values[i] for i in features], names, categorical)
-        origin = Origin(source.names[label] if source.names else None, len(source.columns), label, features)
+        X = features_in(source, features, options)
+        origin = Origin(source.names[label] if source.names else None, source.width, label, features)
         y = read_labels(source, label, options)
         if options.segment is None:
             return Dataset(X, y, origin)
         hop = options.segment if options.hop is None else options.hop
         how = Segmenting(options.segment, hop, groups, source.names and [source.names[i] for i in groups])
         X, labels, segments = signals.cut(source, all_lines, X, y, how, options)
+        kept = {source.find(key, "--keep") for key in [*options.keep, *options.categorical]}
         signals.warn_of_bookkeeping(X, {at for at, i in enumerate(features) if i in kept})
         if lost := sorted(set(y.tolist()) - set(np.asarray(labels).tolist())):
             warnings.warn(f"no run of the class {lost[0]!r} is as long as a segment, so it is not learnt", stacklevel=2)
@@ -148,7 +138,7 @@ def for_model(
     source = _open(path, options, test=True)
     if isinstance(source, Dataset):
         if classes is not None and source.y is not None and not source.images:
-            with _about(path):
+            with about(path):
                 source = dataclasses.replace(source, y=_as_classes(source.y.astype(str), classes, "y"))
         return source if encoding.shape is None else source.shaped()
     how = _segmenting(source, options, encoding, origin)
@@ -158,15 +148,12 @@ def for_model(
     if options.layout.header is None and _header_is_data(source, wants):
         layout = dataclasses.replace(options.layout, header=False)
         return for_model(path, dataclasses.replace(options, layout=layout), encoding, classes, origin)
-    with _about(path):
+    with about(path):
         features, label = _line_up(source, options, wants, origin, how.groups if how else [])
         all_lines = source.lines
         if classes is not None and label is not None:
             source = labelled_rows(source, label, options)
-        wanted = list(zip(features, wants.columns, strict=True))
-        values = read_numbers(source, [i for i, column in wanted if column.categories is None], options)
-        values |= {i: read_words(source, i, options, c.categories) for i, c in wanted if c.categories is not None}
-        X = Columns([values[i] for i in features], wants.names if wants.named else None)
+        X = features_for(source, features, options, wants)
         y = None
         if classes is not None and label is not None:
             texts = read_words(source, label, options, [str(category_text(value)) for value in classes.tolist()])
@@ -199,7 +186,7 @@ def _check_segment_flags(options: ReadOptions) -> None:
 
 
 def _group_columns(table: Table, options: ReadOptions, label: int | None = None) -> list[int]:
-    groups = list(dict.fromkeys(_find(table, key, "--group") for key in options.group))
+    groups = list(dict.fromkeys(table.find(key, "--group") for key in options.group))
     if label in groups:
         raise InputError(f"--group {table.name(label)!r} is the column of labels; name another with --label")
     return groups
@@ -221,11 +208,11 @@ def _segmenting(table: Table, options: ReadOptions, encoding: Encoding, origin: 
 
 def _known_groups(table: Table, origin: Origin) -> list[int]:
     """Where the training file's columns of groups are in this one. A file of one recording needs none."""
-    how, width = origin.segmenting, len(table.columns)
+    how, width = origin.segmenting, table.width
     if how is None:
         return []
     if table.names and how.group_names:
-        found = [index for name in how.group_names for index in _named(table, name)[:1]]
+        found = [index for name in how.group_names for index in table.named(name)[:1]]
     elif width in (origin.width, origin.width - 1) and width > len(origin.features):
         found = [index - (width < origin.width and index > origin.label) for index in how.groups]
     else:
@@ -240,18 +227,58 @@ def _known_groups(table: Table, origin: Origin) -> list[int]:
     return found
 
 
-def log_columns(path: Path, options: ReadOptions, words: list[str], number: str) -> list[NDArray[Any]]:
-    """Some columns of names, then one of numbers, from a log in which no cell of them may be empty."""
-    with _about(path):
-        table = parse_table(read_bytes(path), options.layout)
-        *named, counted = (_find(table, key, "the column") for key in [*words, number])
-        for index in (*named, counted):
-            table = labelled_rows(table, index, options)
-        return [*(read_words(table, i, options) for i in named), read_numbers(table, [counted], options)[counted]]
+def features_in(table: Table, features: list[int], options: ReadOptions) -> Columns:
+    """These columns, each as numbers or as categories, whichever it holds."""
+    forced = {table.find(key, "--categorical") for key in options.categorical}
+    kept = forced | {table.find(key, "--keep") for key in options.keep}
+    numeric = [i for i in features if i not in forced and is_numeric(table, i, options)]
+    values = read_numbers(table, numeric, options)
+    values |= {i: read_words(table, i, options) for i in features if i not in values}
+    for i in features:
+        if i not in kept and len(features) > 1:
+            refuse_identifier(table.name(i), values[i])
+    categorical = frozenset(at for at, i in enumerate(features) if values[i].dtype == object)
+    return Columns([values[i] for i in features], table.names and [table.names[i] for i in features], categorical)
+
+
+def features_for(table: Table, features: list[int], options: ReadOptions, encoding: Encoding) -> Columns:
+    """These columns, each as what the encoding has in its place."""
+    wanted = list(zip(features, encoding.columns, strict=True))
+    values = read_numbers(table, [i for i, column in wanted if column.categories is None], options)
+    values |= {i: read_words(table, i, options, c.categories) for i, c in wanted if c.categories is not None}
+    return Columns([values[i] for i in features], encoding.names if encoding.named else None)
+
+
+def places_of(table: Table, encoding: Encoding, free: list[int]) -> list[int]:
+    """Where the encoding's columns are: by their names if both sides have names, and otherwise the `free` ones."""
+    if not (encoding.named and table.names):
+        if len(free) != len(encoding.columns):
+            raise InputError(
+                f"it has {len(free)} columns, but the model takes {len(encoding.columns)}; "
+                "name those to leave out with --ignore or --label"
+            )
+        return free
+    exact, features = {name: i for i, name in enumerate(table.names)}, []
+    for name in encoding.names:
+        found = [exact[name]] if name in exact else table.named(name)
+        if len(found) != 1 or found[0] in features:
+            raise InputError(
+                f"the model needs a column {name!r}, which is not among {', '.join(map(repr, table.names[:30]))}. "
+                "To take the columns by position, give --skip-rows 1 --no-header"
+            )
+        features += found
+    return features
+
+
+def table_in(path: Path, options: ReadOptions) -> Table:
+    """The table in a file that can hold nothing else."""
+    data = read_bytes(path)
+    with about(path):
+        return parse_table(data, options.layout)
 
 
 @contextmanager
-def _about(path: Path) -> Iterator[None]:
+def about(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -268,7 +295,7 @@ def _open(path: Path, options: ReadOptions, test: bool) -> Table | Dataset:
     if (idx.is_idx(data) or arrays.is_numpy(data)) and (options.segment, options.hop, *options.group) != (None, None):
         raise InputError(f"--segment, --hop and --group cut a table of readings, but {path} holds whole samples")
     if arrays.is_numpy(data):
-        with _about(path):
+        with about(path):
             if options.label is not None or options.ignore or options.categorical:
                 raise InputError("--label, --ignore and --categorical name columns of a table, and this holds arrays")
             return Dataset(*arrays.parse_arrays(data))
@@ -276,25 +303,8 @@ def _open(path: Path, options: ReadOptions, test: bool) -> Table | Dataset:
         pixels = idx.parse_idx(data, path)
         table, labels = Columns(pixels.reshape(len(pixels), -1).T), idx.labels_for(path, len(pixels))
         return Dataset(table, labels, images=True, image_shape=pixels.shape[1:] if pixels.ndim > 2 else None)
-    with _about(path):
+    with about(path):
         return parse_table(data, options.layout)
-
-
-def _named(table: Table, name: str) -> list[int]:
-    names = [table.name(i) for i in range(len(table.columns))]
-    if name in names:
-        return [names.index(name)]
-    return [i for i, other in enumerate(names) if name_key(other) == name_key(name)]
-
-
-def _find(table: Table, key: str, option: str) -> int:
-    found = _named(table, key)
-    if len(found) == 1:
-        return found[0]
-    if re.fullmatch(r"-?[0-9]{1,9}", key) and -len(table.columns) <= int(key) < len(table.columns):
-        return int(key) % len(table.columns)
-    names = ", ".join(repr(table.name(i)) for i in range(min(len(table.columns), 30)))
-    raise InputError(f"{option} {key!r} names no single column; the columns are {names}")
 
 
 def _header_is_data(table: Table, encoding: Encoding) -> bool:
@@ -308,35 +318,21 @@ def _line_up(
     table: Table, options: ReadOptions, encoding: Encoding, origin: Origin | None, groups: list[int]
 ) -> tuple[list[int], int | None]:
     """Where the model's columns are in the table, and the label if it is there."""
-    label = None if options.label is None else _find(table, options.label, "--label")
-    ignored = {_find(table, key, "--ignore") for key in options.ignore}
-    free = [i for i in range(len(table.columns)) if i not in ignored and i != label]
+    label = None if options.label is None else table.find(options.label, "--label")
+    ignored = {table.find(key, "--ignore") for key in options.ignore}
+    free = [i for i in range(table.width) if i not in ignored and i != label]
     if encoding.named and table.names:
-        exact = {name: i for i, name in enumerate(table.names)}
-        features = []
-        for name in encoding.names:
-            found = [exact[name]] if name in exact else _named(table, name)
-            if len(found) != 1 or found[0] in features:
-                raise InputError(
-                    f"the model needs a column {name!r}, which is not among {', '.join(map(repr, table.names[:30]))}. "
-                    "To take the columns by position, give --skip-rows 1 --no-header"
-                )
-            features += found
+        features = places_of(table, encoding, free)
         spare = sorted(set(free) - set(features))
         if label is None:
             label_name = origin and origin.label_name
-            label = next(iter(_named(table, label_name) if label_name else spare[-1:]), None)
+            label = next(iter(table.named(label_name) if label_name else spare[-1:]), None)
         return features, label
-    if origin and len(free) == len(table.columns) == origin.width:
+    if origin and len(free) == table.width == origin.width:
         return origin.features, origin.label
-    if origin and len(free) == len(table.columns) == origin.width - 1:
+    if origin and len(free) == table.width == origin.width - 1:
         return [i - (i > origin.label) for i in origin.features], None
     free = [i for i in free if i not in groups]
     if label is None and len(free) == len(encoding.columns) + 1:
         label = free.pop()
-    if len(free) != len(encoding.columns):
-        raise InputError(
-            f"it has {len(free)} columns, but the model takes {len(encoding.columns)}; "
-            "name those to leave out with --ignore or --label"
-        )
-    return free, label
+    return places_of(table, encoding, free), label

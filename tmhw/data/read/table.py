@@ -44,6 +44,27 @@ class Table:
     def name(self, index: int) -> str:
         return self.names[index] if self.names else f"x{index}"
 
+    @property
+    def width(self) -> int:
+        return len(self.columns)
+
+    def named(self, name: str) -> list[int]:
+        """The column of exactly this name, or else those whose names differ from it in nothing that matters."""
+        names = [self.name(i) for i in range(self.width)]
+        if name in names:
+            return [names.index(name)]
+        return [i for i, other in enumerate(names) if name_key(other) == name_key(name)]
+
+    def find(self, key: str, option: str) -> int:
+        """The column that the user gave to `option`, by its name or its position."""
+        found = self.named(key)
+        if len(found) == 1:
+            return found[0]
+        if re.fullmatch(r"-?[0-9]{1,9}", key) and -self.width <= int(key) < self.width:
+            return int(key) % self.width
+        names = ", ".join(repr(self.name(i)) for i in range(min(self.width, 30)))
+        raise InputError(f"{option} {key!r} names no single column; the columns are {names}")
+
 
 def name_key(name: str) -> str:
     """A name or word without the differences that nobody means: case, and spaces against underscores."""

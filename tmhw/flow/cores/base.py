@@ -300,7 +300,7 @@ class Core(abc.ABC):
         """The model that an image of this core holds."""
         raise self._cannot("have an image")
 
-    def choose(self, context: ArrayLike) -> Request[tuple[int, int]]:
+    def choose(self, context: ArrayLike) -> Request[tuple[int | str, int]]:
         raise self._cannot("choose an arm")
 
     def reward(self, tag: int, reward: float) -> Request[None]:

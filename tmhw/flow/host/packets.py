@@ -12,6 +12,7 @@ from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, OPCODE_MASK, WORD, Flag, Op, he
 from tmhw.hw.input.raw_format import RawInput
 from tmhw.model.machine import Machine
 from tmhw.model.packing import unpack
+from tmhw.model.trend import Trend
 from tmhw.model.window import Window
 
 #: The beats of one transfer on a stream. TLAST goes with the last.
@@ -55,6 +56,11 @@ def result(sums: Integers, decision: int) -> Packet:
 def read_result(reply: Packet) -> tuple[NDArray[np.int32], int]:
     """The inverse of `result`."""
     return np.array(reply[:-1], np.uint32).view(np.int32), reply[-1]
+
+
+def tag_and_arm(decision: int) -> tuple[int, int]:
+    """The two halves of the last word of a bandit's reply."""
+    return divmod(decision, 1 << ARGUMENT_SHIFT)
 
 
 def streams(machine: Machine, bank: int) -> Packet:
@@ -111,6 +117,19 @@ def history(rings: History) -> Iterator[Packet]:
         yield [header(Op.FORGET, arm)]
         for bits, reward in zip(*rings.entries(arm), strict=True):
             yield [header(Op.REMEMBER, arm), int(reward), *bit_words(bits)]
+
+
+def trend(state: Trend) -> Packet:
+    """The packet that writes an adaptive bandit's trend."""
+    counts = state.rewards | state.misses << ARGUMENT_SHIFT
+    return [header(Op.WRITE_TREND), state.rate, counts, state.shortfall, state.restarts]
+
+
+def read_trend(packet: Packet) -> Trend:
+    """The inverse of `trend`."""
+    _, rate, counts, shortfall, restarts = packet
+    misses, rewards = divmod(counts, 1 << ARGUMENT_SHIFT)
+    return Trend(rate, rewards, misses, shortfall, restarts).checked()
 
 
 def history_reads(rings: History) -> list[Packet]:

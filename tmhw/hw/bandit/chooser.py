@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import stream
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.datapath.geometry import Geometry
-from tmhw.hw.datapath.interfaces import tallies
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import index_bits, pulses, stage, wire
 from tmhw.model.lfsr import WORD_BITS
@@ -31,12 +31,12 @@ class Chooser(Block):
 
     LATENCY = 3
 
-    def __init__(self, geometry: Geometry) -> None:
+    def __init__(self, geometry: Geometry, tallies: stream.Signature) -> None:
         self.arms = geometry.config.n_banks
         super().__init__(
             {
                 "enabled": In(1),
-                "tallies": In(tallies(geometry)),
+                "tallies": In(tallies),
                 "explore": In(1),
                 "draw": In(WORD_BITS),
                 "decision": Out(pulses(index_bits(self.arms))),

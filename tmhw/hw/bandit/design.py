@@ -6,15 +6,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from tmhw.hw.bandit.adaptive import AdaptiveSequencer
 from tmhw.hw.bandit.sequencer import REWARD_BITS, TAG_BITS, BanditSequencer
+from tmhw.hw.bandit.trend import TREND_WORDS
 from tmhw.hw.bus.protocol import Field, Flag, Op, Packet, words_for
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.learning.design import LearningDesign
 from tmhw.hw.learning.image_port import Section
 from tmhw.hw.learning.packets import NO_FLAGS, sample_limits
 from tmhw.hw.learning.registers import common_registers
+from tmhw.hw.learning.restarting_port import RestartingStatePort
 from tmhw.hw.learning.sequencer import Sequencer
+from tmhw.hw.learning.state_port import StatePort
 from tmhw.model.config import FULL_REWARD
+from tmhw.model.trend import FULL_RATE, MAX_PATIENCE, Trend
 
 MAX_REPLAYS = 255
 
@@ -105,3 +110,46 @@ class BanditDesign(LearningDesign):
     @property
     def most_steps_per_packet(self) -> int:
         return 1 + self.replay.replays
+
+
+@dataclass(frozen=True)
+class AdaptiveDesign(BanditDesign):
+    """The bandit of the adaptive policy. Its geometry must have a growing margin."""
+
+    patience: int = field(kw_only=True)
+    trend: Trend = field(kw_only=True)  #: After reset.
+
+    @property
+    def own_packets(self) -> list[Packet]:
+        words = "the mean reward times 2^31; the count of rewards in 15:0 and of misses in 31:16; shortfall; restarts"
+        rate = (Field(0, FULL_RATE),)
+        return [
+            *super().own_packets,
+            Packet(Op.WRITE_TREND, 1 + TREND_WORDS, "0", 1, NO_FLAGS, words, first_word=rate, in_images=True),
+            Packet(Op.READ_TREND, 1, "0", 1, NO_FLAGS, "none", "the WRITE_TREND packet that restores it"),
+        ]
+
+    @property
+    def image_sections(self) -> list[Section]:
+        return [*super().image_sections, Section(Op.READ_TREND, 1)]
+
+    @property
+    def registers(self) -> list[Register]:
+        meaning = "It starts again once rewards have fallen short by this many; 0 is never"
+        return [*super().registers, Register("PATIENCE", 0x50, "rw", meaning, self.patience, MAX_PATIENCE)]
+
+    def sequencer(self) -> Sequencer:
+        sizes = self.replay.history, self.replay.pending
+        return AdaptiveSequencer(self.geometry, self.raw, self.registers, *sizes, self.entries, self.trend)
+
+    def state_port(self) -> StatePort:
+        return RestartingStatePort(self.geometry, self.seed)
+
+    @property
+    def sequencer_latency(self) -> int:
+        return AdaptiveSequencer.LATENCY
+
+    @property
+    def most_steps_per_packet(self) -> int:
+        """A reward that causes a restart takes as long as the clearing after a reset."""
+        return max(super().most_steps_per_packet, 1 + self.clearing_cycles // self.longest_step)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from amaranth import Module, Mux, Signal
 from amaranth.hdl import ShapeLike
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.lib.block import Block
@@ -30,15 +31,24 @@ class HistoryRam(Block):
         Which entry to look up, where 0 is the newest.
     found : Out
         That entry, `LOOKUP` cycles after `age` and `count` have settled.
+    counts, forget_all : Out, In
+        Every arm's number of entries, and a strobe that empties every ring. Only the adaptive policy has these.
     """
 
     LOOKUP = 2 + Ram.LATENCY + 1  #: The place, the address, the RAM and the output register.
 
     def __init__(
-        self, arms: int, capacity: int, entry: ShapeLike, preload: Sequence[Sequence[int]] | None = None
+        self,
+        arms: int,
+        capacity: int,
+        entry: ShapeLike,
+        preload: Sequence[Sequence[int]] | None = None,
+        as_a_whole: bool = False,
     ) -> None:
         """`preload` has each arm's entries, oldest first. A reset brings back their number, but not what they were."""
         self.arms, self.capacity, self.preload = arms, capacity, preload
+        self.as_a_whole = as_a_whole
+        whole = {"counts": Out(data.ArrayLayout(capacity.bit_length(), arms)), "forget_all": In(1)}
         super().__init__(
             {
                 "arm": In(index_bits(arms)),
@@ -48,6 +58,7 @@ class HistoryRam(Block):
                 "forget": In(1),
                 "age": In(index_bits(capacity)),
                 "found": Out(entry),
+                **(whole if as_a_whole else {}),
             }
         )
 
@@ -70,6 +81,10 @@ class HistoryRam(Block):
         for arm in range(self.arms):
             with m.If((self.append | self.forget) & (self.arm == arm)):
                 m.d.sync += [counts[arm].eq(next_count), newest[arm].eq(next_head)]
+            if self.as_a_whole:
+                m.d.comb += self.counts[arm].eq(counts[arm])
+                with m.If(self.forget_all):
+                    m.d.sync += counts[arm].eq(0)
 
         behind = head - self.age
         place = stage(m, "place", Mux(behind < 0, behind + capacity, behind), shape=len(head))

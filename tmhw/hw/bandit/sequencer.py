@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.hdl import ShapeLike
 from amaranth.lib import data, enum, wiring
 
 from tmhw.hw.bandit.chooser import Chooser
@@ -20,7 +21,6 @@ from tmhw.hw.lib.ram import Ram
 from tmhw.model.lfsr import WORD_BITS
 
 TAG_BITS = REWARD_BITS = 16
-_OPS = (Op.DECIDE, Op.REWARD, Op.REMEMBER, Op.FORGET, Op.READ_HISTORY, Op.READ_ENTRY)
 
 
 class _Request(enum.Enum):
@@ -74,9 +74,13 @@ class BanditSequencer(Sequencer):
         Sends an entry of the history.
     """
 
-    SETTINGS = ("freeze", "epsilon", "replays")
+    SETTINGS: tuple[str, ...] = ("freeze", "epsilon", "replays")
+    #: The packets that it carries out.
+    OPS: tuple[Op, ...] = (Op.DECIDE, Op.REWARD, Op.REMEMBER, Op.FORGET, Op.READ_HISTORY, Op.READ_ENTRY)
     DRAWS = 2
     LATENCY = 1 + Chooser.LATENCY + 1  #: The state GATHERED, the chooser, and the reply's register.
+    RECALL_CYCLES = HistoryRam.LOOKUP + 2  #: A new draw takes two cycles to become an age.
+    LONGEST_WAIT = RECALL_CYCLES
 
     def __init__(
         self,
@@ -92,17 +96,53 @@ class BanditSequencer(Sequencer):
 
     def circuit(self) -> Module:
         m = Module()
-        parts = _Parts(m, self)
+        parts = self.add_blocks(m)
         with m.FSM(name="sequence") as fsm:
             self._packet_states(m, parts)
             self._decision_states(m, parts)
             self._reward_states(m, parts)
             self._answer_state(m, parts)
+            self.other_states(m, parts)
         m.d.comb += self.between_packets.eq(fsm.ongoing("HEADER"))
         m.d.comb += self.idle.eq(self.between_packets & ~self.reply.valid)
         return m
 
-    def _packet_states(self, m: Module, parts: _Parts) -> None:
+    # A policy with rules of its own replaces some of these methods.
+
+    def add_blocks(self, m: Module) -> Parts:
+        parts = Parts(m, self)
+        m.d.comb += parts.skips.eq(self.skips_step(m, parts))
+        return parts
+
+    def new_history(self, entry: ShapeLike) -> HistoryRam:
+        return HistoryRam(self.geometry.config.n_banks, self.history, entry, self.entries)
+
+    def add_chooser(self, m: Module, history: HistoryRam, deciding: Value) -> Chooser:
+        """The chooser, connected to the votes. They are those of a decision while `deciding` is high."""
+        m.submodules.chooser = chooser = Chooser(self.geometry, self.tallies.signature.flip())
+        wiring.connect(m, wiring.flipped(self.tallies), chooser.tallies)
+        m.d.comb += chooser.enabled.eq(deciding)
+        return chooser
+
+    def age_draw(self, m: Module, pick: Value) -> Value:
+        """What is scaled to the length of the history, to give the age of the entry to replay."""
+        return pick
+
+    def skips_step(self, m: Module, parts: Parts) -> Value:
+        """Whether the training step at hand is left out. It still consumes its draws."""
+        return Const(0)
+
+    def take_reward(self, m: Module, parts: Parts) -> None:
+        """Go on from a reward whose decision has been found."""
+        parts.go_after(1, "RECORD")
+
+    def other_packets(self, m: Module, op: Value) -> None:
+        """Go from the header of a packet that is not one of this class's own to its first state."""
+
+    def other_states(self, m: Module, parts: Parts) -> None:
+        """Add states to the machine."""
+
+    def _packet_states(self, m: Module, parts: Parts) -> None:
         words, header = self.words, HEADER(self.words.payload)
         with m.State("HEADER"):
             m.d.comb += words.ready.eq(1)
@@ -111,14 +151,15 @@ class BanditSequencer(Sequencer):
                 m.d.sync += parts.drops.eq(header.drop)
                 m.d.sync += parts.history.arm.eq(header.argument)
                 for name, request in _Request.__members__.items():
-                    with m.If(opcode_is(header.op, [Op[name]], _OPS)):
+                    with m.If(opcode_is(header.op, [Op[name]], self.OPS)):
                         m.d.sync += parts.request.eq(request)
-                with m.If(opcode_is(header.op, [Op.DECIDE], _OPS)):
+                with m.If(opcode_is(header.op, [Op.DECIDE], self.OPS)):
                     m.next = "CONTEXT"
-                with m.Elif(opcode_is(header.op, [Op.FORGET], _OPS)):
+                with m.Elif(opcode_is(header.op, [Op.FORGET], self.OPS)):
                     parts.go_after(1, "RECORD")
                 with m.Else():
                     m.next = "VALUE"
+                self.other_packets(m, header.op)
         with m.State("VALUE"):
             m.d.comb += words.ready.eq(1)
             with m.If(words.valid):
@@ -131,7 +172,7 @@ class BanditSequencer(Sequencer):
                 with m.Else():
                     parts.go_after(HistoryRam.LOOKUP + 1, "ANSWER")
 
-    def _decision_states(self, m: Module, parts: _Parts) -> None:
+    def _decision_states(self, m: Module, parts: Parts) -> None:
         words, steps, decision = self.words, self.steps, parts.chooser.decision
         with m.State("CONTEXT"):
             m.d.comb += [words.ready.eq(1), parts.contexts.word.valid.eq(words.valid)]
@@ -145,7 +186,7 @@ class BanditSequencer(Sequencer):
             with m.If(transfers(steps)):
                 m.next = "CHOOSE"
         with m.State("CHOOSE"):
-            m.d.comb += parts.chooser.enabled.eq(1)
+            m.d.comb += parts.deciding.eq(1)
             with m.If(self.tallies.valid & parts.with_sums):
                 send(m, self.reply, self.tallies.p.vote)
             with m.If(decision.valid):
@@ -155,7 +196,7 @@ class BanditSequencer(Sequencer):
                 m.d.sync += parts.waiting.eq(parts.waiting | (Const(1) << parts.decisions.w_addr))
                 m.next = "HEADER"
 
-    def _reward_states(self, m: Module, parts: _Parts) -> None:
+    def _reward_states(self, m: Module, parts: Parts) -> None:
         words, steps, history = self.words, self.steps, parts.history
         replays_left = Signal(len(self.replays))
         with m.State("CHECK"):
@@ -166,7 +207,7 @@ class BanditSequencer(Sequencer):
                     m.d.sync += [history.arm.eq(decision.arm), parts.context.eq(decision.context)]
                     m.d.sync += [replays_left.eq(self.replays), parts.waiting.eq(parts.waiting & ~(Const(1) << slot))]
                     with m.If(~self.freeze):
-                        parts.go_after(1, "RECORD")
+                        self.take_reward(m, parts)
                 with m.Else():
                     m.d.sync += self.bad_tag.eq(1)
         with m.State("BITS"):
@@ -184,10 +225,11 @@ class BanditSequencer(Sequencer):
                 with m.Else():
                     m.next = "HEADER"
         with m.State("TRAIN"):
-            m.d.comb += [steps.valid.eq(1), steps.p.learn.eq(1), self.take_draws.eq(steps.ready)]
-            with m.If(steps.ready):
+            m.d.comb += [steps.valid.eq(~parts.skips), steps.p.learn.eq(1)]
+            with m.If(steps.ready | parts.skips):
+                m.d.comb += self.take_draws.eq(1)
                 m.d.sync += replays_left.eq(replays_left - 1)
-                parts.go_after(HistoryRam.LOOKUP + 2, "RECALL")  # the new draw takes two cycles to become an age
+                parts.go_after(self.RECALL_CYCLES, "RECALL")
                 with m.If(replays_left == 0):
                     m.next = "HEADER"
         with m.State("RECALL"):
@@ -195,7 +237,7 @@ class BanditSequencer(Sequencer):
                 m.d.sync += [parts.value.eq(history.found.reward), parts.context.eq(history.found.context)]
                 m.next = "TRAIN"
 
-    def _answer_state(self, m: Module, parts: _Parts) -> None:
+    def _answer_state(self, m: Module, parts: Parts) -> None:
         found = parts.history.found
         entry = [found.reward, *chunks(found.context, WORD)]
         remember = (
@@ -213,7 +255,7 @@ class BanditSequencer(Sequencer):
                     m.next = "HEADER"
 
 
-class _Parts:
+class Parts:
     """The sequencer's blocks and registers, with the wiring that is the same in every state."""
 
     def __init__(self, m: Module, sequencer: BanditSequencer) -> None:
@@ -222,13 +264,15 @@ class _Parts:
         n_bits = g.config.n_features
         self.request = Signal(_Request)
         self.with_sums = Signal()
+        self.deciding = Signal()
+        self.skips = Signal()  # the training step at hand is left out
         self.drops = Signal()  # REMEMBER has the flag DROP
         self.tag = Signal(TAG_BITS)  # the one that a reward names
         self.next_tag = Signal(TAG_BITS)
         self.waiting = Signal(sequencer.pending)  # a bit for each kept decision that has had no reward
         self.value = Signal(REWARD_BITS)  # a reward or, for READ_HISTORY, an age
         self.context = Signal(n_bits, reset_less=True)
-        self.wait = Signal(range(HistoryRam.LOOKUP + 3), name="cycles_to_wait")
+        self.wait = Signal(range(sequencer.LONGEST_WAIT + 1), name="cycles_to_wait")
         m.d.sync += self.wait.eq(Mux(self.wait == 0, 0, self.wait - 1))
         m.d.sync += [sequencer.reply.valid.eq(0), sequencer.bad_tag.eq(0)]
 
@@ -239,9 +283,10 @@ class _Parts:
             m.submodules.raw_buffer = self.contexts = SampleBuffer(n_bits, sequencer.raw)
             m.d.comb += self.contexts.word.payload.eq(sequencer.words.payload)
 
-        pick, coin = chunks(sequencer.draws, WORD_BITS)
-        m.submodules.chooser = self.chooser = chooser = Chooser(g)
-        wiring.connect(m, wiring.flipped(sequencer.tallies), chooser.tallies)
+        entry = data.StructLayout({"reward": REWARD_BITS, "context": n_bits})
+        m.submodules.history = self.history = history = sequencer.new_history(entry)
+        pick, coin, *_ = chunks(sequencer.draws, WORD_BITS)
+        self.chooser = chooser = sequencer.add_chooser(m, history, self.deciding)
         m.d.comb += chooser.draw.eq(stage(m, "pick", pick))
         m.d.comb += chooser.explore.eq(stage(m, "explore", coin < sequencer.epsilon, transfers(steps)))
 
@@ -256,13 +301,9 @@ class _Parts:
             decisions.r_addr.eq(self.tag),
         ]
 
-        entry = data.StructLayout({"reward": REWARD_BITS, "context": n_bits})
-        m.submodules.history = self.history = history = HistoryRam(
-            g.config.n_banks, sequencer.history, entry, sequencer.entries
-        )
         self.entry_exists = stage(m, "entry_exists", self.value < history.count)
         is_read = (self.request == _Request.READ_HISTORY) | (self.request == _Request.READ_ENTRY)
-        drawn_age = (chooser.draw * history.count)[WORD_BITS:]
+        drawn_age = (sequencer.age_draw(m, chooser.draw) * history.count)[WORD_BITS:]
         m.d.comb += [
             history.entry.reward.eq(self.value),
             history.entry.context.eq(self.context),

@@ -49,6 +49,8 @@ class Geometry:
     folding: Folding
     #: The machine that the memories hold when the FPGA is configured. Without one, each reset makes them blank.
     preload: Machine | None = field(default=None, compare=False)
+    #: Whether the margin can grow to any value as the core runs.
+    growing_margin: bool = False
 
     @property
     def lanes(self) -> int:
@@ -160,7 +162,7 @@ class Geometry:
     @property
     def margin_bits(self) -> int:
         """Width of the T register: room for four times the model's T, and for 255."""
-        return min(15, max(8, self.config.T.bit_length() + 2))
+        return 15 if self.growing_margin else min(15, max(8, self.config.T.bit_length() + 2))
 
     @property
     def error_bits(self) -> int:

@@ -116,12 +116,20 @@ class LearningCircuit(CoreCircuit):
             self._connect_image_registers(m, image, registers)
             busy, errors = busy | image.busy, errors | Mux(image.failed, int(Error.MODEL), 0)
 
+        starts_step = transfers(datapath.steps)
+        if sequencer.ADAPTS:
+            m.d.comb += [
+                port.blank_again.eq(sequencer.wants_blank & datapath.idle),
+                sequencer.being_blanked.eq(port.busy),
+            ]
+            starts_step = sequencer.take_draws  # a step that is left out counts too
+
         steps_started = Signal(WORD)
-        with m.If(stage(m, "stepped", transfers(datapath.steps) & datapath.steps.p.learn, reset=True)):
+        with m.If(stage(m, "stepped", starts_step & datapath.steps.p.learn, reset=True)):
             m.d.sync += steps_started.eq(steps_started + 1)
         m.d.sync += self.error.eq((registers.errors & int(~Error.RESET)).any())
         m.d.comb += [
-            datapath.margin.eq(registers.margin),
+            datapath.margin.eq(sequencer.margin_in_force if sequencer.ADAPTS else registers.margin),
             datapath.threshold.eq(registers.threshold),
             *(getattr(sequencer, name).eq(getattr(registers, name)) for name in sequencer.SETTINGS),
             registers.status.eq(stage(m, "status", Cat(busy, port.clearing))),

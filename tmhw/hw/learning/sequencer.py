@@ -55,15 +55,22 @@ class Sequencer(Block):
         Sets the TAG bit of ERRORS.
     freeze : In
         The register FREEZE.
+    margin_in_force : Out
+        In a sequencer that adapts, the margin for the datapath, in place of the register's.
+    wants_blank, being_blanked : Out, In
+        In one that adapts, it asks for every clause to be made blank, until that has begun.
     """
 
     #: The registers that it reads. Each has an input port of its name.
     SETTINGS: tuple[str, ...] = ("freeze",)
     #: How many draws `draws` shows.
     DRAWS = 1
+    #: Whether it sets the margin, and can have the clauses made blank.
+    ADAPTS = False
 
     def __init__(self, geometry: Geometry, raw: RawInput | None, registers: list[Register]) -> None:
         self.geometry, self.raw, window = geometry, raw, geometry.config.window
+        adapting = {"margin_in_force": Out(geometry.margin_bits), "wants_blank": Out(1), "being_blanked": In(1)}
         super().__init__(
             {
                 "words": In(WORDS),
@@ -77,6 +84,7 @@ class Sequencer(Block):
                 "between_packets": Out(1),
                 "idle": Out(1),
                 "bad_tag": Out(1),
+                **(adapting if self.ADAPTS else {}),
                 **{register.port: In(register.width) for register in registers if register.port in self.SETTINGS},
             }
         )

@@ -128,7 +128,7 @@ class StatePort(Block):
             access.row.eq(at.place[g.column_bits :]),
             access.fetch.eq(at.reads | at.masks),
             access.store.eq(self.busy & ~at.reads),
-            access.blank.eq(self.clearing if g.preload is None else 0),
+            access.blank.eq(self._is_blanking()),
             # A read puts back each LFSR state that it shifts out.
             self.streams.shift_in.eq(
                 Mux(self.clearing, next_seed, Mux(at.reads, self.streams.shift_out, words.payload))
@@ -141,6 +141,16 @@ class StatePort(Block):
             self._stream_states(m, at)
         m.d.comb += self.busy.eq(~fsm.ongoing("IDLE"))
         return m
+
+    def _is_blanking(self) -> ValueLike:
+        return self.clearing if self.geometry.preload is None else 0
+
+    def _after_last_clause(self, m: Module) -> None:
+        m.next = "SEED"
+
+    def _while_idle(self, m: Module, at: Progress) -> None:
+        with m.If(self.start):
+            m.next = "HEADER"
 
     def _starting_state(self, m: Module, at: Progress) -> Value:
         """The state for the next LFSR, after reset."""
@@ -162,7 +172,7 @@ class StatePort(Block):
             with m.If(access.free):
                 m.d.sync += at.place.eq(at.place + 1)
                 with m.If(is_last(at.place, g.rows * g.columns)):
-                    m.next = "SEED"
+                    self._after_last_clause(m)
         with m.State("SEED"):
             m.d.comb += [access.step.eq(1), streams.want.eq(1), streams.shift.eq(streams.present)]
             with m.If(streams.present):
@@ -184,8 +194,7 @@ class StatePort(Block):
                 m.d.sync += [self.clearing.eq(0), access.dropped.eq(0), at.stream.eq(0)]
                 m.next = "IDLE"
         with m.State("IDLE"):
-            with m.If(self.start):
-                m.next = "HEADER"
+            self._while_idle(m, at)
         with m.State("HEADER"):
             m.d.comb += self.words.ready.eq(1)
             m.d.sync += [

@@ -1,0 +1,90 @@
+"""bandit --warm-start and bandit --evaluate."""
+
+from __future__ import annotations
+
+import copy
+import math
+from argparse import Namespace
+
+from tmhw.bandit import Log, TsetlinBandit, evaluate
+from tmhw.bandit.log import read_log
+from tmhw.bandit.settings import POLICIES
+from tmhw.cli import inputs
+from tmhw.cli.models import dnf_outcome
+from tmhw.cli.output import Outcome, fields, table
+from tmhw.data.booleanizer import Booleanizer
+from tmhw.data.read.logs import Roles
+from tmhw.errors import InputError
+from tmhw.loading import load
+from tmhw.logic.rules import simplified_dnf
+from tmhw.model.trained import trained_model
+
+_LEARNT_FIRST = 0.7
+
+
+def roles(args: Namespace) -> Roles:
+    return Roles(args.arm_column, args.reward_column, args.probability_column)
+
+
+def from_log(args: Namespace) -> Outcome:
+    if args.data is None or (args.warm_start and args.evaluate):
+        raise InputError("give a log as DATA, and either --warm-start or --evaluate")
+    if args.output or args.pays or args.drift is not None or args.task not in ("table", "clicks"):
+        raise InputError("-o, --task, --pays and --drift belong to experiments, not to --warm-start or --evaluate")
+    return _warm_start(args) if args.warm_start else _evaluate(args)
+
+
+def _evaluate(args: Namespace) -> Outcome:
+    if args.save:
+        raise InputError("--evaluate changes no bandit, so there is nothing to --save")
+    bandit = load(args.evaluate)
+    if not isinstance(bandit, TsetlinBandit):
+        raise InputError(f"{args.evaluate} is not a bandit, which --evaluate needs")
+    if args.epsilon is not None:
+        bandit.epsilon = args.epsilon
+    if args.unseen and bandit.booleanizer:
+        bandit.booleanizer.unseen = args.unseen
+    log = read_log(args.data, inputs.reading(args), roles(args), trained_model(bandit).encoding)
+    return _estimates(bandit, log, args.seed, {})
+
+
+def _warm_start(args: Namespace) -> Outcome:
+    """The estimates are those of a bandit that has learnt only the earlier rounds, on the later ones."""
+    policy, *others = args.policy or ["adaptive"]
+    if others or policy not in POLICIES or len(args.n_bits or ()) > 1:
+        raise InputError(f"--warm-start needs one policy of {', '.join(POLICIES)}, and at most one number of --bits")
+    if args.save:
+        inputs.check_output(args.save, args.data)
+    log = read_log(args.data, inputs.reading(args), roles(args))
+    cuts = inputs.given(args, "strategy", "unseen") | ({"n_bits": args.n_bits[0]} if args.n_bits else {})
+    low, high = log.rewards.min(), log.rewards.max()
+    if not args.reward_range and not 0 <= low <= high <= 1:
+        raise InputError(f"the rewards are from {low:g} to {high:g}; give their limits, as in --reward-range=0,10")
+    settings = inputs.bandit_settings(args, policy) | inputs.given(args, "reward_range")
+    booleanizer = Booleanizer(**cuts).fit(log.contexts)
+    bandit = TsetlinBandit(set(log.arms), policy, booleanizer=booleanizer, random_state=args.seed, **settings)
+
+    about: dict[str, object] = {"arms": bandit.arms, "context": log.contexts.names, "rounds_learnt": len(log)}
+    outcome, split = Outcome(about, fields(about)), round(_LEARNT_FIRST * len(log))
+    if policy != "thompson" and len(log) - split >= 2:
+        earlier = copy.deepcopy(bandit)
+        earlier.warm_start(log[:split])
+        outcome = _estimates(earlier, log[split:], args.seed, about)
+        outcome = outcome._replace(text=f"{outcome.text}\nThese are for a bandit that learnt only the earlier rounds.")
+    bandit.warm_start(log)
+    if args.save:
+        bandit.save(args.save)
+    if args.rules:
+        rules = dnf_outcome(simplified_dnf(bandit))
+        return Outcome({**outcome.report, **rules.report}, f"{outcome.text}\n\n{rules.text}")
+    return outcome
+
+
+def _estimates(bandit: TsetlinBandit, log: Log, seed: int, about: dict[str, object]) -> Outcome:
+    about = about | {"rounds_evaluated": len(log), "logged_reward": float(log.rewards.mean())}
+    rows: list[dict[str, object]] = [
+        {"estimator": name, **{part: None if math.isnan(x) else x for part, x in estimate._asdict().items()}}
+        for name, estimate in evaluate(bandit, log, random_state=seed).items()
+    ]
+    text = f"{fields(about)}\n{table(rows)}\nEach value is a mean reward, and low and high end its 95% interval."
+    return Outcome(about | {"estimates": rows}, text)

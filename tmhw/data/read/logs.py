@@ -1,0 +1,91 @@
+"""Reading a bandit's log: which columns hold the arm, the reward and the probability, and which the context."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tmhw.data.columns import Columns
+from tmhw.data.encoding import Encoding
+from tmhw.data.read import dataset
+from tmhw.data.read.table import Table
+from tmhw.data.read.values import ReadOptions, labelled_rows, read_numbers, read_words
+from tmhw.errors import InputError
+
+_USUAL_NAMES = {
+    "arm": ("arm", "action", "recommendation"),
+    "reward": ("reward", "click"),
+    "probability": ("probability", "propensity"),
+}
+#: A column of the context with such a name is more likely the probability.
+_LIKE_A_PROBABILITY = re.compile(r"(?i)p|p_?score|.*(prob|propensit).*")
+
+
+class Roles(NamedTuple):
+    """The columns that the user has named."""
+
+    arm: str | None = None
+    reward: str | None = None
+    probability: str | None = None
+
+
+class Rounds(NamedTuple):
+    contexts: Columns
+    arms: NDArray[np.object_]
+    rewards: NDArray[np.float64]
+    probabilities: NDArray[np.float64] | None
+
+
+def read(path: Path, options: ReadOptions, roles: Roles, encoding: Encoding | None = None) -> Rounds:
+    """Given an encoding, the contexts are the columns that it wants. Otherwise they are all the other columns."""
+    table = dataset.table_in(path, options)
+    with dataset.about(path):
+        found = {role: _column_for(table, role, key) for role, key in roles._asdict().items()}
+        taken = [index for index in found.values() if index is not None]
+        if len(set(taken)) < len(taken):
+            raise InputError("the arm, the reward and the probability must be three different columns")
+        for index in taken:
+            table = labelled_rows(table, index, options)
+        ignored = {table.find(key, "--ignore") for key in options.ignore}
+        others = [index for index in range(table.width) if index not in taken and index not in ignored]
+        for name in map(table.name, others if len(taken) < len(found) else ()):
+            if _LIKE_A_PROBABILITY.fullmatch(name) and name not in options.keep:
+                raise InputError(
+                    f"column {name!r} may be the probability of the arm. Give --probability-column {name!r} if so, "
+                    f"and otherwise --keep {name!r}"
+                )
+        if not others:
+            raise InputError("it has no column of context")
+        if encoding is None:
+            contexts = dataset.features_in(table, others, options)
+        else:
+            contexts = dataset.features_for(table, dataset.places_of(table, encoding, others), options, encoding)
+        numbers = list(read_numbers(table, taken[1:], options).values())
+        return Rounds(contexts, read_words(table, taken[0], options), numbers[0], [*numbers, None][1])
+
+
+def ratings(path: Path, options: ReadOptions) -> tuple[NDArray[np.object_], NDArray[np.object_], NDArray[np.float64]]:
+    """Users, items and ratings, from the first three columns."""
+    table = dataset.table_in(path, options)
+    with dataset.about(path):
+        if table.width < 3:
+            raise InputError(f"it has {table.width} columns, where a user, an item and a rating are needed")
+        for index in range(3):
+            table = labelled_rows(table, index, options)
+        return read_words(table, 0, options), read_words(table, 1, options), read_numbers(table, [2], options)[2]
+
+
+def _column_for(table: Table, role: str, key: str | None) -> int | None:
+    if key is not None:
+        return table.find(key, f"--{role}-column")
+    found = [index for name in _USUAL_NAMES[role] for index in table.named(name)]
+    if len(found) > 1:
+        names = " or ".join(repr(table.name(index)) for index in found)
+        raise InputError(f"the {role} could be in the column {names}; name one with --{role}-column")
+    if not found and role != "probability":
+        raise InputError(f"it has no column named {' or '.join(_USUAL_NAMES[role])}; name one with --{role}-column")
+    return found[0] if found else None
