@@ -12,13 +12,14 @@ from support import ROOT
 
 from tmhw.cli.parser import build_parser
 from tmhw.flow.cores.registry import KINDS
-from tmhw.hw.bandit.design import BanditDesign, Replay
+from tmhw.hw.bandit.design import AdaptiveDesign, Replay
 from tmhw.hw.bus.axi import AxiAdapter
 from tmhw.hw.bus.protocol import Error, Flag
 from tmhw.hw.datapath.geometry import Folding, Geometry
 from tmhw.hw.learning.design import LearnerDesign, learner_design
 from tmhw.hw.verilog.emit import rams_of
 from tmhw.model.config import Config
+from tmhw.model.trend import Trend
 
 #: For a package, its parts from the bottom up. A part imports only from itself and from earlier lines.
 LAYERS = {
@@ -182,7 +183,7 @@ def command_interface():
 def core_interface():
     geometry = Geometry(Config(4, 3, 4, 4, 4.0), Folding(8, 4))
     learner = LearnerDesign(geometry, fingerprint=1)
-    bandit = BanditDesign(geometry, replay=Replay(0, 1, 4, 4), fingerprint=1)
+    bandit = AdaptiveDesign(geometry, replay=Replay(0, 1, 4, 4), fingerprint=1, patience=1, trend=Trend())
     top = AxiAdapter(learner.circuit())
     rams_of(top)  # Amaranth warns of a circuit that is never elaborated
     yield from (f"port {name} {member.flow.name} {member.shape}" for name, member in top.signature.members.items())

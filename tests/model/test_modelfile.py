@@ -84,6 +84,16 @@ def test_a_stored_coalesced_sample_with_a_window_goes_on_as_it_did(kind):
     assert got[-20:] == json.loads((STORED / "v2-expected.json").read_text())[kind]
 
 
+def test_a_stored_adaptive_bandit_with_named_arms_goes_on_as_it_did():
+    bandit, (X, y), got = tmhw.load(STORED / "v2-bandit.npz"), mixed_table(), []
+    assert version_of(STORED / "v2-bandit.npz") == 2 and bandit.reward_range == (-1, 1)
+    bandit.update(X[:1], "retired", 1)
+    for bits, label in zip(bandit.booleanizer.transform(X), y, strict=True):
+        got.append(bandit.choose(bits))
+        bandit.update(bits, got[-1], 1 if got[-1] == label else -1)
+    assert [got[-20:], bandit.votes(bits).tolist()] == json.loads((STORED / "v2-expected.json").read_text())["bandit"]
+
+
 def test_a_stored_sample_of_segments_cuts_and_classifies_its_file_as_it_did(cli, tmp_path):
     path = STORED / "v2-segments.npz"
     assert version_of(path) == 2
@@ -162,7 +172,7 @@ def test_a_state_that_no_machine_can_have_is_refused(path, name):
 
 @settings(max_examples=300)
 @given(
-    name=st.sampled_from(["v1-classifier", "v1-frozen", "v1-bandit", "v2-classifier", "v2-frozen"]),
+    name=st.sampled_from([f"v{version}-{kind}" for version in (1, 2) for kind in ("classifier", "frozen", "bandit")]),
     turns=st.lists(st.integers(0, 99), min_size=1, max_size=6),
     value=st.sampled_from([None, -1, 0, 3, 10**30, 1.5, "x", [], {}, [[1]], True]),
 )
