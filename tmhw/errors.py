@@ -14,7 +14,7 @@ class FrozenModelError(InputError, AttributeError):
 
     def __str__(self) -> str:
         return (
-            "this model cannot be trained on: it is coalesced, shrunk or otherwise only clauses and weights, with "
+            "this model cannot be trained on: it is shrunk, or imported as only clauses and weights, with "
             "no automata. It can classify, and become a frozen core (--core frozen)"
         )
 

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from soc import BAUD, CLOCK_HZ, LearnerSoC
 
 from tmhw import InputError, ToolError, cli, load
-from tmhw.data.columns import as_numbers
 from tmhw.data.read import dataset
+from tmhw.data.values import as_numbers
 from tmhw.flow import tools
 from tmhw.flow.bundle.read import read_bundle
 from tmhw.flow.cores.learner import LearnerCore

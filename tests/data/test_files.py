@@ -28,10 +28,12 @@ SAME = {
     "everything quoted": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "padded cells": CLEAN.replace(",", " , "),
+    "spaces before quotes": re.sub(r"[^,\n]+", r' "\g<0>"', CLEAN),
     "upper-case names": f"{HEADER.upper().replace('_', ' ')}\n{BODY}",
 }
 
 
+@pytest.mark.filterwarnings("ignore:skipped line")
 @pytest.mark.parametrize("variant", SAME)
 def test_a_variant_trains_predicts_and_plays_as_the_clean_file_does(cli, tmp_path, variant):
     (tmp_path / "variant.csv").write_bytes(SAME[variant].encode())
@@ -90,6 +92,7 @@ def test_question_marks_and_empty_cells_are_the_same_gap(tmp_path):
         ("a;b;y\n1,234;2;x\n5,678;4;y\n", "decimal or thousands", ["--decimal", ","]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:skipped line")
 def test_a_doubtful_file_names_the_flag_that_settles_it(cli, tmp_path, text, cause, flags):
     (tmp_path / "t.csv").write_text(text)
     message = cli("train", "t.csv", "-o", "m.npz", status=2)
@@ -170,7 +173,7 @@ PIECES = [
 ]
 
 
-@pytest.mark.filterwarnings("ignore:column")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @settings(max_examples=1500)
 @given(
     st.lists(st.sampled_from(PIECES), max_size=40).map(lambda pieces: "".join(pieces).encode())

@@ -1,6 +1,5 @@
 """The kernels run without bounds checks, so they must refuse whatever would lead them out of an array."""
 
-import copy
 import dataclasses
 
 import numpy as np
@@ -106,7 +105,7 @@ def test_clauses_cannot_be_changed_behind_the_version():
             holder.include[0, 0, 0] = 1
 
 
-@pytest.mark.parametrize("change", ["train a shallow copy", "set the states", "forget", "play a bandit"])
+@pytest.mark.parametrize("change", ["train it", "set the states", "forget", "play a bandit"])
 def test_single_predictions_follow_a_change_that_another_object_makes(change):
     X = np.random.RandomState(0).randint(2, size=(300, 8)).astype(np.uint8)
     y = X[:, 0] + X[:, 1]
@@ -117,8 +116,8 @@ def test_single_predictions_follow_a_change_that_another_object_makes(change):
         return [model.predict(X[i : i + 1])[0] for i in range(len(X))]
 
     before = one_by_one()
-    if change == "train a shallow copy":
-        copy.copy(model).partial_fit(X, 2 - y)
+    if change == "train it":
+        native.Trainer(machine).train(native.pack_samples(X), 2 - y)
     elif change == "set the states":
         machine.set_states(machine.states()[::-1])
     elif change == "forget":

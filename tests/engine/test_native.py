@@ -1,10 +1,12 @@
 """The kernels against the specification."""
 
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import AWKWARD_FEATURES, assert_trains_like_spec, random_config, random_samples, seeds, worn_machine
+from support import AWKWARD_FEATURES, assert_trains_like_spec, random_config, random_samples, run, seeds, worn_machine
 
 from tmhw.engine import native, spec
 from tmhw.model.config import Config
@@ -123,3 +125,12 @@ def test_a_value_that_is_no_bit_is_noticed_in_any_corner(vector_path, rows, feat
         X[corner] = 2
         with pytest.raises(native.NotBitsError):
             native.class_sums(voter, X)
+
+
+def test_a_build_without_the_vector_modules_takes_the_portable_path():
+    script = (
+        "import importlib.machinery as machinery; find = machinery.PathFinder.find_spec;"
+        "machinery.PathFinder.find_spec = lambda name, *rest: None if '._avx' in name else find(name, *rest);"
+        "from tmhw.engine import native; import numpy; native.pack_samples(numpy.ones((1, 3), 'u1')); print(native.vector_path)"
+    )
+    assert run(sys.executable, "-c", script) == "portable\n"

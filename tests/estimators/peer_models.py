@@ -1,5 +1,6 @@
 """Run in the peers' environment: trains their models, imports each, and saves both sides' answers."""
 
+import functools
 import sys
 from pathlib import Path
 
@@ -31,16 +32,27 @@ def train_and_import(kind, folder):
         from tmu.models.classification.coalesced_classifier import TMCoalescedClassifier
         from tmu.models.classification.vanilla_classifier import TMClassifier
 
-        patches = {"patch_dim": patch}
+        patches = {"patch_dim": patch, "feature_negation": "positive" not in kind}
         peer = (TMCoalescedClassifier if "coalesced" in kind else TMClassifier)(
             20, 8, 3.0, weighted_clauses=kind != "tmu", seed=1, **patches
         )
         peer.fit(X[:500], y[:500])
         importer, predict = tmhw.from_tmu, peer.predict
+        for bank in map(peer.clause_banks.__getitem__, range(3)) if kind == "tmu-stale" else ():
+            # As on a GPU, the host's copy is blank until it is asked for.
+            bank.synchronize_clause_bank = functools.partial(np.copyto, bank.clause_bank, bank.clause_bank.copy())
+            bank.clause_bank[:] = 0
     elif kind.startswith("py"):
         from pyTsetlinMachine.tm import MultiClassConvolutionalTsetlinMachine2D, MultiClassTsetlinMachine
 
-        peer = MultiClassTsetlinMachine(40, 2, 3.0, weighted_clauses="weighted" in kind, indexed="indexed" in kind)
+        peer = MultiClassTsetlinMachine(
+            40,
+            2,
+            3.0,
+            weighted_clauses="weighted" in kind,
+            indexed="indexed" in kind,
+            append_negated="positive" not in kind,
+        )
         if patch:
             peer = MultiClassConvolutionalTsetlinMachine2D(20, 15, 3.0, patch, weighted_clauses=True)
         peer.fit(X[:500], y[:500], epochs=3)
@@ -54,6 +66,10 @@ def train_and_import(kind, folder):
         trainer.set_eval_data(X[:500].astype(np.uint8), y[:500])
         trainer.train()
         predictor = peer.get_predictor()
+        try:
+            tmhw.from_green_tsetlin(green_tsetlin.TsetlinMachine(21, 30, 3, 3.0, 20, multi_label=True))
+        except tmhw.InputError as error:
+            (folder / "multi-label.txt").write_text(str(error))
         importer, predict = tmhw.from_green_tsetlin, lambda X: [predictor.predict(x) for x in X.astype(np.uint8)]
     importer(peer).save(folder / "model.npz")
     np.savez(folder / "peer.npz", X=X, y=y, predictions=predict(X))

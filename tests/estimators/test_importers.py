@@ -10,6 +10,7 @@ import tmhw
 from tmhw.sim import SimulatedCore
 
 KINDS = ["tmu", "tmu-weighted", "tmu-coalesced", "py", "py-weighted", "py-indexed-two", "green"]
+KINDS += ["tmu-stale", "tmu-positive", "py-positive"]
 CONVOLUTIONAL = ["tmu-square", "tmu-wide", "tmu-whole", "tmu-coalesced-tall", "tmu-coalesced-signal"]
 CONVOLUTIONAL += ["py-square", "py-wide", "py-tall", "py-signal"]
 
@@ -26,12 +27,13 @@ def peers(tmp_path_factory):
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_import_predicts_as_its_source_in_software_and_in_verilog(kind, peers, tmp_path):
     model, peer = tmhw.load(peers / kind / "model.npz"), dict(np.load(peers / kind / "peer.npz"))
+    assert len(set(peer["predictions"])) > 1
     np.testing.assert_array_equal(model.predict(peer["X"]), peer["predictions"])
     with SimulatedCore(make_bundle(model, tmp_path / "core", core="frozen")) as core:
         np.testing.assert_array_equal(core.predict(peer["X"]), peer["predictions"])
     if kind == "py-weighted":
         assert (model.class_sums(peer["X"]).argmax(axis=1) != peer["predictions"]).any(), "the clamp must matter here"
-    if kind == "green":
+    if kind == "green" or "positive" in kind:
         with pytest.raises(tmhw.InputError, match="cannot be trained on"):
             model.partial_fit(peer["X"], peer["y"])
     else:
@@ -47,6 +49,10 @@ def test_a_convolutional_import_predicts_as_its_source_and_goes_on_learning(kind
         np.testing.assert_array_equal(model.predict(X), peer["predictions"])
     before = model.states_
     assert (model.partial_fit(peer["X"], peer["y"]).states_ != before).any()
+
+
+def test_a_model_of_several_labels_a_row_is_refused(peers):
+    assert "multi_label=True" in (peers / "green/multi-label.txt").read_text()
 
 
 @pytest.mark.parametrize("importer", [tmhw.from_tmu, tmhw.from_pytsetlinmachine, tmhw.from_green_tsetlin])

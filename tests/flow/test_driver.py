@@ -125,7 +125,7 @@ def test_a_short_decimal_in_a_float_is_on_the_side_of_a_threshold_that_its_doubl
     threshold = values[1] if nudge is None else np.nextafter(values[1], nudge)
     column = Column("x", (float(threshold),), inclusive)
     bound = np.float32(ReadingBounds.of(Encoding((column,)), None).floats[0][0])
-    assert ((values.astype(np.float32) > bound) == (values > column.bounds())).all()
+    assert ((values.astype(np.float32) > bound) == (values > column.bounds)).all()
 
 
 def test_categories_and_gaps_in_every_type_of_reading(driver):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, load_iris
+from sklearn.metrics import log_loss
 from support import iris, small_iris
 
 import tmhw
@@ -49,3 +50,16 @@ def test_the_result_is_an_ordinary_model_that_cannot_train(cli):
     assert cli.json("verilog", "m.npz", "-o", "core")["core"] == "frozen"
     assert cli.json("verify", "core", "--data", "iris.csv")["mismatches"] == 0
     assert "cannot be trained on" in cli("verilog", "m.npz", "-o", "core", "--core", "learner", status=2)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"keep": 10}, {"keep": 10, "weight_bits": 1}, {"weight_bits": 12, "fine_tune": False}]
+)
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_shrunk_models_probabilities_are_on_the_fitted_scale(settings, classes, tmp_path):
+    X, y = load_iris(return_X_y=True)
+    X, y = (X[:, :2], y) if classes == 3 else (X[:, :2], y == 1)  # these two columns leave some rows in doubt
+    model = tmhw.TsetlinClassifier().fit(X[::2], y[::2])
+    tmhw.shrink(model, X[::2], y[::2], **settings).model.save(tmp_path / "small.npz")
+    before, after = (log_loss(y[1::2], m.predict_proba(X[1::2])) for m in (model, tmhw.load(tmp_path / "small.npz")))
+    assert after < 1.5 * before

@@ -225,3 +225,9 @@ def test_a_kill_while_saving_keeps_the_old_file(path):
     )
     assert os.spawnv(os.P_WAIT, sys.executable, [sys.executable, "-c", script, STORED / "v1-frozen.npz", path]) == -9
     assert path.read_bytes() == before
+
+
+def test_an_arrays_header_that_does_not_parse_is_damage(path):
+    rewrite(path, "states", lambda array: npy(array).replace(b"}", b"(", 1))
+    with pytest.raises(InputError, match="damaged"):
+        tmhw.load(path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import multiprocessing
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from tmhw._util.checks import whole
+from tmhw._util.signals import unwind_on_signals
 from tmhw.errors import ToolError, require
 
 Result = TypeVar("Result")
@@ -37,5 +39,7 @@ def run_jobs(
 
 
 def _on_one_thread(function: Callable[..., Result], *arguments: object) -> Result:
+    if multiprocessing.parent_process():  # A hang-up reaches the workers too, and each must stop its own tools.
+        unwind_on_signals()
     with threadpool_limits(1):  # BLAS rounds differently on more threads
         return function(*arguments)

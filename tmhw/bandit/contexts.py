@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tmhw.data.booleanizer import Booleanizer, encoding_of
+from tmhw.data.booleanizer import Booleanizer, dense_bits, encoding_of
 from tmhw.data.columns import Columns, TableLike
 from tmhw.data.encoding import Encoding, all_bits
 from tmhw.engine.native import Bits
@@ -44,7 +44,7 @@ def bits_of_many(contexts: TableLike, booleanizer: Booleanizer | None, by_name: 
     encoding, width = encoding_of(booleanizer), table.shape[1]
     absent = [name for name in encoding.names if name not in (table.names or ())]
     if table.names and not absent:
-        return booleanizer.transform(Columns([table.values[table.names.index(name)] for name in encoding.names]))
+        return dense_bits(booleanizer, Columns([table.values[table.names.index(name)] for name in encoding.names]))
     if by_name:
         raise InputError(f"the context has no value for the column {absent[0]!r}")
     if width == encoding.n_bits:
@@ -55,7 +55,7 @@ def bits_of_many(contexts: TableLike, booleanizer: Booleanizer | None, by_name: 
             f"this bandit takes contexts of {encoding.n_bits} bits; got {width}. "
             f"It also takes raw rows of {len(encoding.columns)} values"
         )
-    return booleanizer.transform(table)
+    return dense_bits(booleanizer, table)
 
 
 def _as_bits(table: Columns, advice: str) -> Bits:

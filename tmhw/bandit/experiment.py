@@ -16,7 +16,7 @@ from tmhw.bandit.baselines import BASELINES
 from tmhw.bandit.policy import TsetlinBandit
 from tmhw.bandit.settings import POLICIES
 from tmhw.bandit.tasks import ReplayTask, Task
-from tmhw.data.booleanizer import Booleanizer
+from tmhw.data.booleanizer import Booleanizer, dense_bits
 from tmhw.errors import InputError
 
 MAX_ROUNDS = 10_000_000
@@ -129,7 +129,7 @@ def run(
         contexts: NDArray[Any] = task.features(distinct)
         learner: Policy = BASELINES[entrant.policy](len(task.arms), contexts.shape[1], seed, **entrant.settings)
     else:
-        contexts = booleanizer.transform(task.X.take(distinct))
+        contexts = dense_bits(booleanizer, task.X.take(distinct))
         settings: dict[str, Any] = entrant.settings | {"booleanizer": booleanizer, "random_state": seed}
         learner = cast(Policy, TsetlinBandit(len(task.arms), entrant.policy, **settings))
     met = (contexts[place] for place in places)

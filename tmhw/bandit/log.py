@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,11 +13,13 @@ from scipy import stats
 
 from tmhw._util.files import StrPath
 from tmhw.bandit.arms import Arm
-from tmhw.data.columns import Columns, TableLike, as_numbers, category_text
-from tmhw.data.encoding import Encoding
-from tmhw.data.read import logs
-from tmhw.data.read.dataset import ReadOptions
+from tmhw.data.columns import Columns, TableLike
+from tmhw.data.read.options import ReadOptions
+from tmhw.data.values import as_numbers, category_text, column_of
 from tmhw.errors import InputError
+
+if TYPE_CHECKING:
+    from tmhw.data.read.logs import Rounds
 
 
 class Log:
@@ -37,8 +40,8 @@ class Log:
     ) -> None:
         self.contexts = Columns.of(contexts)
         self.arms = [arm.item() if isinstance(arm, np.generic) else arm for arm in arms]
-        self.rewards = as_numbers(np.ravel(rewards), "reward")
-        self.probabilities = None if probabilities is None else as_numbers(np.ravel(probabilities), "probability")
+        self.rewards = _numbers(rewards, "reward")
+        self.probabilities = None if probabilities is None else _numbers(probabilities, "probability")
         chances = np.ones(len(self.arms)) if self.probabilities is None else self.probabilities
         counts = [self.contexts.shape[0], len(self.arms), len(self.rewards), len(chances)]
         if len(set(counts)) > 1:
@@ -60,7 +63,9 @@ class Log:
         The defaults are a column named arm, action or recommendation, one named reward or click, and one named
         probability or propensity, if there is such a column.
         """
-        return read_log(Path(path), ReadOptions(), logs.Roles(arm, reward, probability))
+        from tmhw.data.read import logs  # Arrow is slow to import, and playing does not need it
+
+        return log_of(logs.read(Path(path), ReadOptions(), logs.Roles(arm, reward, probability)), path)
 
     def __len__(self) -> int:
         return len(self.arms)
@@ -72,13 +77,16 @@ class Log:
         return Log(self.contexts.take(kept), self.arms[rows], self.rewards[kept], probabilities)
 
 
-def read_log(path: Path, options: ReadOptions, roles: logs.Roles, encoding: Encoding | None = None) -> Log:
-    """Given an encoding, the contexts are the columns that it wants."""
-    contexts, arms, rewards, probabilities = logs.read(path, options, roles, encoding)
+def log_of(rounds: Rounds, path: StrPath) -> Log:
+    """The log in these rounds, which were read from `path`."""
     try:
-        return Log(contexts, arms.tolist(), rewards, probabilities)
+        return Log(rounds.contexts, rounds.arms.tolist(), rounds.rewards, rounds.probabilities)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _numbers(values: ArrayLike, name: str) -> NDArray[np.float64]:
+    return as_numbers(column_of(np.ravel(values).tolist()), name)
 
 
 def doubt_of_equal_chances(log: Log) -> str | None:

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from tmhw._util.checks import one_of
 from tmhw._util.files import StrPath
 from tmhw._util.json_values import JsonObject
+from tmhw._util.locking import LOCK, one_at_a_time
 from tmhw.bandit.arms import Arm, Arms
 from tmhw.bandit.contexts import Context, bits_of_many, bits_of_one
 from tmhw.bandit.history import History
@@ -22,6 +23,7 @@ from tmhw.bandit.trained import TrainedBandit
 from tmhw.data.booleanizer import Booleanizer, booleanizer_from_json, booleanizer_to_json, encoding_of, fitted_copy
 from tmhw.data.columns import TableLike
 from tmhw.data.encoding import Encoding, all_bits
+from tmhw.data.origin import Habits, Origin
 from tmhw.engine import native
 from tmhw.errors import InputError
 from tmhw.model import modelfile
@@ -117,6 +119,7 @@ class TsetlinBandit:
             reward_range,
         )
         self._trend = Trend().cells()
+        self._origin: Origin | None = None
         self._started = False  # whether the width of a context is known, so that the machine exists
         self._booleanizer = None
         if booleanizer is not None:
@@ -165,12 +168,13 @@ class TsetlinBandit:
 
     @overload
     def choose(
-        self, bits: Context, available: Iterable[Arm] | None = None, *, return_probability: Literal[False] = False
+        self, /, bits: Context, available: Iterable[Arm] | None = None, *, return_probability: Literal[False] = False
     ) -> Arm: ...
     @overload
     def choose(
-        self, bits: Context, available: Iterable[Arm] | None = None, *, return_probability: Literal[True]
+        self, /, bits: Context, available: Iterable[Arm] | None = None, *, return_probability: Literal[True]
     ) -> tuple[Arm, float]: ...
+    @one_at_a_time
     def choose(
         self, bits: Context, available: Iterable[Arm] | None = None, *, return_probability: bool = False
     ) -> Arm | tuple[Arm, float]:
@@ -185,6 +189,7 @@ class TsetlinBandit:
         chances, position = self._probabilities(context, mask), self._choose(context, mask)
         return self._arms.names[position], float(chances[position])
 
+    @one_at_a_time
     def choose_many(
         self, contexts: TableLike, available: Iterable[Arm] | None = None, *, return_probability: bool = False
     ) -> list[Arm] | tuple[list[Arm], NDArray[np.float64]]:
@@ -195,6 +200,7 @@ class TsetlinBandit:
         arms = [self._arms.names[position] for position in positions]
         return (arms, np.array(chances)[range(len(rows)), positions]) if return_probability else arms
 
+    @one_at_a_time
     def update(self, bits: Context, arm: Arm, reward: float) -> None:
         """Learn that `arm` earned `reward` in this context. A late reward for a retired arm is ignored.
 
@@ -203,25 +209,30 @@ class TsetlinBandit:
         position, units = self._arms.position(arm), reward_units(reward, self._settings.reward_range)
         self._update(self._context(bits), position, units, self._settings.patience)
 
+    @one_at_a_time
     def update_many(self, contexts: TableLike, arms: Iterable[Arm], rewards: ArrayLike) -> None:
         """`update` for each row in turn. If any is at fault, none is learnt."""
         self._update_many(contexts, arms, rewards, self._settings.patience)
 
+    @one_at_a_time
     def warm_start(self, log: Log) -> None:
         """Learn from another policy's rounds, in their order. A drop in that policy's rewards causes no restart."""
         self._update_many(log.contexts, arms_as(log, self._arms.names + self._arms.retired), log.rewards, patience=0)
         self._trend[:] = Trend.of(self._trend)._replace(rewards=0)  # so that the rate soon becomes this policy's own
 
+    @one_at_a_time
     def votes(self, bits: Context) -> NDArray[np.int32]:
         """Each arm's vote, with empty clauses firing. It leaves the random state alone."""
         context = self._context(bits)
         self._check(context)
         return native.Scorer(self._machine.voter()).sums(context[None], empty_fires=True)[0]
 
+    @one_at_a_time
     def probabilities(self, bits: Context, available: Iterable[Arm] | None = None) -> NDArray[np.float64]:
         """The chance that `choose` would now pick each arm. It leaves the random state alone."""
         return self._probabilities(self._context(bits), None if available is None else self._arms.mask(available))
 
+    @one_at_a_time
     def add_arm(self, arm: Arm | None = None) -> Arm:
         """Add a blank arm after the others, and give its name. Among numbered arms, the default is the next number."""
         if arm is None and isinstance(self._arms.names[0], int):
@@ -229,17 +240,21 @@ class TsetlinBandit:
         self._rearrange(self._arms.added(arm), range(self.n_arms))  # type: ignore[arg-type]
         return self._arms.names[-1]
 
+    @one_at_a_time
     def retire_arm(self, arm: Arm) -> None:
         """Remove an arm and all that it has learnt. The others keep their names or numbers."""
         arms = self._arms.without(arm)
         self._rearrange(arms, [position for position in range(self.n_arms) if position != self._arms.position(arm)])
 
+    @one_at_a_time
     def save(self, path: StrPath) -> None:
         """Write everything, so that `tmhw.load` resumes exactly."""
         metadata: JsonObject = {"settings": self._settings.to_json()} | self._arms.to_json()
         metadata["booleanizer"] = self._booleanizer and booleanizer_to_json(self._booleanizer)
         if self._settings.adapts:
             metadata["trend"] = Trend.of(self._trend)._asdict()
+        if self._origin and self._origin.habits != Habits():
+            metadata |= self._origin.to_json()
         arrays: modelfile.Arrays = {}
         if self._started:
             machine, arrays = modelfile.store_model(self._machine)
@@ -247,7 +262,7 @@ class TsetlinBandit:
         modelfile.write(path, "bandit", metadata, arrays)
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_kernel"}
+        return {name: value for name, value in vars(self).items() if name not in ("_kernel", LOCK)}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
@@ -366,6 +381,8 @@ def read_bandit(reader: modelfile.Reader) -> TsetlinBandit:
     if len(bandit.arms) != bandit.n_arms:
         raise InputError("the names of its arms do not fit its settings")
     bandit._trend[:] = Trend(**stored.get("trend", {})).checked()
+    if "origin" in stored:
+        bandit._origin = Origin.checked(stored, encoding_of(booleanizer))
     if bandit._started:
         machine = modelfile.read_machine(reader)
         # A bandit whose s was changed in a core keeps the width of its draws.
@@ -386,7 +403,8 @@ def _view(bandit: TsetlinBandit) -> TrainedBandit:
         machine,
         encoding_of(booleanizer) if booleanizer else Encoding.of_bits(machine.config.n_features),
         bandit._arms.labels(),
-        ignore_unseen=booleanizer is not None and booleanizer.unseen == "ignore",
+        bandit._origin,
+        booleanizer.unseen if booleanizer else "error",
         history=bandit._history,
         trend=bandit._trend,
         settings=bandit._settings,
@@ -406,6 +424,7 @@ def _holding(bandit: TsetlinBandit, trained: TrainedModel) -> TsetlinBandit:
         result._history = trained.history
     if trained.trend is not own.trend:
         result._trend = trained.trend
+    result._origin = trained.origin
     result._attach()
     return result
 

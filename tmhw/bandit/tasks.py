@@ -15,10 +15,12 @@ from scipy.sparse.linalg import svds
 from sklearn.preprocessing import scale
 
 from tmhw._util.checks import one_of, real
-from tmhw.bandit.log import chances_in, doubt_of_equal_chances, read_log
-from tmhw.data.booleanizer import PIXEL_THRESHOLD, Booleanizer, encoding_of
-from tmhw.data.columns import Columns, as_numbers
+from tmhw.bandit.log import chances_in, doubt_of_equal_chances, log_of
+from tmhw.data.booleanizer import PIXEL_THRESHOLD, Booleanizer, dense_bits, encoding_of
+from tmhw.data.columns import Columns
+from tmhw.data.origin import Origin
 from tmhw.data.read import dataset, logs
+from tmhw.data.values import as_numbers
 from tmhw.errors import InputError
 
 RANK = ITEMS = 10
@@ -39,6 +41,8 @@ class Task:
     pays: tuple[float, float] = (1.0, 0.0)
     #: After so many rounds, each arm takes the part of the one before it.
     drift: int | None = None
+    #: The layout of the file that the rows are from.
+    origin: Origin | None = None
 
     @property
     def is_clean(self) -> bool:
@@ -54,7 +58,7 @@ class Task:
         if self.images:
             return np.asarray(table.values).T / 255
         booleanizer = self.booleanizer(n_bits=1)
-        bits, parts, at = booleanizer.transform(table), [], 0
+        bits, parts, at = dense_bits(booleanizer, table), [], 0
         for column, values in zip(encoding_of(booleanizer).columns, table.values, strict=True):
             at += column.n_bits
             if column.categories is not None:
@@ -84,7 +88,8 @@ def table(path: Path, options: dataset.ReadOptions, name: str | None = None) -> 
     """A labelled table or IDX images: an arm for each class."""
     data = dataset.for_training(path, options)
     assert data.y is not None
-    return of_labels(name or path.name.partition(".")[0], data.X, data.y, data.images)
+    task = of_labels(name or path.name.partition(".")[0], data.X, data.y, data.images)
+    return dataclasses.replace(task, origin=data.origin)
 
 
 def noisy_xor(noise: float = 0.4, rows: int = 5000, seed: int = 0) -> Task:
@@ -138,14 +143,17 @@ def ratings_log(path: Path, options: dataset.ReadOptions, context: str = "arms")
 
 def click_log(path: Path, options: dataset.ReadOptions, roles: logs.Roles) -> ReplayTask:
     """A log with a row for each round, such as the Simulated Article data."""
-    log = read_log(path, options, roles)
+    rounds = logs.read(path, options, roles)
+    log = log_of(rounds, path)
     if not ((log.rewards >= 0) & (log.rewards <= 1)).all():
         raise InputError(f"{path} has rewards from {log.rewards.min():g} to {log.rewards.max():g}; a task needs 0 to 1")
     if doubt := doubt_of_equal_chances(log):
         warnings.warn(f"replaying {path} may mislead: {doubt}", stacklevel=2)
     task = of_labels(path.name.partition(".")[0], log.contexts, np.array(log.arms, object))
     acceptance = chances_in(log).min() / chances_in(log)
-    return ReplayTask(task.name, task.X, task.best, task.arms, rewards=log.rewards, acceptance=acceptance)
+    return ReplayTask(
+        task.name, task.X, task.best, task.arms, origin=rounds.origin, rewards=log.rewards, acceptance=acceptance
+    )
 
 
 def complete_rows(task: Task) -> Task:

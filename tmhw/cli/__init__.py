@@ -10,6 +10,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from tmhw._util.signals import unwind_on_signals
 from tmhw.cli.parser import build_parser
 from tmhw.errors import ToolError, require
 
@@ -44,6 +45,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def run() -> None:
-    """The program. A kill unwinds like Ctrl-C, so that simulators stop and partial files go."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """The program. A kill or a hang-up unwinds like Ctrl-C, so that simulators stop and partial files go."""
+    unwind_on_signals()
     sys.exit(main())

@@ -7,17 +7,19 @@ import math
 from argparse import Namespace
 
 from tmhw.bandit import Log, TsetlinBandit, evaluate
-from tmhw.bandit.log import read_log
+from tmhw.bandit.log import log_of
 from tmhw.bandit.settings import POLICIES
 from tmhw.cli import inputs
 from tmhw.cli.models import dnf_outcome
 from tmhw.cli.output import Outcome, fields, table
 from tmhw.data.booleanizer import Booleanizer
+from tmhw.data.origin import Habits
+from tmhw.data.read import logs
 from tmhw.data.read.logs import Roles
 from tmhw.errors import InputError
 from tmhw.loading import load
 from tmhw.logic.rules import simplified_dnf
-from tmhw.model.trained import trained_model
+from tmhw.model.trained import trained_model, with_origin
 
 _LEARNT_FIRST = 0.7
 
@@ -44,7 +46,9 @@ def _evaluate(args: Namespace) -> Outcome:
         bandit.epsilon = args.epsilon
     if args.unseen and bandit.booleanizer:
         bandit.booleanizer.unseen = args.unseen
-    log = read_log(args.data, inputs.reading(args), roles(args), trained_model(bandit).encoding)
+    trained = trained_model(bandit)
+    options = inputs.reading(args).following(trained.origin.habits if trained.origin else Habits())
+    log = log_of(logs.read(args.data, options, roles(args), trained.encoding), args.data)
     return _estimates(bandit, log, args.seed, {})
 
 
@@ -55,7 +59,8 @@ def _warm_start(args: Namespace) -> Outcome:
         raise InputError(f"--warm-start needs one policy of {', '.join(POLICIES)}, and at most one number of --bits")
     if args.save:
         inputs.check_output(args.save, args.data)
-    log = read_log(args.data, inputs.reading(args), roles(args))
+    rounds = logs.read(args.data, inputs.reading(args), roles(args))
+    log = log_of(rounds, args.data)
     cuts = inputs.given(args, "strategy", "unseen") | ({"n_bits": args.n_bits[0]} if args.n_bits else {})
     low, high = log.rewards.min(), log.rewards.max()
     if not args.reward_range and not 0 <= low <= high <= 1:
@@ -73,7 +78,7 @@ def _warm_start(args: Namespace) -> Outcome:
         outcome = outcome._replace(text=f"{outcome.text}\nThese are for a bandit that learnt only the earlier rounds.")
     bandit.warm_start(log)
     if args.save:
-        bandit.save(args.save)
+        with_origin(bandit, rounds.origin).save(args.save)
     if args.rules:
         rules = dnf_outcome(simplified_dnf(bandit))
         return Outcome({**outcome.report, **rules.report}, f"{outcome.text}\n\n{rules.text}")

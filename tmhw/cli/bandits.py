@@ -17,6 +17,7 @@ from tmhw.cli.output import Outcome, cell, table
 from tmhw.errors import InputError, require
 from tmhw.logic.rules import simplified_dnf
 from tmhw.model.config import MAX_SEED
+from tmhw.model.trained import with_origin
 
 _MADE_UP = ("noisy-xor", "linear-clicks", "xor-clicks")
 
@@ -91,7 +92,7 @@ def bandit(args: Namespace) -> Outcome:
         with replacing(args.output / "regret.png") as file:
             file.write(experiment.picture(results))
     if last and args.save:
-        last.save(args.save)
+        with_origin(last, task.origin).save(args.save)
     if last and args.rules:
         rules = dnf_outcome(dict(zip(task.arms, simplified_dnf(last).values(), strict=True)))
         report, text = {**report, **rules.report}, f"{text}\n\n{rules.text}"

@@ -12,7 +12,6 @@ from tmhw.bandit import TsetlinBandit
 from tmhw.data.booleanizer import PIXEL_THRESHOLD, Booleanizer
 from tmhw.data.encoding import all_bits
 from tmhw.data.read import dataset, idx
-from tmhw.data.read.table import Layout
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
 from tmhw.loading import load
@@ -41,11 +40,11 @@ def given(args: Namespace, *names: str) -> dict[str, Any]:
 
 def reading(args: Namespace) -> dataset.ReadOptions:
     try:
-        codecs.lookup(args.encoding)
+        codecs.lookup(args.encoding or "utf-8")
     except LookupError:
         raise InputError(f"--encoding {args.encoding!r} is no encoding that Python knows") from None
     names = [field.name for field in dataclasses.fields(dataset.ReadOptions)]
-    return dataset.ReadOptions(Layout(args.encoding, args.sep, args.header, args.skip_rows), **given(args, *names))
+    return dataset.ReadOptions(separator=args.sep, **given(args, *names))
 
 
 def training_data(args: Namespace) -> dataset.Dataset:

@@ -58,13 +58,23 @@ def _reading(parser: Parser, training: bool = False) -> None:
     add("--ignore", metavar="COLUMN", action="append", default=[], help="leave a column out; may be repeated")
     add("--sep", type=_separator, help="the separator (default: found from the file)")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or , (default: found from the file)")
-    add("--encoding", default="utf-8-sig", help="such as cp1252 or utf-16 (default: UTF-8)")
+    add("--encoding", help="such as cp1252 (default: UTF-8, or what a byte-order mark says)")
     add("--header", action=_SWITCH, help="whether there is a row of names (default: found from the file)")
     add("--skip-rows", type=_count, default=0, metavar="N", help="lines to skip at the top")
-    add("--missing", metavar="TEXT", action="append", default=[], help="another way of writing a missing value")
+    add(
+        "--missing",
+        metavar="TEXT",
+        action="append",
+        default=[],
+        help="another way of writing a missing value; the model remembers it",
+    )
     add("--keep-case", action="store_true", help="keep apart spellings such as red and Red, or 1 and 1.0")
     add("--drop-unlabelled", action="store_true", help="leave out rows that have no label")
-    add("--unseen", choices=["error", "ignore"], help="what to do with a category or a gap that training never saw")
+    add(
+        "--unseen",
+        choices=["error", "warn", "ignore"],
+        help="what to do with a category or a gap that training never saw",
+    )
     add(
         "--segment",
         type=int,

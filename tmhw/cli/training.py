@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import dataclasses
 import shlex
 import time
 import warnings
@@ -17,15 +16,15 @@ from tmhw._util.checks import real
 from tmhw.cli import inputs
 from tmhw.cli.output import Outcome, cell, fields, table
 from tmhw.cli.parser import add_search_flags
-from tmhw.data.columns import category_text
 from tmhw.data.read import dataset
+from tmhw.data.values import category_text
 from tmhw.errors import InputError, require
 from tmhw.estimators.classifier import TsetlinClassifier, check_rule
 from tmhw.estimators.search import search
 from tmhw.estimators.search_space import STRATEGY, THRESHOLDS, Settings, memory_bits
 from tmhw.estimators.weights import ClassWeight
 from tmhw.model.config import Config
-from tmhw.model.trained import trained_model, with_trained
+from tmhw.model.trained import trained_model, with_origin
 
 _STOPPING = ("early_stopping", "validation_fraction", "n_iter_no_change")
 #: The flags of the settings that a search can choose, where the flag is not simply the setting's name.
@@ -42,7 +41,7 @@ def train(args: Namespace) -> Outcome:
     model = inputs.classifier(args, data.images).set_params(n_jobs=args.jobs, verbose=True)
     if not held_out and (test := inputs.test_file(args)):  # and so is a bad test file, before training
         blank = inputs.classifier(args, data.images).set_params(epochs=0).fit(data.X, data.y)
-        held_out = inputs.labelled(_with_origin(blank, data), test, args)
+        held_out = inputs.labelled(with_origin(blank, data.origin), test, args)
     model.set_params(class_weight=_class_weight(args.class_weight, data), **inputs.given(args, *_STOPPING))
 
     start, chosen = time.perf_counter(), None
@@ -59,7 +58,7 @@ def train(args: Namespace) -> Outcome:
     else:
         model.fit(data.X, data.y)
     seconds = time.perf_counter() - start
-    model = _with_origin(model, data)
+    model = with_origin(model, data.origin)
     model.set_params(n_jobs=1, verbose=False).save(args.output)
 
     report = _summary(model, data, held_out, seconds) | {"model": str(args.output)}
@@ -112,11 +111,6 @@ def _class_weight(texts: list[str] | None, data: dataset.Dataset) -> ClassWeight
                 f"The labels are {', '.join(map(repr, list(labels)[:10]))}"
             ) from None
     return weights
-
-
-def _with_origin(model: TsetlinClassifier, data: dataset.Dataset) -> TsetlinClassifier:
-    """The model, knowing where its columns stood in the training file, so that a file like it reads the same way."""
-    return with_trained(model, dataclasses.replace(trained_model(model), origin=data.origin))
 
 
 # The report

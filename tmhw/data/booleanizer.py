@@ -14,9 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from tmhw._util.checks import one_of, whole
 from tmhw._util.json_values import JsonObject, plain
-from tmhw.data.columns import Columns, TableLike, as_numbers, category_text, channel_names, holds_numbers
-from tmhw.data.encoding import Column, Encoding, all_bits
+from tmhw.data.columns import Columns, TableLike, channel_names
+from tmhw.data.encoding import UNSEEN_MODES, Column, Encoding, all_bits
 from tmhw.data.sparse import TableBits
+from tmhw.data.values import as_numbers, categories_in, holds_numbers
 from tmhw.errors import InputError
 
 MAX_BITS_PER_COLUMN = 1024
@@ -44,8 +45,8 @@ class Booleanizer(TransformerMixin, BaseEstimator):
         Explicit thresholds, tested as ``x > threshold``: for every numeric column, or by column name or position.
     categorical : list or None
         Names or positions of columns to treat as categories. Text columns always are.
-    unseen : "error" or "ignore"
-        What to do with a new category, or a missing value in a column that had none. "ignore" sets no bit.
+    unseen : "error", "warn" or "ignore"
+        What to do with a new category, or a missing value in a column that had none. The last two set no bit for it.
     """
 
     def __init__(
@@ -67,7 +68,7 @@ class Booleanizer(TransformerMixin, BaseEstimator):
         """Choose each column's bits."""
         whole("n_bits", self.n_bits, 1, MAX_BITS_PER_COLUMN)
         one_of("strategy", self.strategy, ("quantile", "distinct"))
-        one_of("unseen", self.unseen, ("error", "ignore"))
+        one_of("unseen", self.unseen, UNSEEN_MODES)
         table = Columns.of(X)
         if table.sample_shape is None:
             return self._adopt(self._fit_table(table))
@@ -86,7 +87,7 @@ class Booleanizer(TransformerMixin, BaseEstimator):
             return Encoding.of_bits(width, table.names)
         columns = [
             _fit_categories(table.name(i), values)
-            if i in categorical or not holds_numbers(values)
+            if i in categorical or not holds_numbers(values, table.name(i))
             else self._fit_numbers(table.name(i), values, explicit.get(i))
             for i, values in enumerate(table.values)
         ]
@@ -120,7 +121,7 @@ class Booleanizer(TransformerMixin, BaseEstimator):
     def transform(self, X: TableLike) -> NDArray[np.uint8]:
         """The bits, as a dense array of (rows, bits). A classifier takes sparse input without this step."""
         check_is_fitted(self)
-        return self._encoding.transform(X, self.unseen == "ignore")
+        return self._encoding.transform(X, self.unseen)
 
     @property
     def thresholds_(self) -> list[NDArray[np.float64]]:
@@ -157,8 +158,13 @@ def table_bits(booleanizer: Booleanizer, X: TableLike) -> TableBits:
     """What `transform` gives, except that the bits of a sparse matrix stay sparse."""
     table = Columns.of(X)
     if table.is_sparse:
-        return booleanizer._encoding.encode_sparse(table, booleanizer.unseen == "ignore")
-    return booleanizer.transform(table)
+        return booleanizer._encoding.encode_sparse(table, booleanizer.unseen)
+    return dense_bits(booleanizer, table)
+
+
+def dense_bits(booleanizer: Booleanizer, X: TableLike) -> NDArray[np.uint8]:
+    """What `transform` gives, as an array even if scikit-learn is set to give data frames."""
+    return booleanizer._encoding.transform(X, booleanizer.unseen)
 
 
 def booleanizer_of(encoding: Encoding, like: Booleanizer | None = None) -> Booleanizer:
@@ -200,7 +206,8 @@ def _is_bits(table: Columns) -> bool:
     matrix = table.values.matrix.data if table.is_sparse else table.matrix()
     if matrix is not None:
         return all_bits(matrix)
-    return all(holds_numbers(v) and all_bits(as_numbers(v, table.name(i))) for i, v in enumerate(table.values))
+    columns = ((values, table.name(i)) for i, values in enumerate(table.values))
+    return all(holds_numbers(*column) and all_bits(as_numbers(*column)) for column in columns)
 
 
 def _position(table: Columns, key: object) -> int:
@@ -219,7 +226,7 @@ def _ascending(thresholds: ArrayLike) -> tuple[float, ...]:
 
 
 def _fit_categories(name: str, values: NDArray[Any]) -> Column:
-    found = {category_text(value) for value in values.tolist()}
+    found = categories_in(values)
     categories = sorted(text for text in found if text is not None)
     if len(categories) > MAX_BITS_PER_COLUMN:
         raise InputError(

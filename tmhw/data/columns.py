@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tmhw.data.sparse import SparseColumns
+from tmhw.data.values import column_of
 from tmhw.errors import InputError
 
 if TYPE_CHECKING:  # pandas is optional
-    from pandas import DataFrame
+    from pandas import DataFrame, Series
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,10 @@ class Columns:
             return cls(np.asarray(X).T)
         if is_whole_array(X, 3) or is_whole_array(X, 4):
             return cls.of_samples(np.asarray(X))
+        if isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1 and len(X):  # as numpy.genfromtxt gives
+            return cls([_column_of_array(X[name]) for name in X.dtype.names], list(X.dtype.names))
+        if isinstance(X, np.ma.MaskedArray) and X.mask.any():
+            X = X.filled(np.nan) if X.dtype.kind == "f" else np.where(X.mask, None, X.data)  # type: ignore[call-overload]
         from sklearn.utils import check_array  # slow to import, and files do not need it
 
         names = _text_names(getattr(X, "columns", None))
@@ -50,7 +54,11 @@ class Columns:
         )
         if matrix.ndim > 2:
             return cls.of_samples(matrix)
-        return cls(matrix.T if isinstance(matrix, np.ndarray) else SparseColumns(matrix), names)
+        if not isinstance(matrix, np.ndarray):
+            return cls(SparseColumns(matrix), names)
+        if isinstance(X, list | tuple) and matrix.dtype.kind not in "biu":  # NumPy has forced one type on all columns
+            return cls(_stacked([column_of(column) for column in zip(*X, strict=True)]))
+        return cls(_stacked([*map(_column_of_array, matrix.T)]) if matrix.dtype == object else matrix.T, names)
 
     @classmethod
     def of_samples(cls, samples: NDArray[Any], channels: list[str] | None = None) -> Columns:
@@ -74,11 +82,8 @@ class Columns:
         if len(types) == 1 and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in types):
             return cls(frame.to_numpy().T, names)
         series = [frame.iloc[:, i] for i in range(frame.shape[1])]
-        values = [
-            s.to_numpy(float, na_value=np.nan) if s.dtype.kind in "biuf" else s.astype(object).to_numpy(na_value=None)
-            for s in series
-        ]
-        return cls(values, names, frozenset(i for i, s in enumerate(series) if s.dtype.name == "category"))
+        categorical = frozenset(i for i, column in enumerate(series) if column.dtype.name == "category")
+        return cls([*map(_column_of_series, series)], names, categorical)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -130,43 +135,21 @@ def _text_names(names: Collection[object] | None) -> list[str] | None:
     return [str(name) for name in names]
 
 
-def _is_missing(value: object) -> bool:
-    return value is None or (isinstance(value, Real) and value != value) or (isinstance(value, str) and not value)
+def _column_of_array(values: NDArray[Any]) -> NDArray[Any]:
+    return column_of(values.tolist()) if values.dtype == object else values
 
 
-def _number_in(value: str | float) -> float | None:
-    try:
-        return float(value)
-    except ValueError:
-        return None
+def _column_of_series(series: Series) -> NDArray[Any]:
+    if series.dtype.name == "category":  # The code of a gap is -1, so it picks the last of these.
+        categories, codes = _column_of_series(series.cat.categories.to_series()), series.cat.codes.to_numpy()
+        return (column_of([*categories, None]) if (codes < 0).any() else categories)[codes]
+    if series.dtype.kind == "f":
+        return series.to_numpy(getattr(series.dtype, "numpy_dtype", None), na_value=np.nan)
+    if series.dtype.kind in "biu" and not series.hasnans:
+        return series.to_numpy(getattr(series.dtype, "numpy_dtype", None))
+    return _column_of_array(series.to_numpy(object))
 
 
-def holds_numbers(values: NDArray[Any]) -> bool:
-    """Whether most of a column's values, the missing aside, are numbers."""
-    if values.dtype.kind in "biuf":
-        return True
-    present = [value for value in values.tolist() if not _is_missing(value)]
-    return 2 * sum(_number_in(value) is not None for value in present) >= len(present)
-
-
-def as_numbers(values: NDArray[Any], name: str) -> NDArray[np.float64]:
-    """A column as floats, with NaN where a value is missing."""
-    if values.dtype.kind not in "biuf":
-        numbers = [np.nan if _is_missing(value) else _number_in(value) for value in values.tolist()]
-        if None in numbers:
-            row = numbers.index(None)
-            raise InputError(
-                f"column {name!r} holds numbers, but row {row} has {values.tolist()[row]!r}. Use NaN or None for a "
-                "missing value, or list the column in Booleanizer(categorical=...)"
-            )
-        values = np.array(numbers)
-    if np.isinf(values).any():
-        raise InputError(f"column {name!r} holds infinity, in row {np.isinf(values).argmax()}")
-    return values.astype(np.float64, copy=False)
-
-
-def category_text(value: object) -> str | None:
-    """A value as the name of its category, or None if it is missing. 3 and 3.0 are the same category."""
-    if _is_missing(value):
-        return None
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+def _stacked(columns: list[NDArray[Any]]) -> NDArray[Any] | list[NDArray[Any]]:
+    """Columns of one type as one array, which is quicker to work on."""
+    return np.array(columns) if len({column.dtype for column in columns}) == 1 else columns

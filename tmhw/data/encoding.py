@@ -6,7 +6,8 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,10 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmhw._util.json_values import JsonObject
-from tmhw.data.columns import Columns, TableLike, as_numbers, category_text
+from tmhw.data.columns import Columns, TableLike
 from tmhw.data.sparse import SparseBits
+from tmhw.data.values import MISSING, UNSEEN, as_numbers, category_codes, category_text, short_decimal
 from tmhw.errors import InputError
 
+#: What a category or a gap that training never saw can cause. Under the last two, it sets no bit.
+UNSEEN_MODES = ("error", "warn", "ignore")
 _UNSEEN_HINT = 'To give such a value no bit, pass unseen="ignore" to the Booleanizer, or --unseen ignore to the command'
 
 
@@ -45,10 +49,34 @@ class Column:
     def n_bits(self) -> int:
         return len(self.categories or self.thresholds) + self.missing
 
+    @functools.cached_property
     def bounds(self) -> NDArray[np.float64]:
-        """For each threshold, the largest value whose bit is 0."""
-        thresholds = np.array(self.thresholds, np.float64)
-        return np.nextafter(thresholds, -np.inf) if self.inclusive else thresholds
+        """For each threshold, the largest value whose bit is 0.
+
+        A threshold from float32 data and the decimal that it stands for are one value, so both are on one side.
+        """
+        both = np.array([self.thresholds, [short_decimal(float(value)) for value in self.thresholds]], np.float64)
+        return np.maximum.accumulate(np.nextafter(both.min(axis=0), -np.inf) if self.inclusive else both.max(axis=0))
+
+    @functools.cached_property
+    def float32_bounds(self) -> NDArray[np.float32]:
+        """The same for a value that is a float32."""
+        pairs = zip(self.thresholds, self.bounds.tolist(), strict=True)
+        return np.array([float32_bound(threshold, bound.__lt__) for threshold, bound in pairs], np.float32)
+
+
+def float32_bound(edge: float, is_above: Callable[[float], bool]) -> float:
+    """The largest float32 for whose meaning `is_above` is false. That changes at `edge`.
+
+    Only the float32 nearest to the edge is in doubt. If it is also the nearest to a short decimal, as 5.1f is, it means
+    that decimal. If it is a whole number it means itself, and otherwise the edge, which is a value from training.
+    """
+    largest = float(np.finfo(np.float32).max)
+    nearest = float(np.float32(max(-largest, min(largest, edge))))
+    meant = short_decimal(nearest)
+    if meant == nearest and not nearest.is_integer() and float(f"{nearest:.7g}") != nearest:
+        meant = edge
+    return float(np.nextafter(np.float32(nearest), np.float32(-largest))) if is_above(meant) else nearest
 
 
 class Bit(NamedTuple):
@@ -175,23 +203,23 @@ class Encoding:
             for column, test, value in self.bits()
         ]
 
-    def transform(self, X: TableLike, ignore_unseen: bool = False) -> NDArray[np.uint8]:
+    def transform(self, X: TableLike, unseen: str = "error") -> NDArray[np.uint8]:
         """The bits of a user's table. If both it and this encoding have column names, they must agree."""
         table = Columns.of(X)
         if self.named and table.names is not None and table.names != self.names:
             raise InputError(_name_mismatch(self.names, table.names))
-        return self.encode(table, ignore_unseen)
+        return self.encode(table, unseen)
 
-    def encode(self, table: Columns, ignore_unseen: bool = False) -> NDArray[np.uint8]:
+    def encode(self, table: Columns, unseen: str = "error") -> NDArray[np.uint8]:
         """The bits of these columns, taken by position, as (rows, bits) in C order."""
         if table.is_sparse:
-            return self.encode_sparse(table, ignore_unseen)[:]
+            return self.encode_sparse(table, unseen)[:]
         self._check_width(table)
         rows, width = table.shape
         if self.passthrough:
             return self._check_bits(table)
         if self.shape is not None:
-            return self.of_one_place.encode(table.by_channel(list(self.channels)), ignore_unseen).reshape(rows, -1)
+            return self.of_one_place.encode(table.by_channel(list(self.channels)), unseen).reshape(rows, -1)
         out = np.zeros((rows, self.n_bits), np.uint8)
         # Blocks of rows keep the column-wise reads and writes in cache.
         block = max(1024, (1 << 22) // max(self.n_bits, width))
@@ -199,11 +227,11 @@ class Encoding:
             at = 0
             for column, values in zip(self.columns, table.values, strict=True):
                 target = out[first : first + block, at : at + column.n_bits]
-                _encode_column(column, values[first : first + block], target, ignore_unseen)
+                _encode_column(column, values[first : first + block], target, unseen)
                 at += column.n_bits
         return out
 
-    def encode_sparse(self, table: Columns, ignore_unseen: bool = False) -> SparseBits:
+    def encode_sparse(self, table: Columns, unseen: str = "error") -> SparseBits:
         """The bits of a sparse table. Only its stored values are encoded, and one zero for each column."""
         from scipy.sparse import csr_array  # slow to import, and dense input does not need it
 
@@ -221,7 +249,7 @@ class Encoding:
             if len(rows) < count:
                 values = np.append(values, np.zeros(1, values.dtype))
             bits = np.zeros((len(values), column.n_bits), np.uint8)
-            _encode_column(column, values, bits, ignore_unseen)
+            _encode_column(column, values, bits, unseen)
             if len(rows) < count:
                 background[at : at + column.n_bits] = bits[-1]
             entries, places = np.nonzero(bits[: len(rows)] != background[at : at + column.n_bits])
@@ -279,24 +307,28 @@ def all_bits(matrix: NDArray[Any]) -> bool:
     return bool(((matrix == 0) | (matrix == 1)).all())
 
 
-def _encode_column(column: Column, values: NDArray[Any], out: NDArray[np.uint8], ignore_unseen: bool) -> None:
+def _encode_column(column: Column, values: NDArray[Any], out: NDArray[np.uint8], unseen: str) -> None:
     if column.categories is None:
         numbers = as_numbers(values, column.name)
-        out[:, : len(column.thresholds)] = numbers[:, None] > column.bounds()
+        bounds = column.float32_bounds if values.dtype == np.float32 else column.bounds
+        out[:, : len(column.thresholds)] = numbers[:, None] > bounds
         missing = np.isnan(numbers)
     else:
-        texts = [category_text(value) for value in values.tolist()]
-        places: dict[str | None, int] = {category: i for i, category in enumerate(column.categories)}
-        codes = np.array([places.get(text, -1) for text in texts])
-        missing = np.array([text is None for text in texts])
-        out[codes >= 0, codes[codes >= 0]] = 1
-        unseen = (codes < 0) & ~missing
-        if unseen.any() and not ignore_unseen:
-            raise InputError(
-                f"column {column.name!r} holds {texts[unseen.argmax()]!r}, a category unseen in training. "
-                + _UNSEEN_HINT
+        codes = category_codes(values, column.categories)
+        missing, known = codes == MISSING, np.flatnonzero(codes >= 0)
+        out[known, codes[known]] = 1
+        for row in np.flatnonzero(codes == UNSEEN)[:1]:
+            _meet_unseen(
+                f"column {column.name!r} holds {category_text(values[row])!r}, a category unseen in training", unseen
             )
     if column.missing:
         out[:, -1] = missing
-    elif missing.any() and not ignore_unseen:
-        raise InputError(f"column {column.name!r} has a missing value (NaN), but had none in training. {_UNSEEN_HINT}")
+    elif missing.any():
+        _meet_unseen(f"column {column.name!r} has a missing value (NaN), but had none in training", unseen)
+
+
+def _meet_unseen(finding: str, unseen: str) -> None:
+    if unseen == "warn":
+        warnings.warn(f"{finding}. It sets no bit", stacklevel=2)
+    elif unseen != "ignore":
+        raise InputError(f"{finding}. {_UNSEEN_HINT}")

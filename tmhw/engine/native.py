@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import importlib.util
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -59,8 +60,8 @@ class _Kernels(Protocol):
 
 
 def vector_paths() -> list[str]:
-    """The kernel builds that this CPU can run, fastest first."""
-    return _portable.vector_paths()
+    """The kernel builds that are installed and that this CPU can run, fastest first."""
+    return [path for path in _portable.vector_paths() if importlib.util.find_spec(f"{__package__}._{path}")]
 
 
 @functools.cache

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from tmhw._util.checks import flag, real, whole
+from tmhw._util.locking import LOCK
 from tmhw.data.booleanizer import Booleanizer, describe_input, encoding_of, table_bits
 from tmhw.data.columns import Columns, TableLike
 from tmhw.data.origin import Origin
@@ -60,6 +61,7 @@ class TsetlinEstimator(BaseEstimator):
         self._rule_in_force = self._rule()
         self._passes = 0
         self._origin: Origin | None = None
+        self._log_odds_per_vote: float | None = None  # known only if the weights were fitted by `shrink`
         self.booleanizer_ = booleanizer
         self._takes_bits = encoding_of(booleanizer).passthrough
         self.validation_scores_: list[float] = []
@@ -80,12 +82,22 @@ class TsetlinEstimator(BaseEstimator):
         self._trainer = native.Trainer(self._model) if isinstance(self._model, Machine) else None
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in super().__getstate__().items() if name not in ("_scorer", "_trainer")}
+        return {
+            name: value for name, value in super().__getstate__().items() if name not in ("_scorer", "_trainer", LOCK)
+        }
 
     def __setstate__(self, state: dict[str, object]) -> None:
         super().__setstate__(state)
         if "_model" in state:
             self._attach_kernels()
+
+    def __copy__(self) -> Self:
+        """Even a shallow copy has automata of its own, since they are trained in place."""
+        result, state = type(self).__new__(type(self)), self.__getstate__()
+        if isinstance(machine := state.get("_model"), Machine):
+            state["_model"] = machine.copy()
+        result.__setstate__(state)
+        return result
 
     @contextlib.contextmanager
     def _unchanged_if_refused(self) -> Iterator[None]:
@@ -149,7 +161,7 @@ class TsetlinEstimator(BaseEstimator):
     def _given_booleanizer(self) -> Booleanizer:
         if not isinstance(self.booleanizer, Booleanizer | None):
             raise InputError(f"booleanizer must be a Booleanizer or None; got {self.booleanizer!r}")
-        return self.booleanizer or Booleanizer()
+        return self.booleanizer or Booleanizer(unseen="warn")
 
     def _first_booleanizer(self, table: Columns) -> Booleanizer:
         """The booleanizer for a first `partial_fit`: the one given if it is fitted, or else one fitted to `table`."""

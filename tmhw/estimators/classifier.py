@@ -15,6 +15,7 @@ from sklearn.utils.validation import assert_all_finite
 
 from tmhw._util.checks import real, whole
 from tmhw._util.files import StrPath
+from tmhw._util.locking import one_at_a_time
 from tmhw.data.booleanizer import Booleanizer, booleanizer_of, encoding_of, table_bits
 from tmhw.data.columns import Columns, TableLike, is_whole_array
 from tmhw.data.labels import ClassLabels, held_out_rows
@@ -93,7 +94,8 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
     n_iter_no_change : int or None
         With `early_stopping`, stop after this many epochs without a better score. None runs all the epochs.
     booleanizer : Booleanizer or None
-        How raw columns become bits; None is ``Booleanizer()``. `fit` works on a copy, kept as `booleanizer_`.
+        How raw columns become bits; None is ``Booleanizer(unseen="warn")``.
+        `fit` works on a copy, kept as `booleanizer_`.
     n_jobs : int or None
         Threads; -1 for all cores. It never changes a result.
     random_state : int, RandomState or None
@@ -162,6 +164,7 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
 
     # Learning
 
+    @one_at_a_time
     def fit(
         self, X: TableLike, y: ArrayLike, validation: Validation | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
@@ -195,6 +198,7 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
         self._shuffled_passes(epochs, samples, self._labels.numbers(labels, len(samples)), weights, score)
         return self
 
+    @one_at_a_time
     def partial_fit(
         self, X: TableLike, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
@@ -331,16 +335,22 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
         """A softmax of ``2 * decision_function / T``: it ranks as the votes do, but is not calibrated.
 
         Learning settles where a vote v stands for probability (T + v) / 2T. This has that value and slope at 0.
+        A model whose weights `shrink` has fitted uses the scale of that fit instead.
         """
-        scores = self.decision_function(X) * 2 / self._rule_in_force["T"]
+        scores = self.decision_function(X)
+        if self._log_odds_per_vote is None:
+            scores = scores * 2 / self._rule_in_force["T"] / (self._model.voter().n_banks if scores.ndim == 1 else 1)
+        else:
+            scores = scores * self._log_odds_per_vote
         if scores.ndim == 1:
-            scores = np.column_stack([np.zeros_like(scores), scores / self._model.voter().n_banks])
+            scores = np.column_stack([np.zeros_like(scores), scores])
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
     def _labels_of(self, sums: NDArray[np.int32]) -> NDArray[Any]:
         return self.classes_[self._model.voter().head.decide(sums)]
 
+    @one_at_a_time
     def save(self, path: StrPath) -> None:
         """Write everything that classifying, further training and hardware need. `tmhw.load` reads it."""
         kind = "classifier" if isinstance(self._state, Machine) else "frozen"
@@ -363,7 +373,7 @@ def check_rule(model: TsetlinClassifier) -> None:
 @trained_model.register
 def _view(model: TsetlinClassifier) -> TrainedModel:
     state, booleanizer = model._state, model.booleanizer_
-    return TrainedModel(state, encoding_of(booleanizer), model.classes_, model._origin, booleanizer.unseen == "ignore")
+    return TrainedModel(state, encoding_of(booleanizer), model.classes_, model._origin, booleanizer.unseen)
 
 
 @with_trained.register
@@ -374,7 +384,7 @@ def _holding(model: TsetlinClassifier, trained: TrainedModel) -> TsetlinClassifi
         raise InputError("this model's encoding or its classes do not fit its clauses")
     same_input = trained.encoding == own.encoding
     booleanizer = copy.deepcopy(model.booleanizer_) if same_input else booleanizer_of(trained.encoding)
-    booleanizer.unseen = "ignore" if trained.ignore_unseen else "error"
+    booleanizer.unseen = trained.unseen
     result = copy.copy(model)
     new_rule = trained.can_learn and not (own.can_learn and trained.machine.config == own.machine.config)
     if new_rule:
@@ -383,6 +393,7 @@ def _holding(model: TsetlinClassifier, trained: TrainedModel) -> TsetlinClassifi
     if not new_rule:
         result._rule_in_force = model._rule_in_force
     result._origin, result._passes = trained.origin, model._passes
+    result._log_odds_per_vote = model._log_odds_per_vote
     result.validation_scores_ = list(model.validation_scores_)
     return result
 

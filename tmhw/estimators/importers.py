@@ -32,10 +32,13 @@ def classifier_of(
     return _wrap(TsetlinClassifier()._take_rule_of(machine.config), machine, classes, booleanizer)
 
 
-def frozen_like(model: TsetlinClassifier, voter: Voter) -> TsetlinClassifier:
-    """A classifier with the parameters, input and classes of `model`, but the voter's clauses and no automata."""
+def frozen_like(model: TsetlinClassifier, voter: Voter, log_odds_per_vote: float | None = None) -> TsetlinClassifier:
+    """A classifier with the parameters, input and classes of `model`, but the voter's clauses and no automata.
+
+    `log_odds_per_vote` is the scale of the voter's weights, unless that is still the model's.
+    """
     result = _wrap(clone(model).set_params(tolerance=voter.tolerance), voter, model.classes_, model.booleanizer_)
-    result._origin = model._origin
+    result._origin, result._log_odds_per_vote = model._origin, log_odds_per_vote or model._log_odds_per_vote
     return result
 
 
@@ -70,6 +73,8 @@ def from_tmu(
         coalesced = "TMCoalescedClassifier" in _kinds(model)
         banks = [model.clause_bank] if coalesced else [model.clause_banks[key] for key in keys]
         weights = np.array([model.weight_banks[key].get_weights() for key in (sorted(keys) if coalesced else keys)])
+        for bank in banks:  # A bank on a GPU brings the host's copy up to date only when asked.
+            getattr(bank, "synchronize_clause_bank", lambda: None)()
         bank = banks[0]
         window = None if model.patch_dim is None else _window(bank.dim, bank.patch_dim)
         shape = (bank.number_of_clauses, bank.number_of_literals, bank.number_of_state_bits_ta)
@@ -113,6 +118,10 @@ def from_green_tsetlin(
 ) -> TsetlinClassifier:
     """From a trained green-tsetlin `TsetlinMachine`. Only its clauses and weights are taken."""
     with _reading(model, "green-tsetlin", ("TsetlinMachine",)):
+        if model._is_multi_label:
+            raise InputError(
+                "a green-tsetlin model with multi_label=True cannot be imported: tmhw gives a row one class"
+            )
         if model._state is None:
             raise InputError("this green-tsetlin model has not been trained")
         return from_arrays(model._state.c >= 0, model._state.w.T, classes=classes, booleanizer=booleanizer)
@@ -180,7 +189,9 @@ def _trainable(
     weight_bits = max(12, int(magnitudes.max()).bit_length())
     fits = clauses > 1 and clauses << weight_bits <= MAX_SUM if coalesced else clauses % 2 == 0
     fits = fits and state_bits <= 16 and source.T <= MAX_T and 1 <= source.s <= MAX_S
-    if not fits or magnitudes.min() < 0 or magnitudes.max() >= 1 << 16:
+    # tmhw always learns negated literals, so it cannot go on training a model that does without them.
+    negates = getattr(source, "feature_negation", True) and getattr(source, "append_negated", True)
+    if not (fits and negates) or magnitudes.min() < 0 or magnitudes.max() >= 1 << 16:
         voter = Voter.from_arrays(states >> (state_bits - 1), weights, sum_clamp, window=window)
         return _wrap_foreign(TsetlinClassifier(clauses, weighted=True), voter, classes, booleanizer)
     model = TsetlinClassifier(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from tmhw._util.checks import whole
+from tmhw._util.checks import real, whole
 from tmhw._util.files import StrPath
 from tmhw._util.json_values import JsonObject, plain
 from tmhw.data.booleanizer import booleanizer_from_json, booleanizer_to_json, encoding_of
@@ -39,6 +39,8 @@ def write(estimator: TsetlinEstimator, path: StrPath, kind: str, targets: JsonOb
         "passes": estimator._passes,
         "validation_scores": estimator.validation_scores_,
     }
+    if estimator._log_odds_per_vote is not None:
+        metadata["log_odds_per_vote"] = estimator._log_odds_per_vote
     modelfile.write(path, kind, metadata, arrays)
 
 
@@ -70,6 +72,8 @@ def read(kind: type[Stored], reader: modelfile.Reader) -> Stored:
     estimator._rule_in_force = {name: rule[name] for name in estimator._rule_in_force}
     estimator._passes = whole("passes", stored["passes"], 0, MAX_SEED)
     estimator._origin = stored["origin"] and Origin.checked(stored, encoding)
+    if "log_odds_per_vote" in stored:
+        estimator._log_odds_per_vote = real("log_odds_per_vote", stored["log_odds_per_vote"], 0, 1e30)
     estimator.validation_scores_ = [float(score) for score in stored["validation_scores"]]
     return estimator
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
 import itertools
 import json
@@ -25,7 +24,7 @@ from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import core_for
 from tmhw.flow.synth.synth import synthesize
 from tmhw.logic.shrinking import shrink
-from tmhw.model.trained import trained_model, with_trained
+from tmhw.model.trained import with_origin
 
 MAX_POINTS = 10_000
 #: The parameters of one design, and then its measurements, as they are kept in JSON.
@@ -49,7 +48,7 @@ class Search:
 def _trained(search: Search, point: Point, data: Dataset) -> TsetlinClassifier:
     parameters = {name: value for name, value in point.items() if name not in (*_ARCHITECTURE, "keep", "n_bits")}
     model = clone(search.base).set_params(**parameters, booleanizer__n_bits=point["n_bits"]).fit(data.X, data.y)
-    model = with_trained(model, dataclasses.replace(trained_model(model), origin=data.origin))
+    model = with_origin(model, data.origin)
     if point.get("keep") is None:
         return model
     return shrink(model, data.X, data.y, max_literals=model.max_literals, keep=point["keep"], weight_bits=2).model

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import resource
 import shutil
 import signal
 import subprocess
@@ -64,6 +65,12 @@ def run(
             raise ToolError(f"{name} was stopped after {timeout:g} seconds; --timeout gives it longer") from None
         finally:
             stop(process)
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if process.returncode and limit != resource.RLIM_INFINITY and "wasmtime" in output:
+        raise ToolError(
+            f"{name} cannot start: it runs as WebAssembly, which reserves more address space than the "
+            f"{limit >> 20:,} MB that `ulimit -v` allows. Lift that limit, or give --native to use the tools on PATH"
+        )
     if check and process.returncode:
         raise ToolError(f"{name} failed:\n{last_words(output.splitlines())}")
     return output

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from dataclasses import dataclass, field
 
 from tmhw.model.conjunctions import Simplifier, Term
 
@@ -29,23 +29,38 @@ def _widened(term: Term, index: _Index, simplifier: Simplifier) -> Term:
 
 
 class _Index:
-    """Terms filed under their first literal, so that a search looks at few of them."""
+    """Terms in a tree of their literals, so that a search follows only the branches that can hold."""
 
     def __init__(self, simplifier: Simplifier) -> None:
         self.terms: list[Term] = []
         self._simplifier = simplifier
-        self._masks: dict[int, list[int]] = defaultdict(list)
+        self._root = _Node()
 
     def add(self, term: Term) -> None:
         self.terms.append(term)
-        self._masks[term[0] if term else -1].append(sum(1 << literal for literal in term))
+        node = self._root
+        for literal in term:
+            node.literals |= 1 << literal
+            node = node.children.setdefault(literal, _Node())
+        node.ends_a_term = True
 
     def covers(self, term: Term) -> bool:
         """Whether `term` implies one of the terms."""
-        implied = rest = self._simplifier.implied(term)
-        while rest:
-            first = rest.bit_length() - 1
-            if any(mask & implied == mask for mask in self._masks.get(first, ())):
+        implied, waiting = self._simplifier.implied(term), [self._root]
+        while waiting:
+            node = waiting.pop()
+            if node.ends_a_term:
                 return True
-            rest ^= 1 << first
-        return -1 in self._masks
+            holding = node.literals & implied
+            while holding:
+                literal = holding.bit_length() - 1
+                waiting.append(node.children[literal])
+                holding ^= 1 << literal
+        return False
+
+
+@dataclass(slots=True)
+class _Node:
+    children: dict[int, _Node] = field(default_factory=dict)
+    literals: int = 0  #: A mask of the keys of `children`.
+    ends_a_term: bool = False

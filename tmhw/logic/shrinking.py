@@ -118,13 +118,13 @@ def shrink(
     if tune or bits or flag("powers_of_two", powers_of_two) or rescaled:
         top = bits or max(8 * (tune or rescaled), int(np.abs(voter.weights).max()).bit_length())
         levels = [0, *(1 << bit for bit in range(top))] if powers_of_two else range(1 << top)
-        weights = fit.quantize(np.array(levels), tune)
+        weights, scale = fit.quantize(np.array(levels), tune)
     else:
-        weights = np.array(list(clauses.values()))[fit.kept]
+        weights, scale = np.array(list(clauses.values()))[fit.kept], None
     clamp = voter.sum_clamp if not (tune or bits or powers_of_two or rescaled) else None
     left = {keys[i]: int(w) for i, w in zip(fit.kept, weights, strict=True) if w}
     arrays = _one_pool(left, voter) if shared else _pool_for_each_bank(left, voter)
-    result = frozen_like(model, Voter.from_arrays(*arrays, clamp, tolerance, voter.window))
+    result = frozen_like(model, Voter.from_arrays(*arrays, clamp, tolerance, voter.window), scale)
     data = validation or (X, y)
     return Shrunk(result, summary(model, *data), summary(result, *data))
 

@@ -72,8 +72,11 @@ class WeightFit:
         best = np.sort(np.argsort(-(self.weights**2) * self._curvature(), kind="stable")[:count])
         self.outputs, self.weights, self.kept = self.outputs[:, best], self.weights[best], self.kept[best]
 
-    def quantize(self, levels: NDArray[np.int64], tune: bool) -> NDArray[np.int64]:
-        """Whole weights whose magnitudes are among `levels`. With `tune`, the unrounded ones make up for the rest."""
+    def quantize(self, levels: NDArray[np.int64], tune: bool) -> tuple[NDArray[np.int64], float]:
+        """Whole weights whose magnitudes are among `levels`, and the log-odds for which a weight of 1 stands.
+
+        With `tune`, the weights that are not yet rounded make up for those that are.
+        """
 
         def nearest(values: Floats) -> Floats:
             return np.sign(values) * levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, np.abs(values))]
@@ -87,7 +90,7 @@ class WeightFit:
             fixed = waiting[np.argsort(-np.abs(self.weights[waiting]), kind="stable")[: int(share * len(waiting))]]
             self.weights[fixed], free[fixed] = nearest(self.weights[fixed] / step) * step, False
             self.tune(free)
-        return nearest(self.weights / step).astype(np.int64)
+        return nearest(self.weights / step).astype(np.int64), float(step)
 
 
 class SharedWeightFit(WeightFit):

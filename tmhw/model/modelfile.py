@@ -8,6 +8,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -88,10 +89,20 @@ def reading(path: StrPath) -> Iterator[Reader]:
                 yield Reader(archive)
         except InputError as error:
             raise InputError(f"cannot load {path}: {error}") from None
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            tokenize.TokenError,
+            SyntaxError,
+            EOFError,
+            OSError,
+            RuntimeError,
+        ) as error:
             raise InputError(f"cannot load {path}: it is truncated, damaged or not a tmhw model ({error})") from None
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            raise InputError(f"cannot load {path}: its contents are not a valid model ({error!r})") from None
+            raise InputError(
+                f"cannot load {path}: it is damaged, or its contents are not a valid model ({error!r})"
+            ) from None
 
 
 def store_model(model: Machine | Voter) -> tuple[JsonObject, Arrays]:

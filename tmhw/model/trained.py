@@ -45,8 +45,8 @@ class TrainedModel:
     labels: NDArray[Any]
     #: Where the columns stood in the training file, if the model came from one.
     origin: Origin | None = None
-    #: Whether a category or a gap that training never saw sets no bit. Otherwise it is an error.
-    ignore_unseen: bool = False
+    #: What a category or a gap that training never saw causes, as in `Booleanizer`.
+    unseen: str = "error"
 
     @property
     def voter(self) -> Voter:
@@ -66,7 +66,7 @@ class TrainedModel:
 
     def bits(self, X: TableLike) -> NDArray[np.uint8]:
         """The bits of raw rows, as (rows, bits), exactly as the estimator's booleanizer makes them."""
-        return self.encoding.transform(X, self.ignore_unseen)
+        return self.encoding.transform(X, self.unseen)
 
     def class_numbers(self, y: ArrayLike, count: int) -> NDArray[np.int32]:
         """The class number of each label in `y`, which must hold `count` of them."""
@@ -105,6 +105,11 @@ def with_trained(estimator: object, trained: TrainedModel) -> SameEstimator:
 def training_copy(estimator: object) -> SameEstimator:
     """An independent copy of `estimator`, whose machine has taken up what `set_params` changed since the last pass."""
     raise _not_a_model(estimator)
+
+
+def with_origin(estimator: object, origin: Origin | None) -> SameEstimator:
+    """A copy of `estimator` that knows the layout of its training file, so that a file like it reads the same way."""
+    return with_trained(estimator, dataclasses.replace(trained_model(estimator), origin=origin))
 
 
 def _not_a_model(thing: object) -> InputError:

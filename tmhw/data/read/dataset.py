@@ -15,23 +15,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tmhw._util.checks import real
-from tmhw.data.columns import Columns, category_text
+from tmhw.data.columns import Columns
 from tmhw.data.encoding import Encoding
 from tmhw.data.labels import held_out_rows
-from tmhw.data.origin import Origin
-from tmhw.data.read import arrays, idx, signals
+from tmhw.data.origin import Habits, Origin
+from tmhw.data.read import arrays, delimited, doubts, idx, sheets, signals
+from tmhw.data.read.features import features_for, features_in
+from tmhw.data.read.header import Expected
+from tmhw.data.read.matching import expected_by, line_up
+from tmhw.data.read.options import ReadOptions
 from tmhw.data.read.source import read_bytes
-from tmhw.data.read.table import Table, name_key, parse_table
-from tmhw.data.read.values import (
-    ReadOptions,
-    is_numeric,
-    labelled_rows,
-    read_labels,
-    read_numbers,
-    read_words,
-    refuse_identifier,
-)
+from tmhw.data.read.table import Table
+from tmhw.data.read.words import labelled_rows, read_labels, read_words
 from tmhw.data.segments import Segmenting, Segments
+from tmhw.data.values import category_text
 from tmhw.errors import InputError
 
 if TYPE_CHECKING:  # scikit-learn is slow to import, and reading a file does not need it
@@ -96,8 +93,8 @@ def split(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
 
 def for_training(path: Path, options: ReadOptions) -> Dataset:
     """A table, an npz, an IDX image file or a folder of them. The label is the last column unless one is named."""
-    _check_segment_flags(options)
-    source = _open(path, options, test=False)
+    signals.check_segment_flags(options)
+    source = _open(path, options, Expected(), test=False)
     if isinstance(source, Dataset):
         if source.y is None and not source.images:
             raise InputError(f"{path} has no labels; save them with numpy.savez(path, X=samples, y=labels)")
@@ -107,13 +104,15 @@ def for_training(path: Path, options: ReadOptions) -> Dataset:
     with about(path):
         label = source.width - 1 if options.label is None else source.find(options.label, "--label")
         ignored = {source.find(key, "--ignore") for key in options.ignore}
-        groups, all_lines = _group_columns(source, options, label), source.lines
+        groups, all_lines = signals.group_columns(source, options, label), source.lines
         features = [i for i in range(source.width) if i != label and i not in ignored and i not in groups]
         if not features:
             raise InputError(f"it has no column but the label (separator {source.separator!r}); is --sep needed?")
+        if options.label is None:
+            doubts.warn_of_another_label(source, features)
         source = labelled_rows(source, label, options)
-        X = features_in(source, features, options)
-        origin = Origin(source.names[label] if source.names else None, source.width, label, features)
+        X, habits = features_in(source, features, options)
+        origin = Origin(source.names[label] if source.names else None, source.width, label, features, habits=habits)
         y = read_labels(source, label, options)
         if options.segment is None:
             return Dataset(X, y, origin)
@@ -135,28 +134,26 @@ def for_model(
     origin: Origin | None = None,
 ) -> Dataset:
     """The columns that `encoding` wants, in its order. Given `classes`, also the labels if the file has them."""
-    source = _open(path, options, test=True)
+    options, wants = options.following(origin.habits if origin else Habits()), encoding
+    if encoding.shape and (options.segment is not None or (origin and origin.segmenting)):
+        wants = dataclasses.replace(encoding.of_one_place, named=bool(origin and origin.label_name))
+    class_names = [] if classes is None else [str(category_text(value)) for value in classes.tolist()]
+    source = _open(path, options, expected_by(wants, origin, class_names, options), test=True)
     if isinstance(source, Dataset):
         if classes is not None and source.y is not None and not source.images:
             with about(path):
                 source = dataclasses.replace(source, y=_as_classes(source.y.astype(str), classes, "y"))
         return source if encoding.shape is None else source.shaped()
-    how = _segmenting(source, options, encoding, origin)
-    wants = encoding
-    if how:
-        wants = dataclasses.replace(encoding.of_one_place, named=bool(origin and origin.label_name))
-    if options.layout.header is None and _header_is_data(source, wants):
-        layout = dataclasses.replace(options.layout, header=False)
-        return for_model(path, dataclasses.replace(options, layout=layout), encoding, classes, origin)
+    how = signals.segmenting_for(source, options, encoding, origin)
     with about(path):
-        features, label = _line_up(source, options, wants, origin, how.groups if how else [])
+        features, label = line_up(source, options, wants, origin, how.groups if how else [])
         all_lines = source.lines
         if classes is not None and label is not None:
             source = labelled_rows(source, label, options)
         X = features_for(source, features, options, wants)
         y = None
         if classes is not None and label is not None:
-            texts = read_words(source, label, options, [str(category_text(value)) for value in classes.tolist()])
+            texts = read_words(source, label, options, class_names)
             y = _as_classes(
                 texts, classes, f"column {source.name(label)!r}", ". Name the column of labels with --label"
             )
@@ -180,101 +177,18 @@ def _as_classes(texts: NDArray[Any], classes: NDArray[Any], where: str, advice: 
     return np.array([by_text.get(text, text) for text in texts.tolist()], object)
 
 
-def _check_segment_flags(options: ReadOptions) -> None:
-    if options.segment is None and (options.hop is not None or options.group):
-        raise InputError(f"{'--group' if options.group else '--hop'} needs --segment")
-
-
-def _group_columns(table: Table, options: ReadOptions, label: int | None = None) -> list[int]:
-    groups = list(dict.fromkeys(table.find(key, "--group") for key in options.group))
-    if label in groups:
-        raise InputError(f"--group {table.name(label)!r} is the column of labels; name another with --label")
-    return groups
-
-
-def _segmenting(table: Table, options: ReadOptions, encoding: Encoding, origin: Origin | None) -> Segmenting | None:
-    """How to cut this table for a model: as its training file was cut, unless the options say otherwise."""
-    known = origin.segmenting if origin else None
-    length = known.length if known and options.segment is None else options.segment
-    if length is None:
-        _check_segment_flags(options)
-        return None
-    if encoding.grid != (length, 1):
-        takes = f"samples of the shape {encoding.shape}" if encoding.shape else "single rows"
-        raise InputError(f"--segment {length} does not suit this model, which takes {takes}")
-    groups = _group_columns(table, options) if options.group or not origin else _known_groups(table, origin)
-    return Segmenting(length, (known.hop if known else length) if options.hop is None else options.hop, groups, None)
-
-
-def _known_groups(table: Table, origin: Origin) -> list[int]:
-    """Where the training file's columns of groups are in this one. A file of one recording needs none."""
-    how, width = origin.segmenting, table.width
-    if how is None:
-        return []
-    if table.names and how.group_names:
-        found = [index for name in how.group_names for index in table.named(name)[:1]]
-    elif width in (origin.width, origin.width - 1) and width > len(origin.features):
-        found = [index - (width < origin.width and index > origin.label) for index in how.groups]
-    else:
-        found = []
-    if len(found) < len(how.groups) and width > len(origin.features) + len(found):
-        wanted = ", ".join(map(repr, how.group_names or how.groups))
-        warnings.warn(
-            f"the training file was grouped by {wanted}, which this file does not have in full. "
-            "If it holds several recordings, name their column with --group",
-            stacklevel=2,
-        )
-    return found
-
-
-def features_in(table: Table, features: list[int], options: ReadOptions) -> Columns:
-    """These columns, each as numbers or as categories, whichever it holds."""
-    forced = {table.find(key, "--categorical") for key in options.categorical}
-    kept = forced | {table.find(key, "--keep") for key in options.keep}
-    numeric = [i for i in features if i not in forced and is_numeric(table, i, options)]
-    values = read_numbers(table, numeric, options)
-    values |= {i: read_words(table, i, options) for i in features if i not in values}
-    for i in features:
-        if i not in kept and len(features) > 1:
-            refuse_identifier(table.name(i), values[i])
-    categorical = frozenset(at for at, i in enumerate(features) if values[i].dtype == object)
-    return Columns([values[i] for i in features], table.names and [table.names[i] for i in features], categorical)
-
-
-def features_for(table: Table, features: list[int], options: ReadOptions, encoding: Encoding) -> Columns:
-    """These columns, each as what the encoding has in its place."""
-    wanted = list(zip(features, encoding.columns, strict=True))
-    values = read_numbers(table, [i for i, column in wanted if column.categories is None], options)
-    values |= {i: read_words(table, i, options, c.categories) for i, c in wanted if c.categories is not None}
-    return Columns([values[i] for i in features], encoding.names if encoding.named else None)
-
-
-def places_of(table: Table, encoding: Encoding, free: list[int]) -> list[int]:
-    """Where the encoding's columns are: by their names if both sides have names, and otherwise the `free` ones."""
-    if not (encoding.named and table.names):
-        if len(free) != len(encoding.columns):
-            raise InputError(
-                f"it has {len(free)} columns, but the model takes {len(encoding.columns)}; "
-                "name those to leave out with --ignore or --label"
-            )
-        return free
-    exact, features = {name: i for i, name in enumerate(table.names)}, []
-    for name in encoding.names:
-        found = [exact[name]] if name in exact else table.named(name)
-        if len(found) != 1 or found[0] in features:
-            raise InputError(
-                f"the model needs a column {name!r}, which is not among {', '.join(map(repr, table.names[:30]))}. "
-                "To take the columns by position, give --skip-rows 1 --no-header"
-            )
-        features += found
-    return features
-
-
 def table_in(path: Path, options: ReadOptions) -> Table:
     """The table in a file that can hold nothing else."""
-    data = read_bytes(path)
+    return _parse_table(path, read_bytes(path), options, Expected())
+
+
+def _parse_table(path: Path, data: bytes, options: ReadOptions, expected: Expected) -> Table:
     with about(path):
-        return parse_table(data, options.layout)
+        if data.startswith(sheets.PARQUET_MAGIC) and b"\0" in data:  # a column's name may begin with those letters
+            return sheets.parse_parquet(data)
+        if data.startswith(sheets.WORKBOOK_MAGIC):
+            return sheets.parse_workbook(data, options, expected)
+        return delimited.parse(data, options, expected)
 
 
 @contextmanager
@@ -285,7 +199,7 @@ def about(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from None
 
 
-def _open(path: Path, options: ReadOptions, test: bool) -> Table | Dataset:
+def _open(path: Path, options: ReadOptions, expected: Expected, test: bool) -> Table | Dataset:
     if path.is_dir():
         images = idx.find_images(path, test)
         if images is None:
@@ -303,36 +217,4 @@ def _open(path: Path, options: ReadOptions, test: bool) -> Table | Dataset:
         pixels = idx.parse_idx(data, path)
         table, labels = Columns(pixels.reshape(len(pixels), -1).T), idx.labels_for(path, len(pixels))
         return Dataset(table, labels, images=True, image_shape=pixels.shape[1:] if pixels.ndim > 2 else None)
-    with about(path):
-        return parse_table(data, options.layout)
-
-
-def _header_is_data(table: Table, encoding: Encoding) -> bool:
-    """A few rows of words cannot show whether the first is a header, but the model's categories can."""
-    found = {name_key(name) for name in table.names or ()}
-    categories = {name_key(word) for column in encoding.columns for word in column.categories or ()}
-    return bool(found & categories) and not found & {name_key(name) for name in encoding.names}
-
-
-def _line_up(
-    table: Table, options: ReadOptions, encoding: Encoding, origin: Origin | None, groups: list[int]
-) -> tuple[list[int], int | None]:
-    """Where the model's columns are in the table, and the label if it is there."""
-    label = None if options.label is None else table.find(options.label, "--label")
-    ignored = {table.find(key, "--ignore") for key in options.ignore}
-    free = [i for i in range(table.width) if i not in ignored and i != label]
-    if encoding.named and table.names:
-        features = places_of(table, encoding, free)
-        spare = sorted(set(free) - set(features))
-        if label is None:
-            label_name = origin and origin.label_name
-            label = next(iter(table.named(label_name) if label_name else spare[-1:]), None)
-        return features, label
-    if origin and len(free) == table.width == origin.width:
-        return origin.features, origin.label
-    if origin and len(free) == table.width == origin.width - 1:
-        return [i - (i > origin.label) for i in origin.features], None
-    free = [i for i in free if i not in groups]
-    if label is None and len(free) == len(encoding.columns) + 1:
-        label = free.pop()
-    return places_of(table, encoding, free), label
+    return _parse_table(path, data, options, expected)

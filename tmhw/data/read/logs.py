@@ -11,9 +11,14 @@ from numpy.typing import NDArray
 
 from tmhw.data.columns import Columns
 from tmhw.data.encoding import Encoding
+from tmhw.data.origin import Origin
 from tmhw.data.read import dataset
+from tmhw.data.read.features import features_for, features_in
+from tmhw.data.read.matching import places_of
+from tmhw.data.read.numbers import decimal_mark, read_numbers
+from tmhw.data.read.options import ReadOptions
 from tmhw.data.read.table import Table
-from tmhw.data.read.values import ReadOptions, labelled_rows, read_numbers, read_words
+from tmhw.data.read.words import labelled_rows, read_words
 from tmhw.errors import InputError
 
 _USUAL_NAMES = {
@@ -38,6 +43,7 @@ class Rounds(NamedTuple):
     arms: NDArray[np.object_]
     rewards: NDArray[np.float64]
     probabilities: NDArray[np.float64] | None
+    origin: Origin | None  #: The arm stands for the label. It is None if the log was read for an encoding.
 
 
 def read(path: Path, options: ReadOptions, roles: Roles, encoding: Encoding | None = None) -> Rounds:
@@ -60,12 +66,14 @@ def read(path: Path, options: ReadOptions, roles: Roles, encoding: Encoding | No
                 )
         if not others:
             raise InputError("it has no column of context")
+        origin = None
         if encoding is None:
-            contexts = dataset.features_in(table, others, options)
+            contexts, habits = features_in(table, others, options)
+            origin = Origin(table.name(taken[0]), table.width, taken[0], others, habits=habits)
         else:
-            contexts = dataset.features_for(table, dataset.places_of(table, encoding, others), options, encoding)
-        numbers = list(read_numbers(table, taken[1:], options).values())
-        return Rounds(contexts, read_words(table, taken[0], options), numbers[0], [*numbers, None][1])
+            contexts = features_for(table, places_of(table, encoding, others), options, encoding)
+        rewards, *chances = _numbers(table, taken[1:], options)
+        return Rounds(contexts, read_words(table, taken[0], options), rewards, chances[0] if chances else None, origin)
 
 
 def ratings(path: Path, options: ReadOptions) -> tuple[NDArray[np.object_], NDArray[np.object_], NDArray[np.float64]]:
@@ -76,7 +84,12 @@ def ratings(path: Path, options: ReadOptions) -> tuple[NDArray[np.object_], NDAr
             raise InputError(f"it has {table.width} columns, where a user, an item and a rating are needed")
         for index in range(3):
             table = labelled_rows(table, index, options)
-        return read_words(table, 0, options), read_words(table, 1, options), read_numbers(table, [2], options)[2]
+        return read_words(table, 0, options), read_words(table, 1, options), _numbers(table, [2], options)[0]
+
+
+def _numbers(table: Table, indices: list[int], options: ReadOptions) -> list[NDArray[np.float64]]:
+    decimal = decimal_mark(table, indices, options)
+    return [read_numbers(table, index, options, decimal) for index in indices]
 
 
 def _column_for(table: Table, role: str, key: str | None) -> int | None:

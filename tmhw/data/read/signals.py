@@ -9,15 +9,65 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmhw.data.columns import Columns
+from tmhw.data.encoding import Encoding
+from tmhw.data.origin import Origin
+from tmhw.data.read.options import ReadOptions
 from tmhw.data.read.table import MAX_CELLS, Table
-from tmhw.data.read.values import ReadOptions, read_words
+from tmhw.data.read.words import read_words
 from tmhw.data.segments import Segmenting, Segments
 from tmhw.errors import InputError
 
 
+def check_segment_flags(options: ReadOptions) -> None:
+    if options.segment is None and (options.hop is not None or options.group):
+        raise InputError(f"{'--group' if options.group else '--hop'} needs --segment")
+
+
+def group_columns(table: Table, options: ReadOptions, label: int | None = None) -> list[int]:
+    groups = list(dict.fromkeys(table.find(key, "--group") for key in options.group))
+    if label in groups:
+        raise InputError(f"--group {table.name(label)!r} is the column of labels; name another with --label")
+    return groups
+
+
+def segmenting_for(table: Table, options: ReadOptions, encoding: Encoding, origin: Origin | None) -> Segmenting | None:
+    """How to cut this table for a model: as its training file was cut, unless the options say otherwise."""
+    known = origin.segmenting if origin else None
+    length = known.length if known and options.segment is None else options.segment
+    if length is None:
+        check_segment_flags(options)
+        return None
+    if encoding.grid != (length, 1):
+        takes = f"samples of the shape {encoding.shape}" if encoding.shape else "single rows"
+        raise InputError(f"--segment {length} does not suit this model, which takes {takes}")
+    groups = group_columns(table, options) if options.group or not origin else _known_groups(table, origin)
+    return Segmenting(length, (known.hop if known else length) if options.hop is None else options.hop, groups, None)
+
+
+def _known_groups(table: Table, origin: Origin) -> list[int]:
+    """Where the training file's columns of groups are in this one. A file of one recording needs none."""
+    how, width = origin.segmenting, table.width
+    if how is None:
+        return []
+    if table.names and how.group_names:
+        found = [index for name in how.group_names for index in table.named(name)[:1]]
+    elif width in (origin.width, origin.width - 1) and width > len(origin.features):
+        found = [index - (width < origin.width and index > origin.label) for index in how.groups]
+    else:
+        found = []
+    if len(found) < len(how.groups) and width > len(origin.features) + len(found):
+        wanted = ", ".join(map(repr, how.group_names or how.groups))
+        warnings.warn(
+            f"the training file was grouped by {wanted}, which this file does not have in full. "
+            "If it holds several recordings, name their column with --group",
+            stacklevel=2,
+        )
+    return found
+
+
 def cut(
     table: Table,
-    all_lines: list[int],
+    all_lines: NDArray[np.int64],
     readings: Columns,
     labels: NDArray[Any] | None,
     how: Segmenting,
@@ -28,7 +78,7 @@ def cut(
     `all_lines` also has the lines that were left out of it for want of a label. No segment spans such a gap.
     """
     groups = {table.name(index): _groups(table, index, options) for index in how.groups}
-    lines = np.array(table.lines)
+    lines = table.lines
     breaks = np.diff(np.searchsorted(all_lines, lines)) > 1
     for values in (*groups.values(), *([] if labels is None else [labels])):
         breaks |= values[1:] != values[:-1]

@@ -9,11 +9,14 @@ from __future__ import annotations
 import dataclasses
 import json
 
+from tmhw._util.json_values import JsonObject
 from tmhw.errors import InputError
 from tmhw.flow.cores.options import CoreOptions
 
 MANIFEST = "core.json"
 MANIFEST_VERSION = 2
+#: This file is in a bundle only while its other files are being replaced.
+UNFINISHED = "INCOMPLETE.txt"
 _OPTIONS_OF_VERSION_1 = [
     "core",
     "name",
@@ -35,8 +38,20 @@ def manifest_of(options: CoreOptions) -> str:
     return json.dumps({"version": MANIFEST_VERSION if newer else 1, **first, **newer}, indent=2) + "\n"
 
 
+def settings_in(manifest: bytes) -> JsonObject | None:
+    """The fields of a manifest, or None if these bytes are no manifest."""
+    try:
+        settings = json.loads(manifest)
+    except (ValueError, RecursionError):
+        return None
+    is_ours = isinstance(settings, dict) and {"core", "name"} <= {*settings}
+    return settings if is_ours and isinstance(settings.get("version"), int) else None
+
+
 def options_in(manifest: bytes) -> CoreOptions:
-    settings = json.loads(manifest)
+    settings = settings_in(manifest)
+    if settings is None:
+        raise InputError("it is damaged, or not a manifest that tmhw wrote")
     if settings.pop("version") > MANIFEST_VERSION:
         raise InputError("it comes from a newer tmhw; upgrade")
     return CoreOptions(**{"images": False} | settings)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tmhw._util.files import StrPath
 from tmhw.errors import InputError
-from tmhw.flow.bundle.manifest import MANIFEST, options_in
+from tmhw.flow.bundle.manifest import MANIFEST, UNFINISHED, options_in
 from tmhw.flow.cores.base import Core
 from tmhw.flow.cores.registry import core_for
 from tmhw.loading import load
@@ -22,12 +22,16 @@ class Bundle(NamedTuple):
 
 def read_bundle(folder: StrPath) -> Bundle:
     manifest = Path(folder) / MANIFEST
+    if manifest.with_name(UNFINISHED).exists():
+        raise InputError(f"the bundle {folder} is incomplete, since writing it was cut short. Run `tmhw verilog` again")
     if not manifest.is_file():
         raise InputError(f"{folder} is not a bundle: it has no {MANIFEST}. `tmhw verilog MODEL -o DIR` makes one")
     model = load(manifest.with_name("model.npz"))
     try:
         core = core_for(model, options_in(manifest.read_bytes()))
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+    except (TypeError, LookupError, AttributeError) as error:
+        raise InputError(f"{manifest} is damaged ({error})") from None
+    except ValueError as error:
         raise InputError(f"cannot use {manifest} with the model beside it: {error}") from None
     verilog = manifest.with_name(f"{core.name}.v")
     if not verilog.is_file():

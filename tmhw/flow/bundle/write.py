@@ -12,8 +12,9 @@ import numpy as np
 from tmhw._util.files import replacing, write_text
 from tmhw.errors import InputError
 from tmhw.flow.bundle.driver import MODEL_ARRAY, driver_files
-from tmhw.flow.bundle.manifest import MANIFEST, manifest_of
+from tmhw.flow.bundle.manifest import MANIFEST, UNFINISHED, manifest_of, settings_in
 from tmhw.flow.cores.base import Core
+from tmhw.flow.cores.names import check_tools_take
 from tmhw.flow.cosim import commands
 from tmhw.flow.cosim.scenario import Trial
 from tmhw.hw.verilog.emit import WAIVERS
@@ -36,13 +37,19 @@ _TEMPLATES = {
 }
 #: Only a core on a memory-mapped bus has this file.
 _LITEX_MODULE = "{}_litex.py"
+_UNFINISHED_TEXT = "tmhw has not finished writing this bundle. Some of its files may belong to an older core.\n"
 
 
 def write_bundle(core: Core, folder: Path) -> None:
-    """Everything is made before the first file is replaced, so a failure leaves an existing bundle whole."""
+    """Everything is made before the first file is replaced, so a failure leaves an existing bundle whole.
+
+    If the process is killed while it replaces the files, one more is left, which says that the bundle is incomplete.
+    """
+    verilog = core.verilog()
+    check_tools_take(core.name, verilog)
     texts = {
         MANIFEST: manifest_of(core.options),
-        f"{core.name}.v": core.verilog(),
+        f"{core.name}.v": verilog,
         f"{core.name}_vectors.txt": _vectors(core),
         **driver_files(core),
     }
@@ -50,10 +57,11 @@ def write_bundle(core: Core, folder: Path) -> None:
     templates = _TEMPLATES | ({_LITEX_MODULE: "litex.py"} if core.bus.mapped else {})
     for file, template in templates.items():
         texts[file.format(core.name)] = core.render(template, figures=figures, waivers=WAIVERS)
-    if (folder / MANIFEST).exists():
+    if _holds_a_bundle(folder):
         _check_nothing_goes_stale(folder, texts)
     else:
-        _check_nothing_is_lost(core, folder, [*texts, "model.bin"])
+        _check_nothing_is_lost(core, folder, [*texts, "model.bin", UNFINISHED])
+    write_text(folder / UNFINISHED, _UNFINISHED_TEXT)
     for file, text in texts.items():
         write_text(folder / file, text)
     core.estimator.save(folder / "model.npz")
@@ -64,6 +72,14 @@ def write_bundle(core: Core, folder: Path) -> None:
         (folder / "model.bin").unlink(missing_ok=True)  # The folder may have held another kind of core before.
     for file in {MODEL_ARRAY.format(core.name), _LITEX_MODULE.format(core.name)} - set(texts):
         (folder / file).unlink(missing_ok=True)
+    (folder / UNFINISHED).unlink()
+
+
+def _holds_a_bundle(folder: Path) -> bool:
+    manifest, marker = folder / MANIFEST, folder / UNFINISHED
+    if marker.is_file() and marker.read_bytes() == _UNFINISHED_TEXT.encode():
+        return True
+    return manifest.is_file() and settings_in(manifest.read_bytes()) is not None
 
 
 def _check_nothing_goes_stale(folder: Path, files: Collection[str]) -> None:

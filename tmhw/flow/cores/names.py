@@ -5,30 +5,15 @@ from __future__ import annotations
 import re
 
 from tmhw.errors import InputError
+from tmhw.flow import yosys
+from tmhw.hw.verilog.names import BUILT_IN_CLASSES, KEYWORDS
 
-# IEEE 1800-2017, annex B, which contains Verilog's; and those that Icarus adds.
-_KEYWORDS = frozenset(
-    """accept_on alias always always_comb always_ff always_latch and assert assign assume automatic before begin bind
-    bins binsof bit break buf bufif0 bufif1 byte case casex casez cell chandle checker class clocking cmos config const
-    constraint context continue cover covergroup coverpoint cross deassign default defparam design disable dist do edge
-    else end endcase endchecker endclass endclocking endconfig endfunction endgenerate endgroup endinterface endmodule
-    endpackage endprimitive endprogram endproperty endsequence endspecify endtable endtask enum event eventually expect
-    export extends extern final first_match for force foreach forever fork forkjoin function generate genvar global
-    highz0 highz1 if iff ifnone ignore_bins illegal_bins implements implies import incdir include initial inout input
-    inside instance int integer interconnect interface intersect join join_any join_none large let liblist library
-    local localparam logic longint macromodule matches medium modport module nand negedge nettype new nexttime nmos nor
-    noshowcancelled not notif0 notif1 null or output package packed parameter pmos posedge primitive priority program
-    property protected pull0 pull1 pulldown pullup pulsestyle_ondetect pulsestyle_onevent pure rand randc randcase
-    randsequence rcmos real realtime ref reg reject_on release repeat restrict return rnmos rpmos rtran rtranif0
-    rtranif1 s_always s_eventually s_nexttime s_until s_until_with scalared sequence shortint shortreal showcancelled
-    signed small soft solve specify specparam static string strong strong0 strong1 struct super supply0 supply1
-    sync_accept_on sync_reject_on table tagged task this throughout time timeprecision timeunit tran tranif0 tranif1
-    tri tri0 tri1 triand trior trireg type typedef union unique unique0 unsigned until until_with untyped use uwire var
-    vectored virtual void wait wait_order wand weak weak0 weak1 while wildcard wire with within wor xnor xor
-    bool wone wreal""".split()  # noqa: SIM905
-)
 # Verilator refuses a top module that has a signal of its own name, and C has its own meaning for some headers.
 _TAKEN = frozenset({"aclk", "aresetn", "error", "clk", "rst", "std", "math", "stddef", "stdint"})
+# Verilator reserves the first two. The others are headers of the C library, which the driver's own would hide.
+_TAKEN_BY_TOOLS = BUILT_IN_CLASSES | {"TOP", "verilator", "features", "stdio", "stdlib"}
+#: The commonest of the vendors' primitives. Yosys lists the others, if it is installed.
+_PRIMITIVE = re.compile(r"SB_[A-Z0-9_]+|TRELLIS_[A-Z0-9_]+|LUT[1-6]|FD[RSCP]E|[IO]?BUFG?|GND|VCC")
 
 
 def checked_name(name: str) -> str:
@@ -36,6 +21,19 @@ def checked_name(name: str) -> str:
         raise InputError(
             f"a core's name must be a letter, then up to 63 letters and digits with single underscores; got {name!r}"
         )
-    if name in _KEYWORDS or name in _TAKEN or name.startswith(("s_axi", "m_axi")):
-        raise InputError(f"{name!r} is a Verilog keyword or otherwise taken; try --name {'my_' + name}")
+    if name in KEYWORDS or name in _TAKEN or name.startswith(("s_axi", "m_axi")):
+        raise _taken(name, "is a Verilog keyword or otherwise taken")
     return name
+
+
+def check_tools_take(name: str, verilog: str) -> None:
+    """Refuse a name on which some tool would fail. A bundle that has one already still opens."""
+    if name in _TAKEN_BY_TOOLS or _PRIMITIVE.fullmatch(name) or name in yosys.primitives():
+        raise _taken(name, "is reserved by a simulator, a synthesis tool or the C library")
+    top = verilog.partition(f"\nmodule {name}")[2].partition("\nendmodule")[0]
+    if re.search(rf"(?m)^\s*(input|output|wire|reg)\b[^/=\n]*\b{name}\b", top):
+        raise _taken(name, "is taken by a signal of this core")
+
+
+def _taken(name: str, reason: str) -> InputError:
+    return InputError(f"{name!r} {reason}; try --name my_{name}")

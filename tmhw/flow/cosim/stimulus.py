@@ -92,6 +92,6 @@ def table(encoding: Encoding, raw: RawInput | None, count: int, rng: np.random.R
         if raw:
             values = [(bound + step) / raw.scale for bound in raw.bounds[i] for step in (0, 1)]
         else:
-            values = [*column.bounds(), *np.nextafter(column.bounds(), np.inf)]
+            values = [*column.bounds, *np.nextafter(column.bounds, np.inf)]
         columns.append(rng.choice(np.array(column.categories or values or [0.0], object), count))
     return np.column_stack(columns)

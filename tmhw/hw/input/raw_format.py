@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmhw._util.checks import real
-from tmhw.data.columns import Columns, as_numbers, category_text
+from tmhw.data.columns import Columns
 from tmhw.data.encoding import Column, Encoding, number_text
+from tmhw.data.values import MISSING, UNSEEN, as_numbers, category_codes
 from tmhw.errors import InputError
 
 
@@ -81,7 +82,7 @@ class RawInput:
         if len(column.categories or ()) > high + 1:
             raise InputError(f"column {column.name!r} has more categories than {self.bits} bits can number")
         bounds = []
-        for threshold, bound in zip(column.thresholds, column.bounds().tolist(), strict=True):
+        for threshold, bound in zip(column.thresholds, column.bounds.tolist(), strict=True):
             if not low / self.scale <= bound < high / self.scale:
                 raise InputError(
                     f"column {column.name!r} has the threshold {number_text(threshold)}, but this raw format runs from "
@@ -98,8 +99,8 @@ class RawInput:
             if column.categories is None:
                 numbers = np.floor(as_numbers(values, column.name) * self.scale + 0.5).clip(*self.usable(column))
             else:
-                places = {text: place for place, text in enumerate(column.categories)} | {None: np.nan}
-                numbers = np.array([places.get(category_text(value), np.inf) for value in values.tolist()])
+                codes = category_codes(values, column.categories)
+                numbers = np.select([codes == MISSING, codes == UNSEEN], [np.nan, np.inf], codes)
             if np.isinf(numbers).any() or (np.isnan(numbers).any() and not column.missing):
                 raise InputError(f"column {column.name!r} has a gap or a category for which there is no raw code")
             out[:, i] = np.nan_to_num(numbers, nan=self.missing)
@@ -116,4 +117,4 @@ class RawInput:
                 unseen = "".join(column.categories) + "?"
                 names = np.array([*column.categories, unseen, None], object)
                 values.append(names[np.where(absent, -1, np.where((raw >= 0) & (raw < len(names) - 2), raw, -2))])
-        return self.encoding.encode(Columns(values), ignore_unseen=True)
+        return self.encoding.encode(Columns(values), unseen="ignore")

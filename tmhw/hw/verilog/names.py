@@ -6,8 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-# The reserved words of IEEE 1800-2017, which include Verilog's, then the names of its built-in classes, and
-# lastly three more words that Icarus reserves.
+# The reserved words of IEEE 1800-2017, which include Verilog's, and lastly three more words that Icarus reserves.
 _RESERVED_WORDS = """
     accept_on alias always always_comb always_ff always_latch and assert assign assume automatic before begin bind bins
     binsof bit break buf bufif0 bufif1 byte case casex casez cell chandle checker class clocking cmos config const
@@ -26,10 +25,11 @@ _RESERVED_WORDS = """
     sync_accept_on sync_reject_on table tagged task this throughout time timeprecision timeunit tran tranif0 tranif1
     tri tri0 tri1 triand trior trireg type typedef union unique unique0 unsigned until until_with untyped use uwire var
     vectored virtual void wait wait_order wand weak weak0 weak1 while wildcard wire with within wor xnor xor
-    mailbox process semaphore
     bool wone wreal
 """
-_RESERVED = frozenset(_RESERVED_WORDS.split())
+KEYWORDS = frozenset(_RESERVED_WORDS.split())
+BUILT_IN_CLASSES = frozenset({"mailbox", "process", "semaphore"})
+_RESERVED = KEYWORDS | BUILT_IN_CLASSES
 
 
 def identifier(name: str) -> str:

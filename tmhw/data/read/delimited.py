@@ -1,0 +1,159 @@
+"""Splitting delimited text into a table.
+
+Python's csv module takes whatever people type, and reads the first rows. If the others are plain, with a line for
+each row and a cell for each column, Arrow splits them many times as fast.
+"""
+
+from __future__ import annotations
+
+import csv
+import functools
+import io
+import itertools
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import webencodings
+
+from tmhw.data.read.header import Expected, Row, Start, usual_width
+from tmhw.data.read.options import ReadOptions
+from tmhw.data.read.table import Table, check_size, table_of
+from tmhw.errors import InputError
+
+_SEPARATORS = "\t;|,"  # on a tie the rarer character wins: commas may be decimal marks
+_SAMPLE_BYTES, _SAMPLE_ROWS = 1 << 20, 300
+#: Text that would split into rows and cells, but into nonsense.
+_OTHER_FORMATS = {
+    "JSON": rb'\A\s*(\[\s*)?\{\s*"|\A\s*\[\s*\[',
+    "XML or HTML": rb"(?i)\A\s*<(\?xml|!doctype|html|table)",
+    "ARFF": rb"(?im)^@relation\s",
+}
+_ADVICE = "Save it as CSV, xlsx or Parquet"
+
+
+def parse(data: bytes, options: ReadOptions, expected: Expected) -> Table:
+    text = _as_utf8(data, options)
+    for name, pattern in _OTHER_FORMATS.items():
+        if re.search(pattern, text[:_SAMPLE_BYTES]):
+            raise InputError(f"it is no delimited table, but {name}. {_ADVICE}")
+    separator = options.separator or _find_separator(text[:_SAMPLE_BYTES], options, expected)
+    rows = _checked_rows(text, separator, options.skip_rows)
+    return table_of(rows, separator, options, expected, functools.partial(_split_with_arrow, text, separator))
+
+
+def _as_utf8(data: bytes, options: ReadOptions) -> bytes:
+    if options.encoding or not data.isascii():
+        data = unicodedata.normalize("NFC", _decoded(data, options)).removeprefix("\ufeff").encode(errors="replace")
+    if b"\0" in data:
+        raise InputError(f"it is no delimited table: it holds NUL bytes. {_ADVICE}, or give --encoding utf-16-le")
+    return data.rstrip(b"\x1a")
+
+
+def _decoded(data: bytes, options: ReadOptions) -> str:
+    """Unless the user names the encoding, the text is Unicode, or else is encoded as the model's training file was."""
+    remembered = [options.habits.encoding] if options.habits and options.habits.encoding else []
+    for encoding in [options.encoding] if options.encoding else [None, *remembered]:
+        try:
+            return data.decode(encoding) if encoding else str(webencodings.decode(data, "utf-8", "strict")[0])
+        except (UnicodeError, LookupError) as error:
+            cause = error
+    if b"\0\0" in data:
+        raise InputError(f"it is no delimited table, nor any other kind of data file that tmhw reads. {_ADVICE}")
+    raise InputError(
+        f"it is not text in this encoding ({cause}). Save it as CSV in UTF-8, "
+        "or name its encoding, as in --encoding cp1252 or --encoding utf-16"
+    )
+
+
+def _rows(text: bytes, separator: str, skip: int) -> Iterator[Row]:
+    file = io.TextIOWrapper(io.BytesIO(text), "utf-8", "replace", newline="")
+    lines: Iterator[str] = itertools.islice(file, skip, None)
+    if separator == " ":
+        lines = (line.strip() for line in lines)
+    # Strict mode would reject a space after a closing quote. Instead, a quote that is left open swallows a last NUL.
+    reader = csv.reader(itertools.chain(lines, ["\0"]), delimiter=separator, skipinitialspace=True)
+    line = skip + 1
+    try:
+        for cells in reader:
+            if cells == ["\0"] and skip + reader.line_num == line:
+                return
+            if cells and cells[-1].endswith("\0"):
+                raise InputError(f"line {line} opens a quote that is never closed")
+            yield Row(line, [cell.strip() for cell in cells])
+            line = skip + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"line {line} cannot be read ({error}); is a quote left open?") from None
+
+
+def _checked_rows(text: bytes, separator: str, skip: int) -> Iterator[Row]:
+    """A cell may hold several lines. If they look like rows of the table, two stray quotes have swallowed them."""
+    for row in _rows(text, separator, skip):
+        joined = separator.join(row.cells)
+        lines = [line for line in joined.splitlines() if line]
+        if len(lines) > 1 and {line.count(separator) for line in lines} == {len(row.cells) - 1} != {0}:
+            message = (
+                f"line {row.line} opens a quote that makes one row of {len(lines)} lines, though each looks like a row"
+            )
+            if len(lines) > 2:
+                raise InputError(f"{message}. Remove the stray quotes")
+            warnings.warn(message, stacklevel=2)
+        yield row
+
+
+def _find_separator(start: bytes, options: ReadOptions, expected: Expected) -> str:
+    """The separator that gives the most rows of one width."""
+    usual = _SEPARATORS
+    if habits := options.habits:
+        usual = usual if habits.separator in usual + " " else habits.separator + usual
+        if habits.decimal == "," and expected.kinds(1):  # a model of one column, whose 1,5 is a single number
+            usual = usual.replace(",", "") if habits.separator != "," else usual
+    for candidates in (usual, " "):
+        agreeing = {}
+        for separator in candidates:
+            rows = list(itertools.islice(_readable_rows(start, separator, options.skip_rows), _SAMPLE_ROWS))
+            wide = [row for row in rows if len(row.cells) > 1]
+            if 2 * len(wide) >= len(rows) > 0:
+                agreeing[separator] = usual_width(wide)[1]
+        if agreeing:
+            return max(agreeing, key=lambda separator: agreeing[separator])
+    return (habits and habits.separator.strip()) or ","
+
+
+def _readable_rows(start: bytes, separator: str, skip: int) -> Iterator[Row]:
+    """Under the wrong separator, or where the sample is cut off, a quote may well seem to stay open."""
+    try:
+        yield from (row for row in _rows(start, separator, skip) if any(row.cells))
+    except InputError:
+        return
+
+
+def _split_with_arrow(text: bytes, separator: str, start: Start) -> Table | None:
+    """The rows from the start on, or None if they are not plain."""
+    line_ends, is_quoted = text.count(b"\n"), b'"' in text
+    check_size((line_ends or text.count(b"\r")) - start.line, start.width)
+    if separator == " " or not separator.isascii():
+        return None
+    if is_quoted and (b' "' in text or text.count(b'"') % 2 or text.count(b"\r") != text.count(b"\r\n")):
+        return None
+    names = [str(i) for i in range(start.width)]
+    try:
+        columns = pyarrow.csv.read_csv(
+            pa.BufferReader(text),
+            pyarrow.csv.ReadOptions(column_names=names, skip_rows=start.line - 1, block_size=1 << 22),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=is_quoted, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+        ).columns
+    except pa.ArrowInvalid:
+        return None
+    lines = np.arange(len(columns[0])) + start.line
+    if is_quoted and lines[-1] != line_ends + (not text.endswith(b"\n")):
+        return None
+    for i, column in enumerate(columns):  # one at a time, so that the table is never held twice
+        columns[i] = pc.utf8_trim_whitespace(column)
+    return Table(None, columns, lines, separator)

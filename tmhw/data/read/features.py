@@ -1,0 +1,47 @@
+"""A table's columns of features, each as numbers or as categories."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from tmhw.data.columns import Columns
+from tmhw.data.encoding import Encoding
+from tmhw.data.origin import Habits
+from tmhw.data.read import doubts
+from tmhw.data.read.numbers import decimal_mark, holds_numbers, read_numbers
+from tmhw.data.read.options import ReadOptions
+from tmhw.data.read.table import Table
+from tmhw.data.read.words import read_words
+
+
+def features_in(table: Table, features: list[int], options: ReadOptions) -> tuple[Columns, Habits]:
+    """These columns, each as whatever it holds; and how they were written."""
+    forced = {table.find(key, "--categorical") for key in options.categorical}
+    kept = forced | {table.find(key, "--keep") for key in options.keep}
+    numeric = [i for i in features if i not in forced and holds_numbers(table, i, options)]
+    decimal = decimal_mark(table, numeric, options)
+    values: dict[int, NDArray[Any]] = {i: read_numbers(table, i, options, decimal) for i in numeric}
+    values |= {i: read_words(table, i, options) for i in features if i not in values}
+    for i in features:
+        if i not in kept:
+            doubts.check_feature(table.name(i), values[i], is_alone=len(features) == 1)
+    categorical = frozenset(at for at, i in enumerate(features) if values[i].dtype == object)
+    X = Columns([values[i] for i in features], table.names and [table.names[i] for i in features], categorical)
+    separator = table.separator or ","
+    decimal = options.decimal if (separator, decimal) == (",", ".") else decimal
+    return X, Habits(separator, options.encoding, decimal, tuple(options.missing), options.keep_case)
+
+
+def features_for(table: Table, features: list[int], options: ReadOptions, encoding: Encoding) -> Columns:
+    """These columns, each as what the encoding has in its place."""
+    wanted = list(zip(features, encoding.columns, strict=True))
+    decimal = decimal_mark(table, [i for i, column in wanted if column.categories is None], options)
+    values = [
+        read_numbers(table, i, options, decimal)
+        if column.categories is None
+        else read_words(table, i, options, column.categories)
+        for i, column in wanted
+    ]
+    return Columns(values, encoding.names if encoding.named else None)
