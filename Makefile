@@ -20,7 +20,7 @@ KERNELS := setup.py pyproject.toml $(wildcard tmhw/engine/*.pyx tmhw/engine/*.px
 PEER := PYTHONPATH=. .peers/bin/python
 NEEDS_DATA = @test -d "$$TMHW_DATA" || { echo "make $@ needs DATA=folder; see docs/benchmarks.md"; exit 2; }
 
-.PHONY: help verilog sim test test-long mutation lint mnist watch bitstream soc bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables clean
+.PHONY: help verilog sim test test-long test-floors test-newest mutation lint mnist watch bitstream soc bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables bench-reading clean
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
 
@@ -37,6 +37,12 @@ test: .venv/.dev .tools/.ready .peers/.ready ## Run the tests
 
 test-long: .venv/.dev .tools/.ready .riscv/.ready ## Run the tests that take minutes each
 	.venv/bin/pytest -n auto --dist worksteal -m long
+
+test-floors: .venv/.dev .tools/.ready .peers/.ready ## Build and test with the oldest versions that pyproject.toml allows
+	bash .ci/versions floors
+
+test-newest: .venv/.dev .tools/.ready .peers/.ready ## Build and test on the newest Python that the dependencies support
+	bash .ci/versions newest
 
 mutation: .venv/.dev .tools/.ready build/yosys/bin/yosys-abc ## Plant 200 faults in emitted Verilog, and count what verify catches. SEED= picks others
 	PATH="$$PATH:$(CURDIR)/build/yosys/bin" .venv/bin/python tests/mutation.py --seed $(or $(SEED),0)
@@ -122,6 +128,9 @@ bench-tables: .venv/.dev ## TsetlinClassifierCV beside forests and boosting; nee
 	$(NEEDS_DATA)
 	.venv/bin/python benchmarks/tables.py "$$TMHW_DATA" "$(MLBENCH)"
 	.venv/bin/python benchmarks/tables.py "$$TMHW_DATA" "$(MLBENCH)" --tables covertype_sample --balanced
+
+bench-reading: .venv/.dev ## Time the reading of a large table beside pandas, and the encoding of text beside scikit-learn
+	.venv/bin/python benchmarks/reading.py
 
 clean: ## Remove the environments and build products, but no bundle
 	rm -rf .venv .tools .riscv .peers build sim/build tmhw/engine/*.c tmhw/engine/*.so

@@ -72,6 +72,7 @@ def test_a_remembered_decimal_mark_does_not_override_a_file_that_shows_its_own(c
     assert cli("predict", "m.npz", "t.csv") == cli("predict", "m.npz", write(SHOP_TEXT, "plain.csv"))
 
 
+@pytest.mark.filterwarnings("ignore:the log may not support")
 def test_a_bandit_remembers_it_too(cli, write):
     rng = np.random.RandomState(0)
     log = pd.DataFrame({"v": rng.choice([-999, 1, 9], 900), "arm": rng.choice(["a", "b"], 900)})

@@ -90,6 +90,7 @@ def test_one_recording_needs_no_group(cli, trained):
 
 
 @pytest.mark.filterwarnings("ignore:left out", "ignore:column 'row' always rises", "ignore:no run of the class")
+@pytest.mark.filterwarnings("ignore:skipped line")
 @given(seeds, st.integers(1, 9), st.integers(1, 12), st.booleans())
 def test_no_segment_crosses_a_boundary_and_no_reading_is_on_both_sides(tmp_path_factory, seed, length, hop, grouped):
     rng = np.random.RandomState(seed)

@@ -38,7 +38,7 @@ def test_bits_and_labels_are_the_estimators():
     assert trained.class_numbers(["small", "big"], 2).tolist() == [1, 0]
     with pytest.raises(tmhw.InputError, match="same order"):
         trained.bits(X[["colour", "size"]])
-    with pytest.raises(tmhw.InputError, match="unseen in training"):
+    with pytest.warns(UserWarning, match="unseen in training"):
         trained.bits(X.assign(colour="pink"))
     lenient = trained_model(fitted(booleanizer=tmhw.Booleanizer(unseen="ignore")))
     assert not lenient.bits(X.assign(colour="pink"))[:, -3:].any()

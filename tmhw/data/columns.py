@@ -140,14 +140,21 @@ def _column_of_array(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _column_of_series(series: Series) -> NDArray[Any]:
-    if series.dtype.name == "category":  # The code of a gap is -1, so it picks the last of these.
-        categories, codes = _column_of_series(series.cat.categories.to_series()), series.cat.codes.to_numpy()
-        return (column_of([*categories, None]) if (codes < 0).any() else categories)[codes]
+    if series.dtype.name in ("str", "string"):  # This makes a Python string for each word, and not for each row.
+        codes, words = series.factorize()
+        return _decoded(words.to_numpy(object), codes)
+    if series.dtype.name == "category":
+        return _decoded(_column_of_series(series.cat.categories.to_series()), series.cat.codes.to_numpy())
     if series.dtype.kind == "f":
         return series.to_numpy(getattr(series.dtype, "numpy_dtype", None), na_value=np.nan)
     if series.dtype.kind in "biu" and not series.hasnans:
         return series.to_numpy(getattr(series.dtype, "numpy_dtype", None))
     return _column_of_array(series.to_numpy(object))
+
+
+def _decoded(categories: NDArray[Any], codes: NDArray[np.integer]) -> NDArray[Any]:
+    """The code of a gap is -1, so it picks the None that is put last."""
+    return (column_of([*categories, None]) if (codes < 0).any() else categories)[codes]
 
 
 def _stacked(columns: list[NDArray[Any]]) -> NDArray[Any] | list[NDArray[Any]]:

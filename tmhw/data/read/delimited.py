@@ -155,5 +155,11 @@ def _split_with_arrow(text: bytes, separator: str, start: Start) -> Table | None
     if is_quoted and lines[-1] != line_ends + (not text.endswith(b"\n")):
         return None
     for i, column in enumerate(columns):  # one at a time, so that the table is never held twice
-        columns[i] = pc.utf8_trim_whitespace(column)
+        if any(map(_may_hold_whitespace, column.chunks)):
+            columns[i] = pc.utf8_trim_whitespace(column)
     return Table(None, columns, lines, separator)
+
+
+def _may_hold_whitespace(chunk: pa.StringArray) -> bool:
+    """Taken as signed, a byte of any whitespace in UTF-8 is at most that of a space."""
+    return bool((np.frombuffer(chunk.buffers()[2] or b"", np.int8) <= ord(" ")).any())

@@ -58,8 +58,23 @@ def decimal_mark(table: Table, indices: list[int], options: ReadOptions) -> str 
 
 def read_numbers(table: Table, index: int, options: ReadOptions, decimal: str | None) -> NDArray[np.float64]:
     """A column as floats, rounded as Python's `float` does, with NaN where a value is missing."""
-    column, decimal = _without_gaps(table.columns[index], options), decimal or "."
-    values = _converted(column, decimal)
+    decimal = decimal or "."
+    values = _plain_numbers(table.columns[index], decimal)
+    if values is None or not np.isfinite(values).all():
+        values = _numbers_among_gaps(table, index, options, decimal)
+    for text in options.missing:  # -999 is also written -999.0
+        if re.search(r"\d", text) and (sentinel := cells.number(text, decimal)) is not None:
+            values = np.where(values == sentinel, np.nan, values)
+    return values
+
+
+def _numbers_among_gaps(table: Table, index: int, options: ReadOptions, decimal: str) -> NDArray[np.float64]:
+    column = _without_gaps(table.columns[index], options)
+    values = _plain_numbers(column, decimal)
+    if values is None:  # There are groups of thousands, true and false, or a fault.
+        spellings = column.unique()
+        meanings = [None if cell is None else cells.number(cell, decimal) for cell in spellings.to_pylist()]
+        values = np.array(meanings, np.float64)[pc.index_in(column, spellings).to_numpy()]
     if (faulty := ~np.isfinite(values) & column.is_valid().to_numpy()).any():
         cell, line = column[faulty.argmax()].as_py(), table.lines[faulty.argmax()]
         where = f"line {line} has {cell!r} in column {table.name(index)!r}"
@@ -69,9 +84,6 @@ def read_numbers(table: Table, index: int, options: ReadOptions, decimal: str | 
             f"{where}, which holds numbers. Mend it, or give --missing if it means no value, --categorical if it "
             "holds codes, or --skip-rows for a title"
         )
-    for text in options.missing:  # -999 is also written -999.0
-        if re.search(r"\d", text) and (sentinel := cells.number(text, decimal)) is not None:
-            values = np.where(values == sentinel, np.nan, values)
     return values
 
 
@@ -81,14 +93,12 @@ def _without_gaps(column: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedAr
     return pc.if_else(is_gap, None, column) if pc.any(is_gap).as_py() else column
 
 
-def _converted(column: pa.ChunkedArray, decimal: str) -> NDArray[np.float64]:
+def _plain_numbers(column: pa.ChunkedArray, decimal: str) -> NDArray[np.float64] | None:
     plain = column if decimal == "." else pc.replace_substring(pc.replace_substring(column, ".", " "), ",", ".")
     try:
         return plain.cast(pa.float64()).to_numpy()
-    except pa.ArrowInvalid:  # groups of thousands, true and false, or a fault
-        spellings = column.unique()
-        meanings = [None if cell is None else cells.number(cell, decimal) for cell in spellings.to_pylist()]
-        return np.array(meanings, np.float64)[pc.index_in(column, spellings).to_numpy()]
+    except pa.ArrowInvalid:
+        return None
 
 
 def _mark_shown_by(columns: Iterable[pa.ChunkedArray]) -> str | None:

@@ -14,13 +14,17 @@ from tmhw.data.origin import Origin
 from tmhw.data.read.options import ReadOptions
 from tmhw.data.read.table import MAX_CELLS, Table
 from tmhw.data.read.words import read_words
-from tmhw.data.segments import Segmenting, Segments
+from tmhw._util.checks import whole
+from tmhw.data.segments import MAX_SEGMENT, Segmenting, Segments
 from tmhw.errors import InputError
 
 
 def check_segment_flags(options: ReadOptions) -> None:
     if options.segment is None and (options.hop is not None or options.group):
         raise InputError(f"{'--group' if options.group else '--hop'} needs --segment")
+    for flag, rows in (("--segment", options.segment), ("--hop", options.hop)):
+        if rows is not None:
+            whole(flag, rows, 1, MAX_SEGMENT)
 
 
 def group_columns(table: Table, options: ReadOptions, label: int | None = None) -> list[int]:
