@@ -14,10 +14,10 @@ async def hands_on_exactly_the_clauses_that_change(dut):
     total = 0
     for _ in range(60):
         draws, (fires, active) = h.rng.randint(1 << 16, size=8), h.rng.random_sample((2, 8)) < 0.7
-        error, target = h.rng.randint(-2, 13), h.rng.randint(2)
-        type_i = spec.gets_type_i(alternating_polarity(8), target)
+        error, up = h.rng.randint(-2, 13), h.rng.randint(2)
+        type_i = spec.gets_type_i(alternating_polarity(8), up)
         chosen = np.flatnonzero((draws * 10 >> 16 < error) & active & (type_i | fires))
-        await h.cycle(start=1, error_known=0, margin=5, error=error, target=target, first_row=2)
+        await h.cycle(start=1, error_known=0, margin=5, error=error, up=up, first_row=2)
         got, drawn, group = [], 0, 0
         while h["busy"]:
             await h.set(start=0, error_known=h["error_known"] | (h.rng.rand() < 0.3), chosen_ready=h.rng.rand() < 0.6)

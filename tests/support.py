@@ -2,6 +2,7 @@
 
 import itertools
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 import tmhw
 from tmhw.data.read import dataset
+from tmhw.data.scale import TargetScale
 from tmhw.engine import native, spec
 from tmhw.estimators.importers import classifier_of as classifier_of
 from tmhw.estimators.importers import frozen_like
@@ -20,6 +22,7 @@ from tmhw.flow.cores.registry import core_for
 from tmhw.flow.cosim import verify
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine, first_difference
+from tmhw.model.trained import trained_model, with_trained
 from tmhw.model.voter import Voter
 from tmhw.model.window import Window
 
@@ -49,6 +52,9 @@ def random_config(seed, **fixed):
         "max_literals": [None, None, 1, 4][rng.randint(4)],
         "bank_per_class": bool(rng.randint(2)),
     }
+    if fixed.get("regression"):
+        levels, clauses = int(rng.choice([2, 3, 8, 9, 41, 32768])), int(rng.choice([2, 3, 7, 18, 65]))
+        chosen |= {"n_classes": levels, "n_clauses": clauses, "bank_per_class": False}
     if fixed.get("tolerance") is not None:
         chosen["boost_true_positive"] = True  # fuzzy clauses allow nothing else
     return Config(**chosen | fixed)
@@ -127,6 +133,21 @@ def mixed_table(rows=120, seed=0):
         }
     )
     return frame, np.where(frame["size"] > 6, "big", np.where(frame["colour"] == "red", "red", "rest"))
+
+
+def worn_regressor(seed, **fixed):
+    """A regressor of bits round a `worn_machine`, whose levels stand for -1 to 3."""
+    machine = worn_machine(random_config(seed, regression=True, **fixed), seed)
+    config = machine.config
+    model = tmhw.TsetlinRegressor(2, 1, epochs=0).fit(np.eye(2, config.n_features, dtype=int), [-1, 3])
+    scale = TargetScale(-1, 3, config.n_classes - 1)
+    return with_trained(model, replace(trained_model(model), state=machine, labels=scale.values, scale=scale))
+
+
+def priced_table(rows=120, seed=0):
+    """`mixed_table` with a number to predict."""
+    frame, _ = mixed_table(rows, seed)
+    return frame, (100 + 2.5 * frame["size"] + 12 * (frame["colour"] == "red")).to_numpy()
 
 
 def cosimulate(model, folder, samples=30, cocotb=False, simulator="icarus", **options):

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tmhw.estimators.classifier import TsetlinClassifier
     from tmhw.estimators.classifier_cv import TsetlinClassifierCV
     from tmhw.estimators.importers import from_arrays, from_green_tsetlin, from_pytsetlinmachine, from_tmu
+    from tmhw.estimators.regressor import TsetlinRegressor
     from tmhw.loading import load
     from tmhw.logic.rules import explain, extract_rules, simplified_dnf
     from tmhw.logic.shrinking import shrink
@@ -26,6 +27,7 @@ __all__ = [
     "ToolError",
     "TsetlinClassifier",
     "TsetlinClassifierCV",
+    "TsetlinRegressor",
     "explain",
     "extract_rules",
     "from_arrays",
@@ -43,6 +45,7 @@ _HOMES = {
     "ToolError": "errors",
     "TsetlinClassifier": "estimators.classifier",
     "TsetlinClassifierCV": "estimators.classifier_cv",
+    "TsetlinRegressor": "estimators.regressor",
     "explain": "logic.rules",
     "extract_rules": "logic.rules",
     "from_arrays": "estimators.importers",

@@ -131,6 +131,7 @@ def test_a_build_without_the_vector_modules_takes_the_portable_path():
     script = (
         "import importlib.machinery as machinery; find = machinery.PathFinder.find_spec;"
         "machinery.PathFinder.find_spec = lambda name, *rest: None if '._avx' in name else find(name, *rest);"
-        "from tmhw.engine import native; import numpy; native.pack_samples(numpy.ones((1, 3), 'u1')); print(native.vector_path)"
+        "from tmhw.engine import native; import numpy; native.pack_samples(numpy.ones((1, 3), 'u1'));"
+        "print(native.vector_path)"
     )
     assert run(sys.executable, "-c", script) == "portable\n"

@@ -75,7 +75,27 @@ def train_and_import(kind, folder):
     np.savez(folder / "peer.npz", X=X, y=y, predictions=predict(X))
 
 
+def train_and_import_regressor(kind, folder):
+    """Most targets are the highest, so that some sums overshoot it."""
+    rng = np.random.RandomState(0)
+    X = rng.randint(2, size=(1500, 21)).astype(np.uint32)
+    y = np.minimum(X[:, :4] @ [4.0, 2, 1, 1], 4) * 1.5 - 2.25
+    if kind.startswith("tmu"):
+        from tmu.models.regression.vanilla_regressor import TMRegressor
+
+        peer = TMRegressor(31, 60, 3.0, weighted_clauses=True, feature_negation="positive" not in kind, seed=1)
+        for _ in range(3):
+            peer.fit(X[:500], y[:500])
+    else:
+        from pyTsetlinMachine.tm import RegressionTsetlinMachine
+
+        peer = RegressionTsetlinMachine(31, 60 if "weighted" in kind else 8, 3.0, weighted_clauses="weighted" in kind)
+        peer.fit(X[:500], y[:500], epochs=3)
+    (tmhw.from_tmu if kind.startswith("tmu") else tmhw.from_pytsetlinmachine)(peer).save(folder / "model.npz")
+    np.savez(folder / "peer.npz", X=X, y=y, predictions=peer.predict(X))
+
+
 for kind in sys.argv[2:]:
     folder = Path(sys.argv[1]) / kind
     folder.mkdir()
-    train_and_import(kind, folder)
+    (train_and_import_regressor if "regressor" in kind else train_and_import)(kind, folder)

@@ -11,6 +11,7 @@ from tmhw.sim import SimulatedCore
 
 KINDS = ["tmu", "tmu-weighted", "tmu-coalesced", "py", "py-weighted", "py-indexed-two", "green"]
 KINDS += ["tmu-stale", "tmu-positive", "py-positive"]
+KINDS += ["tmu-regressor", "tmu-regressor-positive", "py-regressor", "py-regressor-weighted"]
 CONVOLUTIONAL = ["tmu-square", "tmu-wide", "tmu-whole", "tmu-coalesced-tall", "tmu-coalesced-signal"]
 CONVOLUTIONAL += ["py-square", "py-wide", "py-tall", "py-signal"]
 
@@ -33,6 +34,8 @@ def test_an_import_predicts_as_its_source_in_software_and_in_verilog(kind, peers
         np.testing.assert_array_equal(core.predict(peer["X"]), peer["predictions"])
     if kind == "py-weighted":
         assert (model.class_sums(peer["X"]).argmax(axis=1) != peer["predictions"]).any(), "the clamp must matter here"
+    if kind in ("tmu-regressor", "py-regressor-weighted"):
+        assert model.class_sums(peer["X"]).max() > model.T, "clipping must matter here"
     if kind == "green" or "positive" in kind:
         with pytest.raises(tmhw.InputError, match="cannot be trained on"):
             model.partial_fit(peer["X"], peer["y"])

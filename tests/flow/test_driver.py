@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ROOT, iris, make_bundle, mixed_table, run, small_iris
+from support import ROOT, iris, make_bundle, mixed_table, priced_table, run, small_iris
 
 import tmhw
 from tmhw.bandit import TsetlinBandit
@@ -99,6 +99,16 @@ def as_integers(rows):
 @pytest.fixture(scope="module")
 def driver(tmp_path_factory):
     return compiled(mixed_model(), tmp_path_factory.mktemp("driver"))
+
+
+def test_a_regressors_levels_and_values_are_those_of_python(tmp_path):
+    model = tmhw.TsetlinRegressor(6, 20, epochs=1).fit(*priced_table())
+    library, scale = compiled(model, tmp_path).library, trained_model(model).scale
+    library.tm_core_value.restype = ctypes.c_double
+    assert [*map(library.tm_core_value, range(-1, 22))] == pytest.approx([scale.low, *scale.values, scale.high])
+    values = [-np.inf, np.nan, *np.linspace(scale.low, scale.high, 81), 1e9]  # some lie halfway between two levels
+    expected = [0, -1, *scale.numbers(values[2:], 82)]
+    assert [library.tm_core_level(ctypes.c_double(value)) for value in values] == expected
 
 
 # Readings

@@ -14,6 +14,8 @@ from tmhw.data.encoding import all_bits
 from tmhw.data.read import dataset, idx
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.estimators.regressor import TsetlinRegressor
+from tmhw.estimators.supervised import Supervised, SupervisedEstimator
 from tmhw.loading import load
 from tmhw.model.trained import Model, trained_model
 
@@ -63,11 +65,20 @@ def training_data(args: Namespace) -> dataset.Dataset:
 
 
 def classifier(args: Namespace, images: bool) -> TsetlinClassifier:
+    return TsetlinClassifier(**_parameters(args, images))
+
+
+def regressor(args: Namespace, images: bool) -> TsetlinRegressor:
+    for name in given(args, "coalesced", "window", "dilation", "positions", "bank_per_class", "class_weight"):
+        raise InputError(f"--regress cannot be combined with --{name.replace('_', '-')}")
+    return TsetlinRegressor(**_parameters(args, images))
+
+
+def _parameters(args: Namespace, images: bool) -> dict[str, Any]:
     settings = given(args, "n_bits", "strategy", "thresholds", "unseen")
     if images and not settings.keys() - {"unseen"}:
         settings["thresholds"] = PIXEL_THRESHOLD
-    machine = given(args, *MACHINE, *_CLASSIFIER)
-    return TsetlinClassifier(**machine, booleanizer=Booleanizer(**settings), random_state=args.seed)
+    return given(args, *MACHINE, *_CLASSIFIER) | {"booleanizer": Booleanizer(**settings), "random_state": args.seed}
 
 
 def bandit_settings(args: Namespace, policy: str) -> dict[str, Any]:
@@ -77,13 +88,13 @@ def bandit_settings(args: Namespace, policy: str) -> dict[str, Any]:
 
 
 @overload
-def model(path: Path, args: Namespace) -> TsetlinClassifier: ...
+def model(path: Path, args: Namespace) -> Supervised: ...
 @overload
-def model(path: Path, args: Namespace, bandit: bool) -> TsetlinClassifier | TsetlinBandit: ...
-def model(path: Path, args: Namespace, bandit: bool = False) -> TsetlinClassifier | TsetlinBandit:
-    """The model in a file. It must be a classifier, unless `bandit` says that the command takes bandits too."""
+def model(path: Path, args: Namespace, bandit: bool) -> Supervised | TsetlinBandit: ...
+def model(path: Path, args: Namespace, bandit: bool = False) -> Supervised | TsetlinBandit:
+    """The model in a file. It may be a bandit only if `bandit` says that the command takes those too."""
     loaded = load(path)
-    if not bandit and not isinstance(loaded, TsetlinClassifier):
+    if not bandit and isinstance(loaded, TsetlinBandit):
         raise InputError(f"{path} holds a bandit, and `tmhw {args.command}` needs a classifier")
     return loaded
 
@@ -92,15 +103,16 @@ def rows_for(
     model: Model, path: Path, args: Namespace, labels: bool = False, training: bool = False
 ) -> dataset.Dataset:
     """A file's rows in the model's columns. With `labels`, those too if the file has them."""
-    assert isinstance(model, TsetlinClassifier | TsetlinBandit)
-    booleanizer = model.booleanizer_ if isinstance(model, TsetlinClassifier) else model.booleanizer
+    assert isinstance(model, SupervisedEstimator | TsetlinBandit)
+    booleanizer = model.booleanizer if isinstance(model, TsetlinBandit) else model.booleanizer_
     if args.unseen and booleanizer:
         booleanizer.unseen = args.unseen
     if training and path.is_dir():
         path = idx.find_images(path, test=False) or path
-    classes = model.classes_ if labels and isinstance(model, TsetlinClassifier) else None
     trained = trained_model(model)
-    return dataset.for_model(path, reading(args), trained.encoding, classes, trained.origin)
+    classes = trained.labels if labels and isinstance(model, SupervisedEstimator) else None
+    options = dataclasses.replace(reading(args), regress=trained.scale is not None)
+    return dataset.for_model(path, options, trained.encoding, classes, trained.origin)
 
 
 def labelled(model: Model, path: Path, args: Namespace, training: bool = False) -> dataset.Dataset:

@@ -11,8 +11,10 @@ from tmhw.cli import inputs
 from tmhw.cli.output import Outcome, cell, fields, table
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.estimators.supervised import SupervisedEstimator
 from tmhw.logic import pictures, shrinking
 from tmhw.logic import rules as logic
+from tmhw.model.head import ClassifyingHead
 from tmhw.model.trained import trained_model
 
 
@@ -27,7 +29,7 @@ def predict(args: Namespace) -> Outcome:
     inputs.check_output(args.output, args.data, args.model)
     names = [
         (trained.origin and trained.origin.label_name) or "label",
-        *(f"sum for {label}" for label in trained.voter.head.output_labels(trained.labels.tolist())),
+        *(f"sum for {label}" for label in trained.output_labels),
     ]
     columns = [labels, *sums.T.tolist()]
     if cut := data.segments:
@@ -55,13 +57,14 @@ def rules(args: Namespace) -> Outcome:
     elif not data or args.explain >= data.X.shape[0]:
         raise InputError(f"--explain {args.explain} needs --data with at least {args.explain + 1} rows")
     else:
-        assert isinstance(model, TsetlinClassifier)
+        assert isinstance(model, SupervisedEstimator)
         why = logic.explain(model, data.X.take([args.explain]))
         found = [dataclasses.replace(rule, support=None) for rule in why.rules]
         report = {"prediction": why.prediction, "sums": why.sums}
+    trained = trained_model(model)
     lines, shown, listed = [fields(report)] if report else [], [], []
     for label, group in itertools.groupby(found, lambda rule: rule.label):
-        lines.append(f"class {cell(label)}:")
+        lines.append(f"{cell(label)} is {trained.scale.low:.6g} plus:" if trained.scale else f"class {cell(label)}:")
         for rule in itertools.islice(group, args.top):
             measures = {"support": rule.support, "precision": rule.precision}
             shares = [f"{name} {value:.3f}" for name, value in measures.items() if value is not None]
@@ -73,7 +76,6 @@ def rules(args: Namespace) -> Outcome:
             lines.append(f"  {rule}" + (f"  # {', '.join(shares)}" if shares else ""))
             parts = {name: [part._asdict() for part in getattr(rule, name)] for name in ("conditions", "failed")}
             shown.append(vars(rule) | parts | {"text": str(rule)})
-    trained = trained_model(model)
     if args.plot:
         sample = trained.bits(data.X.take([args.explain]))[0] if data and report else None
         if report and trained.voter.n_banks > 1:  # The deciding clauses are those that the winning class weighs.
@@ -85,7 +87,9 @@ def rules(args: Namespace) -> Outcome:
         lines.append(f"# A place is the {' and '.join(logic.place_names(window))} of the window's first tap, from 0.")
     if found and trained.voter.tolerance is not None:
         lines.append("# A rule's vote stops at 0, however many of its conditions fail.")
-    if (default := trained.voter.head.default_class) is not None:
+    if trained.scale and trained.scale.clipped:
+        lines.append(f"# A prediction stops at {trained.scale.high:.6g}.")
+    if isinstance(head := trained.voter.head, ClassifyingHead) and (default := head.default_class) is not None:
         lines.append(f"# A sum below 0 means the class {cell(trained.labels[default])}.")
     return Outcome(report | {"rules": shown}, "\n".join(lines) or "no clause can fire")
 
@@ -103,6 +107,8 @@ def dnf_outcome(expressions: dict[logic.Label, list[tuple[logic.Condition, ...]]
 def shrink(args: Namespace) -> Outcome:
     inputs.check_output(args.output, args.data, args.test)
     model, test = inputs.model(args.model, args), inputs.test_file(args)
+    if not isinstance(model, TsetlinClassifier):
+        raise InputError(f"{args.model} holds a regressor, and `tmhw shrink` needs a classifier")
     data = inputs.labelled(model, args.data, args, training=True)
     scored = inputs.labelled(model, test, args) if test else data
     settings = inputs.given(args, "max_literals", "weight_bits", "powers_of_two", "fine_tune")

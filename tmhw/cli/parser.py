@@ -153,13 +153,18 @@ def _workers(parser: Parser) -> None:
 
 
 def _model_commands(command: Callable[..., Parser]) -> None:
-    parser = command("train", "training", "train a classifier on a table, sensor readings, an npz or IDX images")
+    parser = command("train", "training", "learn from a table, sensor readings, an npz or IDX images")
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL")
     scoring = parser.add_mutually_exclusive_group()
     scoring.add_argument("--test", type=Path, metavar="DATA", help="report accuracy on this")
     scoring.add_argument("--holdout", type=float, metavar="X", help="keep this share out of training, and report on it")
     parser.add_argument("--jobs", type=int, default=-1, metavar="N", help="threads (default: all cores)")
+    parser.add_argument(
+        "--regress",
+        action="store_true",
+        help="predict a number. The defaults are then 500 weighted clauses, T 2000 and s 2",
+    )
     add_search_flags(parser)
     _classifier(_machine(parser))
     _training(parser)

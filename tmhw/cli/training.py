@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import shlex
 import time
-import warnings
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
@@ -13,15 +12,16 @@ from pathlib import Path
 import numpy as np
 
 from tmhw._util.checks import real
-from tmhw.cli import inputs
-from tmhw.cli.output import Outcome, cell, fields, table
+from tmhw.cli import inputs, training_report
+from tmhw.cli.output import Outcome, fields, table
 from tmhw.cli.parser import add_search_flags
 from tmhw.data.read import dataset
 from tmhw.data.values import category_text
 from tmhw.errors import InputError, require
-from tmhw.estimators.classifier import TsetlinClassifier, check_rule
+from tmhw.estimators.classifier import TsetlinClassifier
 from tmhw.estimators.search import search
-from tmhw.estimators.search_space import STRATEGY, THRESHOLDS, Settings, memory_bits
+from tmhw.estimators.search_space import STRATEGY, THRESHOLDS, Settings
+from tmhw.estimators.supervised import Supervised, check_rule
 from tmhw.estimators.weights import ClassWeight
 from tmhw.model.config import Config
 from tmhw.model.trained import trained_model, with_origin
@@ -37,12 +37,14 @@ def train(args: Namespace) -> Outcome:
     inputs.check_output(args.output, args.data, args.test)
     data, held_out = inputs.training_data(args), None
     if args.holdout:
-        data, held_out = dataset.split(data, args.holdout, args.seed)
-    model = inputs.classifier(args, data.images).set_params(n_jobs=args.jobs, verbose=True)
+        data, held_out = dataset.split(data, args.holdout, args.seed, args.regress)
+    model = _estimator(args, data.images).set_params(n_jobs=args.jobs, verbose=True)
     if not held_out and (test := inputs.test_file(args)):  # and so is a bad test file, before training
-        blank = inputs.classifier(args, data.images).set_params(epochs=0).fit(data.X, data.y)
+        blank = _estimator(args, data.images).set_params(epochs=0).fit(data.X, data.y)
         held_out = inputs.labelled(with_origin(blank, data.origin), test, args)
-    model.set_params(class_weight=_class_weight(args.class_weight, data), **inputs.given(args, *_STOPPING))
+    model.set_params(**inputs.given(args, *_STOPPING))
+    if args.class_weight:
+        model.set_params(class_weight=_class_weight(args.class_weight, data))
 
     start, chosen = time.perf_counter(), None
     if args.auto:
@@ -61,10 +63,12 @@ def train(args: Namespace) -> Outcome:
     model = with_origin(model, data.origin)
     model.set_params(n_jobs=1, verbose=False).save(args.output)
 
-    report = _summary(model, data, held_out, seconds) | {"model": str(args.output)}
-    recalls = _recalls(model, held_out or data, "held-out" if held_out else "training")
-    lines = [fields(report).replace("held out", "held-out"), table(recalls)]
-    report["recall"] = {str(label): recall for label, _, recall in (row.values() for row in recalls)}
+    report = training_report.summary(model, data, held_out, seconds) | {"model": str(args.output)}
+    lines = [fields(report).replace("held out", "held-out")]
+    if isinstance(model, TsetlinClassifier):
+        recalls = training_report.recalls(model, held_out or data, "held-out" if held_out else "training")
+        lines.append(table(recalls))
+        report["recall"] = {str(label): recall for label, _, recall in (row.values() for row in recalls)}
     if chosen is not None:
         report |= {"chosen": chosen, "train_command": _train_command(args, chosen)}
         lines.append(f"To train this model again:\n  {report['train_command']}")
@@ -72,6 +76,10 @@ def train(args: Namespace) -> Outcome:
         report["verilog_command"] = _verilog_command(args, trained_model(model).machine.config)
         lines.append(f"To write its learner core:\n  {report['verilog_command']}")
     return Outcome(report, "\n".join(lines))
+
+
+def _estimator(args: Namespace, images: bool) -> Supervised:
+    return inputs.regressor(args, images) if args.regress else inputs.classifier(args, images)
 
 
 def _check_flags(args: Namespace) -> None:
@@ -85,7 +93,7 @@ def _check_flags(args: Namespace) -> None:
     ]:
         if getattr(args, name) is not None and not getattr(args, needed):
             raise InputError(f"{_flag(name)} needs {_flag(needed)}")
-    check_rule(inputs.classifier(args, False))
+    check_rule(_estimator(args, False))
     if args.auto and args.window:
         raise InputError("--auto cannot be combined with --window; `tmhw sweep` searches lists of settings with one")
     if args.auto and args.early_stopping:
@@ -96,9 +104,9 @@ def _flag(name: str) -> str:
     return _FLAGS.get(name, "--" + name.replace("_", "-"))
 
 
-def _class_weight(texts: list[str] | None, data: dataset.Dataset) -> ClassWeight:
-    if texts is None or texts == ["balanced"]:
-        return "balanced" if texts else None
+def _class_weight(texts: list[str], data: dataset.Dataset) -> ClassWeight:
+    if texts == ["balanced"]:
+        return "balanced"
     labels = {category_text(label): label for label in np.unique(data.y).tolist()}
     weights = {}
     for text in texts:
@@ -111,56 +119,6 @@ def _class_weight(texts: list[str] | None, data: dataset.Dataset) -> ClassWeight
                 f"The labels are {', '.join(map(repr, list(labels)[:10]))}"
             ) from None
     return weights
-
-
-# The report
-
-
-def _summary(
-    model: TsetlinClassifier, data: dataset.Dataset, held_out: dataset.Dataset | None, seconds: float
-) -> dict[str, object]:
-    trained = trained_model(model)
-    inputs_of = trained.encoding.of_one_place if trained.encoding.shape else trained.encoding
-    report: dict[str, object] = {
-        "rows": data.X.shape[0],
-        "columns": data.X.shape[1],
-        "bits": trained.encoding.n_bits,
-        "label": data.origin and data.origin.label_name,
-        "classes": model.classes_.tolist(),
-        "effective_s": round(model.effective_s_, 4),
-        "category_columns": [column.name for column in inputs_of.columns if column.categories is not None],
-        "clauses": model.n_clauses,
-        "T": model.T,
-        "epochs": model.epochs,
-    }
-    if trained.encoding.shape:
-        report |= {"sample_shape": list(trained.encoding.shape), "channels": list(trained.encoding.channels)}
-    if model.early_stopping:
-        report |= {"epochs": len(model.validation_scores_), "best_epoch": model.best_epoch_}
-    report |= {"model_memory_bits": memory_bits(trained.machine.config), "seconds": round(seconds, 2)}
-    report["training_accuracy"] = round(data.accuracy(model), 4)
-    if held_out:
-        report |= {"held_out_rows": held_out.X.shape[0], "held_out_accuracy": round(held_out.accuracy(model), 4)}
-        if held_out.segments and held_out.segments.groups:
-            report["held_out_groups"] = list(dict.fromkeys(next(iter(held_out.segments.groups.values()))))
-    return report
-
-
-def _recalls(model: TsetlinClassifier, data: dataset.Dataset, title: str) -> list[dict[str, object]]:
-    """For each class, its rows in `data` and the share of them that the model finds."""
-    predictions = data.predictions(model)
-    rows: list[dict[str, object]] = []
-    missed = []
-    for label in model.classes_.tolist():
-        members = data.y == label
-        recall = round(float(np.mean(predictions[members] == label)), 4) if members.any() else None
-        rows.append({"class": label, f"{title} rows": int(members.sum()), "recall": recall})
-        if members.any() and not (predictions == label).any():
-            missed.append(cell(label))
-    if missed:
-        advice = "" if model.class_weight else ". --class-weight balanced shows rare classes more often"
-        warnings.warn(f"on the {title} rows, the model never predicts {', '.join(missed)}{advice}", stacklevel=1)
-    return rows
 
 
 # Searching for a part. The flow is imported only here, since plain training must work without Amaranth.
@@ -201,7 +159,9 @@ def _train_command(args: Namespace, chosen: Settings) -> str:
     own = search_flags.parse_known_args(args.words[1:])[1]
     flags = []
     for name, value in chosen.items():
-        if value is not None and value is not False:
+        if name == "weighted" and args.regress and not value:  # A regressor has weights unless it is told not to.
+            flags.append("--no-weighted")
+        elif value is not None and value is not False:
             flags += [_flag(name)] if value is True else [_flag(name), str(value)]
     end = own.index("--") if "--" in own else len(own)
     return shlex.join(["tmhw", "train", *own[:end], *flags, *own[end:]])

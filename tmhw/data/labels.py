@@ -31,6 +31,19 @@ class ClassLabels:
         except KeyError as error:
             raise InputError(f"y holds {error.args[0]!r}, which is not among the classes {self.values}") from None
 
+    def among(self, count: int) -> ClassLabels:
+        """Unlike a `TargetScale`, the labels are the same for every machine."""
+        return self
+
+    def predictions(self, decisions: NDArray[np.intp], sums: NDArray[np.integer]) -> NDArray[Any]:
+        """The labels of the classes that the head decided on from these sums."""
+        return self.values[decisions]
+
+    @staticmethod
+    def strata(labels: NDArray[Any]) -> NDArray[np.intp]:
+        """The group of each row, so that a share of each group makes a fair sample."""
+        return np.unique(labels, return_inverse=True)[1]
+
     def any_known(self, labels: NDArray[Any]) -> bool:
         """Whether at least one of `labels` is a class."""
         return not self._numbers.keys().isdisjoint(labels.tolist())

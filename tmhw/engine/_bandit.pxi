@@ -177,7 +177,8 @@ cdef class BanditKernel:
         cdef int64_t keep = draw_shared(&self.trainer.shared), usual = self.trend.rate >> RATE_EXTRA_BITS
         if not rewarded and scaled(keep, FULL_REWARD - usual) > usual:
             return False
-        run.bank.votes.low, run.bank.votes.high = -self.margin(), self.margin()
+        cdef int64_t margin = self.margin()
+        run.bank.votes = VoteRange(-margin, margin, 2 * margin, 2 * margin)
         if newest and not rewarded:
             self.trend.misses = min(<int64_t>MAX_COUNT, self.trend.misses + 1)
         return True

@@ -47,7 +47,7 @@ cdef class ClausewiseKernel:
         self.trainer.check_steps(first_pool, end_pool, falses.shape[0], steps, active)
         require_size("the number of bytes in a packed sample", falses.shape[1], packed_bytes(self.features))
         for t in range(steps.shape[0] if self.coalesced else 0):
-            for column in range(<int>LEARNS_ONE, <int>LEARNS_ZERO + 1):
+            for column in range(<int>LEARNS_TARGET, <int>LEARNS_ZERO + 1):
                 require(0 <= steps[t, column] < self.trainer.weights.shape[0], "there is no such bank")
         for pool in range(first_pool, end_pool):
             t = 0
@@ -77,16 +77,18 @@ cdef class ClausewiseKernel:
         if total >= 16 * LONG_RUN:
             run.sampler.blocks = MAX_BLOCKS
         for t in range(total):
-            planned = steps + 3 * t
+            planned = steps + STEP_COLUMNS * t
             if self.coalesced:
                 for i in range(2):
-                    lessons[i].weights, lessons[i].target = &self.trainer.weights[planned[LEARNS_ONE + i], 0], i == 0
+                    lessons[i].weights = &self.trainer.weights[planned[LEARNS_TARGET + i], 0]
+                    lessons[i].target = i == 0
             elif takes_part(planned, pool):
-                lessons[0].weights, lessons[0].target = run.bank.weights, planned[LEARNS_ONE] == pool
+                lessons[0].weights, lessons[0].target = run.bank.weights, planned[LEARNS_TARGET] == pool
             else:
                 continue
-            fetch_ahead(<const vec*>(falses + steps[3 * min(t + 2, total - 1)] * row_bytes), row_bytes // 32)
             sample = falses + planned[SAMPLE] * row_bytes
+            planned = steps + STEP_COLUMNS * min(t + 2, total - 1)
+            fetch_ahead(<const vec*>(falses + planned[SAMPLE] * row_bytes), row_bytes // 32)
             self.evaluate(&run, scanner, sample, lessons)
             self.learn(&run, scanner, sample, lessons)
         self.trainer.end(&run, pool)

@@ -111,7 +111,7 @@ cdef inline uint64_t feed_back_with(
     cdef bint fires, grows
     cdef slot changed
     cdef uint64_t altered = 0
-    # A weight is signed, so both types move it in the target's direction, as far as its magnitude's bounds allow.
+    # A weight is signed, so both types move it the way that the vote is pushed, within its magnitude's bounds.
     while chosen.type_i:
         j = lowest_bit(chosen.type_i)
         chosen.type_i &= chosen.type_i - 1

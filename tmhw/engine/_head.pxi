@@ -3,6 +3,7 @@
 cdef enum HeadKind:
     SIGN
     ARGMAX
+    LEVEL
 
 cdef enum:
     NO_BANK = -1
@@ -14,8 +15,9 @@ cdef struct Head:
     int32_t clamp  # ARGMAX compares sums after clamping them to plus or minus this
 
 cdef struct VoteRange:
-    # A bank has learnt the target 0 at a sum of `low` or less, and 1 at `high` or more. 0 < high - low < 2^16.
-    int64_t low, high
+    # Learning clamps a vote to low..high. The goal of a target is low + target * spacing.
+    int64_t low, high, spacing
+    int64_t full_error  # the voting error at which every clause is chosen, from 1 to 2^16 - 1
 
 
 cdef Head read_head(head, Py_ssize_t banks) except *:
@@ -27,9 +29,17 @@ cdef Head read_head(head, Py_ssize_t banks) except *:
         result.kind = SIGN
     elif head.name == "argmax":
         result.kind, result.clamp = ARGMAX, head.sum_clamp or INT32_MAX
+    elif head.name == "level":
+        result.kind = LEVEL
     else:
         raise ValueError(f"the kernels have no head named {head.name!r}")
     return result
+
+
+cdef VoteRange read_vote_range(head, margin) except *:
+    low, high = head.vote_range(margin)
+    require(0 < head.full_error(margin) <= 0xFFFF, "the full voting error must be from 1 to 65,535")
+    return VoteRange(low, high, head.goal(1, margin) - low, head.full_error(margin))
 
 
 cdef inline int32_t clamped(int32_t total, int32_t clamp) noexcept nogil:
@@ -41,33 +51,40 @@ cdef Py_ssize_t decide(const Head* head, const int32_t* sums) noexcept nogil:
     cdef Py_ssize_t output, best = 0
     if head.kind == SIGN:
         return sums[0] >= 0
+    if head.kind == LEVEL:
+        return max(0, min(head.classes - 1, <Py_ssize_t>sums[0]))
     for output in range(1, head.outputs):
         if clamped(sums[output], head.clamp) > clamped(sums[best], head.clamp):
             best = output
     return best
 
 
-cdef inline void choose_lessons(
-    const Head* head, Py_ssize_t label, SharedStream* shared, int32_t* learns_one, int32_t* learns_zero
+cdef inline int32_t choose_lessons(
+    const Head* head, Py_ssize_t label, SharedStream* shared, int32_t* learns_target, int32_t* learns_zero
 ) noexcept nogil:
-    """Which bank learns 1 from a sample of class `label`, and which learns 0. Either may be NO_BANK."""
+    """Which bank learns the returned target from a sample of class `label`, and which learns 0. Each may be NO_BANK."""
     cdef Py_ssize_t other
-    if head.kind == SIGN:
-        learns_one[0] = 0 if label else NO_BANK
-        learns_zero[0] = NO_BANK if label else 0
-    else:
+    if head.kind == ARGMAX:
         other = scaled(draw_shared(shared), head.outputs - 1)
-        learns_one[0], learns_zero[0] = label, other + (other >= label)
+        learns_target[0], learns_zero[0] = label, other + (other >= label)
+        return 1
+    learns_target[0] = 0 if label else NO_BANK
+    learns_zero[0] = NO_BANK if label else 0
+    return label
 
 
-cdef inline int64_t voting_error(const VoteRange* votes, int64_t vote, bint target) noexcept nogil:
-    """How far `vote` is from the target's end of the range: from 0 to the range's width."""
-    return min(votes.high - votes.low, max(0, (votes.high - vote) if target else (vote - votes.low)))
+cdef inline int64_t shortfall(const VoteRange* votes, int64_t vote, int32_t target) noexcept nogil:
+    """How far the clamped `vote` is below the target's goal. The voting error is the magnitude of this."""
+    return votes.low + target * votes.spacing - max(votes.low, min(votes.high, vote))
+
+
+cdef inline int64_t voting_error(const VoteRange* votes, int64_t vote, int32_t target) noexcept nogil:
+    return min(votes.full_error, <int64_t>magnitude(shortfall(votes, vote, target)))
 
 
 cdef inline uint16_t largest_chosen_draw(const VoteRange* votes, int64_t error) noexcept nogil:
-    """A clause is chosen if its 16-bit draw, scaled to the range's width, is below `error`.
+    """A clause is chosen if its 16-bit draw, scaled to the full error, is below `error`.
 
     This solves that for the draw, so that draws need no scaling. It means nothing if `error` is 0.
     """
-    return <uint16_t>(<uint32_t>((error << 16) - 1) // <uint32_t>(votes.high - votes.low))
+    return <uint16_t>(<uint32_t>((error << 16) - 1) // <uint32_t>votes.full_error)

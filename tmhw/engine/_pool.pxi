@@ -92,6 +92,19 @@ cdef void fire_ahead(
         fire_some(included, samples, which, fires, vectors, False)
 
 
+cdef inline uint64_t empty_among(const Pool* pool, Py_ssize_t first, uint64_t which) noexcept nogil:
+    """Those that include nothing, of some of the 64 clauses from number `first` on."""
+    cdef uint64_t empty = 0
+    cdef const vec* clause
+    cdef Py_ssize_t j
+    while which:
+        j = lowest_bit(which)
+        which &= which - 1
+        clause = pool.included + (first + j) * pool.vectors
+        empty |= (<uint64_t>satisfied(clause, clause, pool.vectors)) << j
+    return empty
+
+
 cdef inline uint64_t grade(const Pool* pool, Py_ssize_t first, const vec* falses, uint8_t* outputs) noexcept nogil:
     """As `fire`, for fuzzy clauses. It also writes their outputs to `outputs`, which has room for 64."""
     cdef Py_ssize_t vectors = pool.vectors, count = min(64, pool.clauses - first)

@@ -6,8 +6,10 @@
 cdef enum:
     # The columns of a planned step.
     SAMPLE = 0  # a row of the packed samples
-    LEARNS_ONE = 1  # the bank whose target is 1, or NO_BANK
+    LEARNS_TARGET = 1  # the bank that learns TARGET, or NO_BANK
     LEARNS_ZERO = 2  # the bank whose target is 0, or NO_BANK
+    TARGET = 3  # 1 in a classifier, and a level in a regressor
+    STEP_COLUMNS = 4
 
 cdef enum:
     GATHERED = 256  # steps of one bank that are picked out of the plan at a time
@@ -19,6 +21,7 @@ cdef struct Bank:
     int32_t* weights  # (clauses,): signed, and never of the opposite sign to the clause's polarity
     const uint64_t* positive  # a bit for each clause, set if its polarity is +1
     const uint64_t* active  # a bit for each clause, set if it takes part in this pass; zeros after the last
+    bint silences_empty  # whether empty clauses are left out of the vote
     VoteRange votes
     Rule rule
 
@@ -29,9 +32,10 @@ cdef struct Run:
     Stream selection  # the draws that choose clauses
     Py_ssize_t position  # of the next draw in `selection`
     uint64_t fires[AHEAD * MAX_CLAUSE_WORDS]  # (words of 64 clauses, AHEAD samples): the clauses' outputs
+    uint64_t voting[MAX_CLAUSE_WORDS]  # a bit for each clause that counts in the vote if it fires
 
 
-cdef void step(Run* run, const vec* falses, bint target) noexcept nogil:
+cdef void step(Run* run, const vec* falses, int32_t target) noexcept nogil:
     """One training step."""
     cdef const Pool* pool = &run.bank.automata.pool
     cdef Py_ssize_t first
@@ -43,13 +47,13 @@ cdef void step(Run* run, const vec* falses, bint target) noexcept nogil:
             fires = grade(pool, first, falses, outputs) & run.bank.active[first >> 6]
             vote += weigh_outputs(fires, outputs, run.bank.weights + first, min(64, pool.clauses - first))
         else:
-            fires = fire(pool, first, falses, True) & run.bank.active[first >> 6]
-            vote += weigh(fires, run.bank.weights + first)
+            fires = fire(pool, first, falses, True)
+            vote += weigh(fires & run.voting[first >> 6], run.bank.weights + first)
         run.fires[AHEAD * (first >> 6)] = fires
     learn(run, &falses, target, vote, 0, False)
 
 
-cdef void steps_ahead(Run* run, const vec** samples, const bint* targets) noexcept nogil:
+cdef void steps_ahead(Run* run, const vec** samples, const int32_t* targets) noexcept nogil:
     """AHEAD steps of strict clauses. Wide ones come from the second-level cache, so each is read once for all."""
     cdef const Pool* pool = &run.bank.automata.pool
     cdef Py_ssize_t i, first
@@ -59,11 +63,11 @@ cdef void steps_ahead(Run* run, const vec** samples, const bint* targets) noexce
     for i in range(AHEAD):
         vote = 0
         for first in range(0, pool.clauses, 64):
-            vote += weigh(run.fires[AHEAD * (first >> 6) + i] & run.bank.active[first >> 6], run.bank.weights + first)
+            vote += weigh(run.fires[AHEAD * (first >> 6) + i] & run.voting[first >> 6], run.bank.weights + first)
         learn(run, samples, targets[i], vote, i, i < AHEAD - 1)
 
 
-cdef void take_steps(Run* run, const vec** samples, const bint* targets, Py_ssize_t count) noexcept nogil:
+cdef void take_steps(Run* run, const vec** samples, const int32_t* targets, Py_ssize_t count) noexcept nogil:
     """Any number of steps, one after another."""
     cdef const Pool* pool = &run.bank.automata.pool
     cdef Py_ssize_t i, done = 0
@@ -80,7 +84,9 @@ cdef void take_steps(Run* run, const vec** samples, const bint* targets, Py_ssiz
             done += 1
 
 
-cdef void learn(Run* run, const vec** samples, bint target, int64_t vote, Py_ssize_t at, bint refresh) noexcept nogil:
+cdef void learn(
+    Run* run, const vec** samples, int32_t target, int64_t vote, Py_ssize_t at, bint refresh
+) noexcept nogil:
     """Learn from `samples[at]`, for which `run.fires` holds the clauses that fire, and `vote` is their sum.
 
     With `refresh`, the clauses that changed are evaluated again, so that `run.fires` holds for the later samples.
@@ -92,9 +98,10 @@ cdef void learn(Run* run, const vec** samples, bint target, int64_t vote, Py_ssi
     cdef uint16_t limit
     cdef const uint8_t* draws
     cdef Chosen chosen
+    cdef bint up = shortfall(&bank.votes, vote, target) > 0
     error = voting_error(&bank.votes, vote, target)
     limit = largest_chosen_draw(&bank.votes, error)
-    chosen.direction = 1 if target else -1
+    chosen.direction = 1 if up else -1
     for word in range(words):
         chosen.first = 64 * word
         count = min(64, clauses - chosen.first)
@@ -106,12 +113,14 @@ cdef void learn(Run* run, const vec** samples, bint target, int64_t vote, Py_ssi
         if error == 0:
             continue
         drawn &= bank.active[word]
-        agree = bank.positive[word] ^ all_or_none(not target)
+        agree = bank.positive[word] ^ all_or_none(not up)
         chosen.fires = run.fires[AHEAD * word + at]
         chosen.type_i, chosen.type_ii = drawn & agree, drawn & ~agree & chosen.fires
         if not chosen.type_i | chosen.type_ii:
             continue
         altered = feed_back(&bank.automata, bank.weights, &bank.rule, &run.sampler, samples[at], chosen)
+        if bank.silences_empty:
+            run.voting[word] = (run.voting[word] | altered) & ~empty_among(&bank.automata.pool, chosen.first, altered)
         if refresh and altered:
             fire_ahead(&bank.automata.pool, chosen.first, samples, altered, &run.fires[AHEAD * word])
 
@@ -155,7 +164,8 @@ cdef class TrainingKernel:
         self.common.automata.lower_bits = config.state_bits - 1
         self.common.automata.draw_bytes = config.draws_per_clause // 8
         self.common.automata.far = machine.planes[0].nbytes > (1 << 19)
-        self.common.votes.low, self.common.votes.high = head.vote_range(config.T)
+        self.common.votes = read_vote_range(head, config.T)
+        self.common.silences_empty = not head.counts_empty_clauses and not config.tolerance
         self.common.rule = Rule(
             config.max_literals or 0, config.min_weight, config.max_weight, config.weighted, config.boost_true_positive
         )
@@ -182,7 +192,7 @@ cdef class TrainingKernel:
             require_room("bits of an LFSR", self.polynomials[i, 0], MAX_DEGREE)
         return 0
 
-    cdef inline Py_ssize_t mask_bytes(self) noexcept:
+    cdef inline Py_ssize_t mask_bytes(self) noexcept nogil:
         """The bytes that are read of a row with a bit for each clause."""
         return 8 * ((self.weights.shape[1] + 63) >> 6)
 
@@ -200,7 +210,7 @@ cdef class TrainingKernel:
     ) except -1:
         cdef Py_ssize_t t
         require(0 <= first_pool and end_pool <= self.included.shape[0], "there is no such bank")
-        require_size("the number of columns in a step", steps.shape[1], 3)
+        require_size("the number of columns in a step", steps.shape[1], STEP_COLUMNS)
         for t in range(steps.shape[0]):
             require(0 <= steps[t, <int>SAMPLE] < samples, "a row to train on is not among the samples")
         return self.check_active(active)
@@ -208,12 +218,17 @@ cdef class TrainingKernel:
     cdef void begin(self, Run* run, Py_ssize_t number, const uint8_t* active) noexcept nogil:
         """Open the streams of bank `number` at their stored states."""
         cdef Py_ssize_t draw_bits = self.streams.shape[1] - 1, pool = pool_of(number, self.included.shape[0])
+        cdef Py_ssize_t word
         cdef Automata* automata = &run.bank.automata
         run.bank = self.common
         automata.pool.included = <vec*>&self.included[pool, 0, 0]
         if automata.lower_bits:
             automata.planes = <vec*>&self.planes[pool * (self.planes.shape[0] // self.included.shape[0])]
         run.bank.weights, run.bank.active = &self.weights[number, 0], <const uint64_t*>active
+        memcpy(run.voting, active, self.mask_bytes())
+        if run.bank.silences_empty:
+            for word in range(self.mask_bytes() // 8):
+                run.voting[word] ^= empty_among(&automata.pool, 64 * word, run.voting[word])
         open_sampler(&run.sampler, &self.streams[number, 0], &self.polynomials[0, 0], draw_bits, self.threshold)
         open_stream(&run.selection, self.streams[number, draw_bits], &self.polynomials[draw_bits, 0])
         run.position = SLOT_BYTES
@@ -233,12 +248,12 @@ cdef class TrainingKernel:
         for t in range(rows.shape[0]):
             require(0 <= rows[t] < labels.shape[0], "a row to train on has no label")
             require(0 <= labels[rows[t]] < self.head.classes, "a label is not a class number")
-        out = np.empty((rows.shape[0], 3), np.int32)
+        out = np.empty((rows.shape[0], <int>STEP_COLUMNS), np.int32)
         cdef int32_t[:, ::1] steps = out
         for t in range(rows.shape[0]):
             steps[t, <int>SAMPLE] = rows[t]
-            choose_lessons(
-                &self.head, labels[rows[t]], &self.shared, &steps[t, <int>LEARNS_ONE], &steps[t, <int>LEARNS_ZERO]
+            steps[t, <int>TARGET] = choose_lessons(
+                &self.head, labels[rows[t]], &self.shared, &steps[t, <int>LEARNS_TARGET], &steps[t, <int>LEARNS_ZERO]
             )
         return out
 
@@ -264,14 +279,15 @@ cdef class TrainingKernel:
         """Gather the steps in which this bank learns, up to GATHERED at a time, and carry them out."""
         cdef Run run
         cdef const vec* samples[GATHERED]
-        cdef bint targets[GATHERED]
+        cdef int32_t targets[GATHERED]
         cdef const int32_t* planned
         cdef Py_ssize_t t, waiting = 0, vectors = self.common.automata.pool.vectors
         cdef bint begun = False
         for t in range(total):
             # Every step is written down, and kept only if it is this bank's. A branch here would often be mispredicted.
-            planned = steps + 3 * t
-            samples[waiting], targets[waiting] = falses + planned[SAMPLE] * vectors, planned[LEARNS_ONE] == bank
+            planned = steps + STEP_COLUMNS * t
+            samples[waiting] = falses + planned[SAMPLE] * vectors
+            targets[waiting] = planned[TARGET] * (planned[LEARNS_TARGET] == bank)
             waiting += takes_part(planned, bank)
             if waiting < GATHERED and (t < total - 1 or waiting == 0):
                 continue
@@ -287,4 +303,4 @@ cdef class TrainingKernel:
 
 
 cdef inline bint takes_part(const int32_t* planned, Py_ssize_t bank) noexcept nogil:
-    return (planned[LEARNS_ONE] == bank) | (planned[LEARNS_ZERO] == bank)
+    return (planned[LEARNS_TARGET] == bank) | (planned[LEARNS_ZERO] == bank)

@@ -91,9 +91,9 @@ def class_sums(voter: Voter, X: Array) -> Array:
 # Feedback
 
 
-def gets_type_i(polarity: Array, target: int) -> Array:
-    """Clauses that vote the way of the target get Type I feedback, and the others Type II."""
-    return (polarity > 0) == bool(target)
+def gets_type_i(polarity: Array, up: int) -> Array:
+    """Clauses that vote the way in which the sum is pushed get Type I feedback, and the others Type II."""
+    return (polarity > 0) == bool(up)
 
 
 def type_i(states: Array, literal: Array, output: Array, rare: Array, depth: int, boost: bool) -> Array:
@@ -123,11 +123,11 @@ def moved_magnitude(config: Config, magnitude: int, is_type_i: bool) -> int:
     return magnitude - (magnitude > config.min_weight)
 
 
-def moved_weight(config: Config, weight: int, polarity: int, target: int) -> int:
-    """A firing clause's weight after feedback. A coalesced machine's goes the way of the target, also through zero."""
+def moved_weight(config: Config, weight: int, polarity: int, up: bool) -> int:
+    """A firing clause's weight after feedback. A coalesced machine's goes the way of the push, also through zero."""
     if config.coalesced:
-        return int(np.clip(weight + (1 if target else -1), -config.max_weight, config.max_weight))
-    return polarity * moved_magnitude(config, abs(weight), gets_type_i(polarity, target))
+        return int(np.clip(weight + (1 if up else -1), -config.max_weight, config.max_weight))
+    return polarity * moved_magnitude(config, abs(weight), gets_type_i(polarity, up))
 
 
 # The random streams
@@ -166,8 +166,7 @@ def choices(machine: Machine, pool: int) -> Array:
 
 def chosen_clauses(config: Config, draws: Array, error: int) -> Array:
     """Which clauses get feedback in a lesson, given a draw for each."""
-    low, high = config.head.vote_range(config.T)
-    return scaled(draws, high - low) < error
+    return scaled(draws, config.head.full_error(config.T)) < error
 
 
 def drawn_place(outputs: Array, draw: int) -> int:
@@ -204,19 +203,20 @@ def train_pool(machine: Machine, x: Array, lessons: Sequence[Lesson], active: Ar
     awake = np.ones(config.n_clauses, bool) if active is None else active[pool].astype(bool)
     seen = literals_by_place(x, config.window)
 
-    by_place = outputs_by_place(includes(states, config.depth), seen, learning=True, tolerance=config.tolerance)
-    outputs = by_place.max(axis=-1) * awake
-    fires, draws = outputs > 0, choices(machine, pool)
-    errors = [config.head.voting_error(vote(weights[bank], outputs), target, config.T) for bank, target in lessons]
-    chosen = np.stack([chosen_clauses(config, draws[:, i], int(error)) & awake for i, error in enumerate(errors)], 1)
+    include, head = includes(states, config.depth), config.head
+    by_place = outputs_by_place(include, seen, learning=True, tolerance=config.tolerance)
+    fires, draws = (by_place.max(axis=-1) > 0) & awake, choices(machine, pool)
+    outputs = outputs_by_place(include, seen, head.counts_empty_clauses, config.tolerance).max(axis=-1) * awake
+    shortfalls = [int(head.shortfall(vote(weights[bank], outputs), target, config.T)) for bank, target in lessons]
+    chosen = np.stack([chosen_clauses(config, draws[:, i], abs(gap)) & awake for i, gap in enumerate(shortfalls)], 1)
 
     for j, lesson in np.argwhere(chosen):
-        bank, target = lessons[lesson]
+        bank, up = lessons[lesson].output, shortfalls[lesson] > 0
         weight, literal = int(weights[bank, j]), seen[drawn_place(by_place[j], draws[j, -1])]
         polarity = (1 if weight >= 0 else -1) if config.coalesced else config.polarity[j]
-        states[j] = clause_feedback(machine, pool, states[j], literal, fires[j], gets_type_i(polarity, target))
+        states[j] = clause_feedback(machine, pool, states[j], literal, fires[j], gets_type_i(polarity, up))
         if config.weighted and fires[j]:
-            weights[bank, j] = moved_weight(config, weight, polarity, target)
+            weights[bank, j] = moved_weight(config, weight, polarity, up)
     machine.set_pool_states(pool, states)
 
 

@@ -2,49 +2,34 @@
 
 from __future__ import annotations
 
-import copy
-import functools
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import ClassifierMixin
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import assert_all_finite
 
-from tmhw._util.checks import real, whole
 from tmhw._util.files import StrPath
 from tmhw._util.locking import one_at_a_time
-from tmhw.data.booleanizer import Booleanizer, booleanizer_of, encoding_of, table_bits
+from tmhw.data.booleanizer import Booleanizer, booleanizer_of, encoding_of
 from tmhw.data.columns import Columns, TableLike, is_whole_array
-from tmhw.data.labels import ClassLabels, held_out_rows
-from tmhw.data.sparse import TableBits
+from tmhw.data.labels import ClassLabels
 from tmhw.errors import InputError
 from tmhw.estimators import storage
-from tmhw.estimators.base import TsetlinEstimator
-from tmhw.estimators.weights import (
-    MAX_SHOWINGS,
-    ClassWeight,
-    Weights,
-    repeated_rows,
-    row_weights,
-    rows_with_weight,
-    weighted_share,
-)
+from tmhw.estimators.supervised import SupervisedEstimator, Validation
+from tmhw.estimators.weights import ClassWeight, Weights, weighted_mean
 from tmhw.estimators.windows import WindowParameters, encoding_under
 from tmhw.model import modelfile
 from tmhw.model.config import Config
+from tmhw.model.head import classifying_head
 from tmhw.model.machine import Machine
-from tmhw.model.trained import TrainedModel, trained_model, training_copy, with_trained
 from tmhw.model.voter import Voter
 from tmhw.model.window import Window
 
-#: Rows to score after each epoch: (X, y), or (X, y, sample_weight).
-Validation = tuple[TableLike, ArrayLike] | tuple[TableLike, ArrayLike, ArrayLike | None]
 
-
-class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
+class TsetlinClassifier(ClassifierMixin, SupervisedEstimator[ClassLabels]):
     """A Tsetlin Machine that takes raw columns. The same seed and data give the same bits on any CPU or core.
 
     Parameters
@@ -103,7 +88,7 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
         Show a progress bar on a terminal.
     """
 
-    _STRUCTURAL = (*TsetlinEstimator._STRUCTURAL, "bank_per_class", "tolerance", "coalesced")
+    _STRUCTURAL = (*SupervisedEstimator._STRUCTURAL, "bank_per_class", "tolerance", "coalesced")
 
     def __init__(
         self,
@@ -164,7 +149,6 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
 
     # Learning
 
-    @one_at_a_time
     def fit(
         self, X: TableLike, y: ArrayLike, validation: Validation | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
@@ -176,27 +160,7 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
         With `validation=(X, y)` or `(X, y, sample_weight)`, `validation_scores_` gets the accuracy after each pass.
         It counts each row by its weight, so with `class_weight="balanced"` it is the balanced accuracy.
         """
-        epochs = whole("epochs", self.epochs, 0, 1 << 30)
-        self._checked_patience()
-        table, labels = checked_rows(X, y)
-        table, classes = self._window_parameters().shaped(table), np.unique(labels)
-        weights = row_weights(self.class_weight, sample_weight, labels, classes)
-        if weights is not None and not weights.all():
-            kept = rows_with_weight(weights)
-            table, labels, weights = table.take(kept), labels[kept], weights[kept]
-        with self._unchanged_if_refused():
-            self._start(classes, clone(self._given_booleanizer()).fit(table))
-            scored = self._checked_validation(validation) if validation else None
-            if self.early_stopping and not scored:
-                share = real("validation_fraction", self.validation_fraction, 0, 0.9)
-                held = held_out_rows(labels, share, self._machine.seed)
-                held_weights, weights = (None, None) if weights is None else (weights[held], weights[~held])
-                scored = table_bits(self.booleanizer_, table.take(held)), labels[held], held_weights
-                table, labels = table.take(~held), labels[~held]
-            samples = self._packed(table)
-        score = functools.partial(self._accuracy, *scored) if scored else None
-        self._shuffled_passes(epochs, samples, self._labels.numbers(labels, len(samples)), weights, score)
-        return self
+        return self._fit(X, y, validation, sample_weight)
 
     @one_at_a_time
     def partial_fit(
@@ -212,73 +176,57 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
         if "_model" not in vars(self):
             if classes is None:
                 raise InputError("classes must be passed on the first call to partial_fit")
-            table, labels = checked_rows(X, y)
-            known = np.unique(_checked_labels(classes))
-            weights = self._showings(labels, known, sample_weight)
-            shown = table if weights is None else table.take(rows_with_weight(weights))
-            with self._unchanged_if_refused():
-                if not self._knows_the_shape():
-                    shown = self._window_parameters().shaped(shown)
-                self._start(known, self._first_booleanizer(shown), shown.sample_shape)
-                return self.partial_fit(X, y, sample_weight=sample_weight)
+            table, labels = self._checked_rows(X, y)
+            return self._first_pass(table, labels, self._answers_for(self._checked_y(classes)), sample_weight)
         if classes is not None and not np.array_equal(np.unique(classes), np.unique(self.classes_)):
             raise InputError(f"classes={classes!r} is not the same as on the first call: {self.classes_!r}")
-        self._follow_parameters()
-        if sample_weight is None and self.class_weight is None:
-            samples = self._packed(X)
-            self._one_pass(samples, self._labels.numbers(y, len(samples)))
-            return self
-        table, labels = checked_rows(X, y)
-        numbers, weights = (
-            self._labels.numbers(labels, len(labels)),
-            self._showings(labels, self.classes_, sample_weight),
-        )
-        if weights is not None and weights.any():
-            kept = rows_with_weight(weights)
-            # The last word of the seed keeps this draw apart from those of the clause mask.
-            order = repeated_rows(weights[kept], np.random.RandomState([self._machine.seed, self._passes, 1]))
-            self._one_pass(self._packed(table.take(kept)), numbers[kept], order)
-        return self
+        return self._pass_in_order(X, y, sample_weight)
 
-    def _showings(self, labels: NDArray[Any], classes: NDArray[Any], sample_weight: ArrayLike | None) -> Weights:
-        """How many times `partial_fit` shows each row."""
-        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
+    @staticmethod
+    def _checked_y(y: ArrayLike) -> NDArray[Any]:
+        if is_whole_array(y, 1):
+            return np.asarray(y)
+        labels = column_or_1d(y, warn=True)
+        assert_all_finite(labels, input_name="y")
+        if labels.dtype == object and len({isinstance(label, str) for label in labels}) > 1:
+            raise InputError("y has missing labels, or mixes text and numbers")
+        if type_of_target(labels, input_name="y", raise_unknown=True) not in ("binary", "multiclass"):
             raise InputError(
-                'class_weight="balanced" needs all the rows, and partial_fit sees one batch. '
-                "Give a dict instead, or call set_params(class_weight=None)"
+                "Unknown label type: continuous. y must hold classes: whole numbers or text. "
+                "TsetlinRegressor predicts a number"
             )
-        weights = row_weights(self.class_weight, sample_weight, labels, classes)
-        if weights is not None and weights.max() > MAX_SHOWINGS:
-            raise InputError(
-                f"partial_fit shows a row as many times as its weight, and the limit is {MAX_SHOWINGS:,}; "
-                f"got {weights.max():g}"
-            )
-        return weights
+        return labels
 
-    def _knows_the_shape(self) -> bool:
-        """Whether the given booleanizer was fitted on images or signals, so that their rows may come flat."""
-        given = self._given_booleanizer()
-        return hasattr(given, "n_features_in_") and encoding_of(given).shape is not None
+    def _answers_for(self, y: NDArray[Any]) -> ClassLabels:
+        classes = np.unique(y)
+        if len(classes) < 2:
+            raise InputError(f"a classifier needs at least two classes; got one class, {classes.tolist()[0]!r}")
+        return ClassLabels(classes)
 
-    def _start(self, classes: NDArray[Any], booleanizer: Booleanizer, shape: tuple[int, ...] | None = None) -> None:
-        check_classes(classes)
-        self._checked_clause_drop()
+    def _config(self, n_bits: int, answers: ClassLabels, rule: dict[str, Any]) -> Config:
+        return Config(n_bits, len(answers.values), **rule)
+
+    def _check_rule(self) -> None:
+        is_windowed = self._window_parameters().window is not None
+        Config(1, 2, window=Window(1, 1, 1, 1, 1) if is_windowed else None, **self._rule())
+
+    def _shaped(self, table: Columns) -> Columns:
+        return self._window_parameters().shaped(table)
+
+    def _view(self, booleanizer: Booleanizer, shape: tuple[int, ...] | None) -> dict[str, object]:
         encoding = encoding_of(booleanizer)
         window = self._window_parameters().over(encoding.shape or shape or (), encoding.n_bits)
         if window:
             encoding_under(window, encoding)  # thresholds that differ by place are refused here, by their own name
-        config = Config(encoding.n_bits, len(classes), window=window, **self._rule())
-        self._adopt(self._new_machine(config), booleanizer, classes)
+        return {"window": window}
 
-    def _adopt(self, state: Machine | Voter, booleanizer: Booleanizer, classes: NDArray[Any]) -> Self:
+    def _adopt(self, state: Machine | Voter, booleanizer: Booleanizer, answers: ClassLabels) -> Self:
         window = state.voter().window
         if not self._window_parameters().describe(window):
             self.set_params(**WindowParameters.of(window)._asdict())
         if window:
             booleanizer = booleanizer_of(encoding_under(window, encoding_of(booleanizer)), booleanizer)
-        self._hold(state, booleanizer)
-        self._name_classes(classes)
-        return self
+        return super()._adopt(state, booleanizer, answers)
 
     def _window_parameters(self) -> WindowParameters:
         return WindowParameters.checked(self.window, self.dilation, self.positions)
@@ -288,30 +236,20 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
             raise InputError("window, dilation and positions cannot change between passes; call fit to start afresh")
         super()._follow_parameters()
 
-    def _name_classes(self, classes: NDArray[Any]) -> None:
-        self.classes_, self._labels = classes, ClassLabels(classes)
+    def _take_answers(self, answers: ClassLabels) -> None:
+        self._answers, self.classes_ = answers, answers.values
 
-    def _checked_validation(self, rows: Validation) -> tuple[TableBits, NDArray[Any], Weights]:
-        if not isinstance(rows, tuple | list) or len(rows) not in (2, 3):
-            raise InputError(f"validation must be a pair (X, y), or (X, y, sample_weight); got {type(rows).__name__}")
-        bits, labels = table_bits(self.booleanizer_, rows[0]), np.asarray(rows[1]).ravel()
-        if len(bits) != len(labels):
-            raise InputError(f"validation has {len(bits):,} rows but {len(labels):,} labels")
-        if not self._labels.any_known(labels):
+    def _validation_y(self, y: ArrayLike) -> NDArray[Any]:
+        labels = np.asarray(y).ravel()
+        if not self._answers.any_known(labels):
             raise InputError(f"no validation label is among the classes {self.classes_}")
-        weights = row_weights(self.class_weight, rows[2] if len(rows) == 3 else None, labels, self.classes_)
-        if weights is not None and not weights.any():
-            raise InputError("every validation row has a weight of zero")
-        return bits, labels, weights
+        return labels
 
-    def _accuracy(self, bits: TableBits, labels: NDArray[Any], weights: Weights) -> float:
-        return weighted_share(self._labels_of(self._sums_of_bits(bits)) == labels, weights)
+    @staticmethod
+    def _score(predictions: NDArray[Any], y: NDArray[Any], weights: Weights) -> float:
+        return weighted_mean(predictions == y, weights)
 
     # Classifying
-
-    def class_sums(self, X: TableLike) -> NDArray[np.int32]:
-        """Each bank's weighted vote, not clamped, as (samples, banks)."""
-        return self._on_bits(X, self._sums_of_bits)
 
     def predict(self, X: TableLike) -> NDArray[Any]:
         """The class with the largest sum, ties going to the first. With one bank: the second class at 0 or more."""
@@ -319,11 +257,12 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
             winner = self._scorer.winner(X)
             if winner >= 0:
                 return self.classes_[winner : winner + 1].copy()
-        return self._labels_of(self.class_sums(X))
+        return self._predictions(self.class_sums(X))
 
     def decision_function(self, X: TableLike) -> NDArray[np.float64]:
         """The sums that decide. For two classes, one score that is positive exactly when the second wins."""
-        sums, head = self.class_sums(X), self._model.voter().head
+        sums = self.class_sums(X)
+        head = classifying_head(sums.shape[1], self._model.voter().sum_clamp)
         scores = head.scores(sums)
         if head.n_classes > 2:
             return scores
@@ -347,9 +286,6 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
-    def _labels_of(self, sums: NDArray[np.int32]) -> NDArray[Any]:
-        return self.classes_[self._model.voter().head.decide(sums)]
-
     @one_at_a_time
     def save(self, path: StrPath) -> None:
         """Write everything that classifying, further training and hardware need. `tmhw.load` reads it."""
@@ -360,74 +296,8 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):
 def read_classifier(reader: modelfile.Reader) -> TsetlinClassifier:
     """The classifier in an open model file."""
     model = storage.read(TsetlinClassifier, reader)
-    model._name_classes(storage.classes_from_json(reader.metadata["classes"], model._model.voter().n_classes))
+    voter = model._model.voter()
+    if voter.levels:
+        raise InputError("its classes do not fit its clauses")
+    model._take_answers(ClassLabels(storage.classes_from_json(reader.metadata["classes"], voter.n_classes)))
     return model
-
-
-def check_rule(model: TsetlinClassifier) -> None:
-    """Refuse parameters that no machine could have, before there is any data to fit."""
-    is_windowed = model._window_parameters().window is not None
-    Config(1, 2, window=Window(1, 1, 1, 1, 1) if is_windowed else None, **model._rule())
-
-
-@trained_model.register
-def _view(model: TsetlinClassifier) -> TrainedModel:
-    state, booleanizer = model._state, model.booleanizer_
-    return TrainedModel(state, encoding_of(booleanizer), model.classes_, model._origin, booleanizer.unseen)
-
-
-@with_trained.register
-def _holding(model: TsetlinClassifier, trained: TrainedModel) -> TsetlinClassifier:
-    own = _view(model)
-    state = trained.copy().state if trained.state is own.state else trained.state
-    if trained.encoding.n_bits != trained.voter.n_features or len(trained.labels) != trained.voter.n_classes:
-        raise InputError("this model's encoding or its classes do not fit its clauses")
-    same_input = trained.encoding == own.encoding
-    booleanizer = copy.deepcopy(model.booleanizer_) if same_input else booleanizer_of(trained.encoding)
-    booleanizer.unseen = trained.unseen
-    result = copy.copy(model)
-    new_rule = trained.can_learn and not (own.can_learn and trained.machine.config == own.machine.config)
-    if new_rule:
-        result._take_rule_of(trained.machine.config)
-    result._adopt(state, booleanizer, trained.labels)
-    if not new_rule:
-        result._rule_in_force = model._rule_in_force
-    result._origin, result._passes = trained.origin, model._passes
-    result._log_odds_per_vote = model._log_odds_per_vote
-    result.validation_scores_ = list(model.validation_scores_)
-    return result
-
-
-@training_copy.register
-def _ready_to_train(model: TsetlinClassifier) -> TsetlinClassifier:
-    result = copy.deepcopy(model)
-    if isinstance(result._state, Machine):
-        result._follow_parameters()
-    return result
-
-
-def check_classes(classes: NDArray[Any]) -> None:
-    if len(classes) < 2:
-        raise InputError(f"a classifier needs at least two classes; got one class, {classes.tolist()[0]!r}")
-
-
-def checked_rows(X: TableLike, y: ArrayLike | None) -> tuple[Columns, NDArray[Any]]:
-    """The columns and the labels of a user's training data."""
-    table, labels = Columns.of(X), _checked_labels(y)
-    if table.shape[0] != len(labels):
-        raise InputError(f"X and y have inconsistent numbers of samples: {table.shape[0]:,} and {len(labels):,}")
-    return table, labels
-
-
-def _checked_labels(y: ArrayLike | None) -> NDArray[Any]:
-    if y is None:
-        raise InputError("TsetlinClassifier requires y to be passed, but the target y is None")
-    if is_whole_array(y, 1):
-        return np.asarray(y)
-    labels = column_or_1d(y, warn=True)
-    assert_all_finite(labels, input_name="y")
-    if labels.dtype == object and len({isinstance(label, str) for label in labels}) > 1:
-        raise InputError("y has missing labels, or mixes text and numbers")
-    if type_of_target(labels, input_name="y", raise_unknown=True) not in ("binary", "multiclass"):
-        raise InputError("Unknown label type: continuous. y must hold classes: whole numbers or text")
-    return labels

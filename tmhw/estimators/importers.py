@@ -11,10 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 
+from tmhw._util.checks import whole
 from tmhw.data.booleanizer import Booleanizer, booleanizer_of, encoding_of, fitted_copy
 from tmhw.data.encoding import Encoding
+from tmhw.data.labels import ClassLabels
+from tmhw.data.scale import TargetScale
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.estimators.regressor import TsetlinRegressor
 from tmhw.estimators.windows import encoding_under
 from tmhw.model.config import MAX_S, MAX_SUM, MAX_T, Config, alternating_polarity
 from tmhw.model.machine import Machine
@@ -23,6 +27,8 @@ from tmhw.model.window import Window
 
 #: Another library's model. None of those libraries is imported, so their classes cannot be named here.
 ForeignModel = Any
+#: A classifier or a regressor, as its source is. A union would make every typed caller narrow it.
+Imported = Any
 
 
 def classifier_of(
@@ -66,51 +72,69 @@ def from_arrays(
 
 def from_tmu(
     model: ForeignModel, *, classes: ArrayLike | None = None, booleanizer: Booleanizer | None = None
-) -> TsetlinClassifier:
-    """From a trained tmu `TMClassifier` or `TMCoalescedClassifier`, with or without `patch_dim`."""
-    with _reading(model, "tmu", ("TMClassifier", "TMCoalescedClassifier")):
+) -> Imported:
+    """From a trained tmu `TMClassifier` or `TMCoalescedClassifier`, with or without `patch_dim`, or a `TMRegressor`.
+
+    As there, a regressor's predictions do not stop at the highest target.
+    """
+    with _reading(model, "tmu", ("TMClassifier", "TMCoalescedClassifier", "TMRegressor")):
+        if "TMRegressor" in _kinds(model):
+            if model.patch_dim is not None:
+                raise InputError("a regressor with patch_dim cannot be imported: regression takes no window")
+            states, state_bits = _tmu_states([model.clause_bank])
+            weights = np.array([model.weight_bank.get_weights()])
+            return _regressor(model, states, state_bits, weights, False, classes, booleanizer)
         keys = list(model.weight_banks.classes())
         coalesced = "TMCoalescedClassifier" in _kinds(model)
         banks = [model.clause_bank] if coalesced else [model.clause_banks[key] for key in keys]
         weights = np.array([model.weight_banks[key].get_weights() for key in (sorted(keys) if coalesced else keys)])
-        for bank in banks:  # A bank on a GPU brings the host's copy up to date only when asked.
-            getattr(bank, "synchronize_clause_bank", lambda: None)()
-        bank = banks[0]
-        window = None if model.patch_dim is None else _window(bank.dim, bank.patch_dim)
-        shape = (bank.number_of_clauses, bank.number_of_literals, bank.number_of_state_bits_ta)
-        states = np.array([_states(bank.clause_bank, *shape) for bank in banks])
-        if not coalesced and shape[0] % 2 == 0:  # tmu has the positive clauses first
-            order = np.arange(shape[0]).reshape(2, -1).T.ravel()
+        states, state_bits = _tmu_states(banks)
+        window = None if model.patch_dim is None else _window(banks[0].dim, banks[0].patch_dim)
+        if not coalesced and weights.shape[1] % 2 == 0:  # tmu has the positive clauses first
+            order = np.arange(weights.shape[1]).reshape(2, -1).T.ravel()
             states, weights = states[:, order], weights[:, order]
-        boost, budget = model.boost_true_positive_feedback, model.max_included_literals
-        return _trainable(model, states, shape[2], weights, boost, budget, None, window, classes, booleanizer)
+        return _classifier(model, states, state_bits, weights, None, window, classes, booleanizer)
+
+
+def _tmu_states(banks: list[ForeignModel]) -> tuple[NDArray[np.uint32], int]:
+    """The states of these clause banks, and the bits of one."""
+    for bank in banks:  # A bank on a GPU brings the host's copy up to date only when asked.
+        getattr(bank, "synchronize_clause_bank", lambda: None)()
+    shape = (banks[0].number_of_clauses, banks[0].number_of_literals, banks[0].number_of_state_bits_ta)
+    return np.array([_states(bank.clause_bank, *shape) for bank in banks]), shape[2]
 
 
 def from_pytsetlinmachine(
     model: ForeignModel, *, classes: ArrayLike | None = None, booleanizer: Booleanizer | None = None
-) -> TsetlinClassifier:
-    """From a trained `MultiClassTsetlinMachine` or `MultiClassConvolutionalTsetlinMachine2D`.
+) -> Imported:
+    """From a trained `MultiClassTsetlinMachine`, its convolutional form, or a `RegressionTsetlinMachine`.
 
-    As there, sums are clamped to T before the argmax.
+    As there, sums are clamped to T.
     """
-    kinds = ("MultiClassTsetlinMachine", "MultiClassConvolutionalTsetlinMachine2D")
-    with _reading(model, "pyTsetlinMachine", kinds):
-        convolutional = kinds[1] in _kinds(model)
-        if (model.mc_ctm if convolutional else model.mc_tm) is None:
+    handles = {
+        "MultiClassTsetlinMachine": "mc_tm",
+        "MultiClassConvolutionalTsetlinMachine2D": "mc_ctm",
+        "RegressionTsetlinMachine": "rtm",
+    }
+    with _reading(model, "pyTsetlinMachine", tuple(handles)):
+        handle = next(handles[kind] for kind in _kinds(model) if kind in handles)
+        if getattr(model, handle) is None:
             raise InputError("this pyTsetlinMachine model has not been trained")
+        shape = (model.number_of_clauses, model.number_of_features, model.number_of_state_bits)
+        stored = [model.get_state()] if handle == "rtm" else model.get_state()
+        states = np.array([_states(planes, *shape) for _, planes in stored])
+        magnitudes = np.array([magnitudes for magnitudes, _ in stored], np.int64)
+        if handle == "rtm":
+            return _regressor(model, states, shape[2], magnitudes, True, classes, booleanizer)
         window = None
-        if convolutional:
+        if handle == "mc_ctm":
             window = _window((model.dim_x, model.dim_y, model.dim_z), model.patch_dim)
         elif model.indexed and not model.append_negated:
             raise InputError("an indexed pyTsetlinMachine model without negated literals cannot be imported")
-        shape = (model.number_of_clauses, model.number_of_features, model.number_of_state_bits)
-        stored = model.get_state()
-        states = np.array([_states(planes, *shape) for _, planes in stored])
         if not model.append_negated:
             states = np.concatenate([states, np.zeros_like(states)], axis=-1)
-        weights = np.array([magnitudes for magnitudes, _ in stored], np.int64) * alternating_polarity(shape[0])
-        boost, budget = model.boost_true_positive_feedback, model.max_included_literals
-        return _trainable(model, states, shape[2], weights, boost, budget, model.T, window, classes, booleanizer)
+        weights = magnitudes * alternating_polarity(shape[0])
+        return _classifier(model, states, shape[2], weights, model.T, window, classes, booleanizer)
 
 
 def from_green_tsetlin(
@@ -168,13 +192,40 @@ def _states(planes: NDArray[Any], clauses: int, literals: int, state_bits: int) 
     return states
 
 
-def _trainable(
+def _rule_of(
+    source: ForeignModel, states: NDArray[np.uint32], state_bits: int, magnitudes: NDArray[np.integer]
+) -> dict[str, Any] | None:
+    """The parameters with which tmhw goes on training the source, or None if that is outside tmhw's ranges."""
+    fits = state_bits <= 16 and source.T <= MAX_T and 1 <= source.s <= MAX_S and states.shape[1] > 1
+    # tmhw always learns negated literals, so it cannot go on training a model that does without them.
+    negates = getattr(source, "feature_negation", True) and getattr(source, "append_negated", True)
+    if not (fits and negates) or magnitudes.min() < 0 or magnitudes.max() >= 1 << 16:
+        return None
+    budget = source.max_included_literals
+    return {
+        "n_clauses": states.shape[1],
+        "T": int(source.T),
+        "s": float(source.s),
+        "state_bits": state_bits,
+        "weighted": bool(source.weighted_clauses or (magnitudes != 1).any()),
+        "boost_true_positive": bool(source.boost_true_positive_feedback),
+        "weight_bits": max(12, int(magnitudes.max()).bit_length()),
+        "max_literals": budget if budget and budget < states.shape[2] else None,
+    }
+
+
+def _machine(config: Config, states: NDArray[np.uint32], weights: NDArray[np.integer]) -> Machine:
+    machine = Machine(config)
+    machine.set_states(states)
+    machine.weights[:] = weights
+    return machine
+
+
+def _classifier(
     source: ForeignModel,
-    states: NDArray[Any],
+    states: NDArray[np.uint32],
     state_bits: int,
-    weights: NDArray[Any],
-    boost: int,
-    budget: int | None,
+    weights: NDArray[np.integer],
     sum_clamp: int | None,
     window: Window | None,
     classes: ArrayLike | None,
@@ -186,31 +237,42 @@ def _trainable(
         raise InputError("this model has only one class")
     coalesced = len(states) < banks
     magnitudes = np.abs(weights.astype(np.int64)) if coalesced else weights * alternating_polarity(clauses)
-    weight_bits = max(12, int(magnitudes.max()).bit_length())
-    fits = clauses > 1 and clauses << weight_bits <= MAX_SUM if coalesced else clauses % 2 == 0
-    fits = fits and state_bits <= 16 and source.T <= MAX_T and 1 <= source.s <= MAX_S
-    # tmhw always learns negated literals, so it cannot go on training a model that does without them.
-    negates = getattr(source, "feature_negation", True) and getattr(source, "append_negated", True)
-    if not (fits and negates) or magnitudes.min() < 0 or magnitudes.max() >= 1 << 16:
+    rule = _rule_of(source, states, state_bits, magnitudes)
+    if rule is None or (clauses << rule["weight_bits"] > MAX_SUM if coalesced else clauses % 2):
         voter = Voter.from_arrays(states >> (state_bits - 1), weights, sum_clamp, window=window)
         return _wrap_foreign(TsetlinClassifier(clauses, weighted=True), voter, classes, booleanizer)
-    model = TsetlinClassifier(
-        clauses,
-        int(source.T),
-        float(source.s),
-        state_bits=state_bits,
-        weighted=bool(source.weighted_clauses or (magnitudes != 1).any()),
-        boost_true_positive=bool(boost),
-        weight_bits=weight_bits,
-        max_literals=budget if budget and budget < states.shape[2] else None,
-        bank_per_class=True,
-        coalesced=coalesced,
-    )
+    model = TsetlinClassifier(**rule, bank_per_class=True, coalesced=coalesced)
     n_features = window.n_features if window else states.shape[2] // 2
-    machine = Machine(Config(n_features, banks, sum_clamp=sum_clamp, window=window, **model._rule()))
-    machine.set_states(states)
-    machine.weights[:] = weights
-    return _wrap_foreign(model, machine, classes, booleanizer)
+    config = Config(n_features, banks, sum_clamp=sum_clamp, window=window, **model._rule())
+    return _wrap_foreign(model, _machine(config, states, weights), classes, booleanizer)
+
+
+def _regressor(
+    source: ForeignModel,
+    states: NDArray[np.uint32],
+    state_bits: int,
+    weights: NDArray[np.integer],
+    clipped: bool,
+    classes: ArrayLike | None,
+    booleanizer: Booleanizer | None,
+) -> TsetlinRegressor:
+    """As `_classifier`."""
+    if classes is not None:
+        raise InputError("this model is a regressor, so it has no classes")
+    scale = TargetScale(source.min_y, source.max_y, whole("a regressor's T", source.T, 1, MAX_T), clipped)
+    rule, n_features = _rule_of(source, states, state_bits, weights), states.shape[2] // 2
+    state: Machine | Voter
+    if rule is None or weights.shape[1] << rule["weight_bits"] > MAX_SUM:
+        model = TsetlinRegressor(weights.shape[1], scale.steps)
+        state = Voter.from_arrays(states >> (state_bits - 1), weights, levels=scale.steps + 1)
+    else:
+        model = TsetlinRegressor(**rule)
+        state = _machine(model._config(n_features, scale, model._rule()), states, weights)
+    return model._adopt(state, _booleanizer_for(n_features, booleanizer), scale)
+
+
+def _booleanizer_for(n_features: int, given: Booleanizer | None) -> Booleanizer:
+    return fitted_copy(booleanizer_of(Encoding.of_bits(n_features)) if given is None else given, n_features)
 
 
 def _wrap_foreign(
@@ -219,7 +281,7 @@ def _wrap_foreign(
     """As `_wrap`, but images that are not square are also taken in the shape that the source took; see `_window`."""
     window = state.voter().window
     if window and window.columns not in (1, window.rows):
-        given = fitted_copy(booleanizer or booleanizer_of(Encoding.of_bits(window.n_features)), window.n_features)
+        given = _booleanizer_for(window.n_features, booleanizer)
         encoding = encoding_under(window, encoding_of(given))
         source_shape = window.columns, window.rows, len(encoding.channels)
         booleanizer = booleanizer_of(dataclasses.replace(encoding, source_shape=source_shape), given)
@@ -233,6 +295,4 @@ def _wrap(
     labels = np.arange(voter.n_classes) if classes is None else np.asarray(classes)
     if labels.shape != (voter.n_classes,) or len(set(labels.tolist())) != len(labels):
         raise InputError(f"classes must be {voter.n_classes} different labels; got {classes!r}")
-    if booleanizer is None:
-        booleanizer = booleanizer_of(Encoding.of_bits(voter.n_features))
-    return model._adopt(state, fitted_copy(booleanizer, voter.n_features), labels)
+    return model._adopt(state, _booleanizer_for(voter.n_features, booleanizer), ClassLabels(labels))

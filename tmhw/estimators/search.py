@@ -1,4 +1,4 @@
-"""Choosing a classifier's settings by successive halving, within a budget of counted work.
+"""Choosing an estimator's settings by successive halving, within a budget of counted work.
 
 Each round scores the candidates that are left, and keeps the best third. A round's work is shared among its
 candidates. One that needs more than its share is tried in miniature, with fewer clauses and fewer steps.
@@ -20,10 +20,11 @@ from tqdm import tqdm
 from tmhw._util.checks import whole
 from tmhw.data.booleanizer import encoding_of
 from tmhw.data.columns import TableLike
+from tmhw.data.scale import TargetScale
 from tmhw.data.segments import Segments
 from tmhw.errors import InputError
-from tmhw.estimators.classifier import TsetlinClassifier, check_classes, checked_rows
-from tmhw.estimators.search_space import Candidate, Settings, Space, memory_bits, step_work
+from tmhw.estimators.search_space import KINDS, REGRESSION_KINDS, Candidate, Settings, Space, memory_bits, step_work
+from tmhw.estimators.supervised import Supervised
 from tmhw.estimators.trials import CHECKPOINTS, Fold, Trials
 from tmhw.estimators.weights import checked_sample_weight, row_weights, rows_with_weight
 from tmhw.model.config import Config
@@ -44,7 +45,7 @@ _MAX_WATCHED_ROWS = 20_000
 
 
 class Found(NamedTuple):
-    model: TsetlinClassifier  #: trained on all rows
+    model: Supervised  #: trained on all rows
     settings: Settings  #: those that the search chose
     score: float  #: in the last round
 
@@ -62,7 +63,7 @@ class _Result(NamedTuple):
 
 
 def search(
-    model: TsetlinClassifier,
+    model: Supervised,
     X: TableLike,
     y: ArrayLike,
     sample_weight: ArrayLike | None = None,
@@ -72,30 +73,32 @@ def search(
     fits: Callable[[Config], bool] | None = None,
     segments: Segments | None = None,
 ) -> Found:
-    """The best classifier like `model` that is within the limits. The parameters named in `fixed` stay as they are.
+    """The best estimator like `model` that is within the limits. The parameters named in `fixed` stay as they are.
 
     If the rows are `segments` of recordings, no reading is both trained on and scored.
     """
-    if model.window is not None:
+    if getattr(model, "window", None) is not None:
         raise InputError("the search for settings cannot be combined with a window")
     if max_memory_bits is not None:
         max_memory_bits = whole("max_memory_bits", max_memory_bits, 1, 1 << 62)
     model = clone(model).set_params(booleanizer=clone(model._given_booleanizer()), random_state=model._seed())
-    table, labels = checked_rows(X, y)
-    classes = np.unique(labels)
-    check_classes(classes)
-    weights = row_weights(model.class_weight, sample_weight, labels, classes)
+    table, labels = model._checked_rows(X, y)
+    answers = model._answers_for(labels)
+    weights = row_weights(model.class_weight, sample_weight, labels, answers.values)
     kept = np.arange(len(labels)) if weights is None else rows_with_weight(weights)
     shown = table if len(kept) == len(labels) else table.take(kept)
     shares, segments = None if weights is None else weights[kept], segments and segments.take(kept)
-    trials = Trials(model, shown, labels[kept], classes, shares, model._seed(), segments)
+    trials = Trials(model, shown, labels[kept], answers, shares, model._seed(), segments)
 
     given = {name: model.get_params()[name] for name in fixed}
-    epochs = whole("epochs", given.get("epochs", _usual_epochs(len(kept), len(classes))), 1, 1 << 30)
+    is_regression = isinstance(answers, TargetScale)
+    usual_epochs = _usual_epochs(len(kept), 2 if is_regression else len(answers.values))
+    epochs = whole("epochs", given.get("epochs", usual_epochs), 1, 1 << 30)
     work = _SEARCH_WORK * math.sqrt(max(len(kept), _LEAST_ROWS))
     booleanizer = trials.booleanizer({})
     is_free = booleanizer.thresholds is None or isinstance(booleanizer.thresholds, Mapping)
     space = Space(
+        kinds=REGRESSION_KINDS if is_regression else KINDS,
         config_of=trials.config,
         fixed=given,
         n_columns=table.shape[1],
@@ -110,14 +113,14 @@ def search(
     settings = best.candidate.settings | {"epochs": given.get("epochs", _chosen_epochs(best, epochs))}
     model.set_params(**settings)
     if "epochs" in given:
-        model.fit(table, labels, sample_weight=sample_weight)
+        model._fit(table, labels, sample_weight=sample_weight)
     else:
-        # Accuracy can move by points from one epoch to the next, so end on one that does well on the training rows.
+        # The score can move by points from one epoch to the next, so end on one that does well on the training rows.
         watched = np.random.RandomState(trials.seed).permutation(kept)[:_MAX_WATCHED_ROWS]
         own = checked_sample_weight(sample_weight, len(labels))
         validation = table.take(watched), labels[watched], None if own is None else own[watched]
         usual = {name: getattr(model, name) for name in ("early_stopping", "n_iter_no_change")}
-        model.set_params(early_stopping=True, n_iter_no_change=None).fit(table, labels, validation, sample_weight)
+        model.set_params(early_stopping=True, n_iter_no_change=None)._fit(table, labels, validation, sample_weight)
         # It is now the very model that a plain fit of this many epochs gives.
         settings["epochs"] = model.best_epoch_
         model.set_params(**usual, epochs=model.best_epoch_).validation_scores_ = []
@@ -138,7 +141,7 @@ def _chosen_epochs(best: _Result, usual: int) -> int:
     return usual
 
 
-def _halve(trials: Trials, space: Space, epochs: int, round_work: float, model: TsetlinClassifier) -> _Result:
+def _halve(trials: Trials, space: Space, epochs: int, round_work: float, model: Supervised) -> _Result:
     folds = [trials.folds[: math.ceil(rows / len(trials.folds[0].scored))] for rows in _SCORED_ROWS]
     candidates, work = [], 0.0
     for candidate in space.candidates(trials.seed):

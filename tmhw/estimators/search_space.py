@@ -105,6 +105,34 @@ KINDS = (
         favourites=((2, 32, 4), (5, 32, 2)),
     ),
 )
+REGRESSION_KINDS = (
+    Kind(
+        marks={"weighted": True},
+        choices={"s": (1.5, 2, 3, 5), "max_literals": (2, 4, 8, None), "margin": (2, 4, 8, 16)},
+        unit_margin=lambda clauses, _: clauses,
+        favourites=((2, 4, 8), (2, 8, 8), (2, None, 2), (2, 2, 16)),
+    ),
+    Kind(
+        marks={"weighted": True},
+        choices={"tolerance": (1, 2, 3), "s": (2, 4, 6), "max_literals": (2, 4, 8), "margin": (2, 4, 8)},
+        unit_margin=lambda clauses, output: clauses * output,
+        per_output=("s", "max_literals"),
+        favourites=((1, 6, 4, 8), (3, 2, 4, 8)),
+    ),
+    Kind(
+        marks={"weighted": False},
+        choices={"tolerance": (1, 2, 3), "s": (2, 4, 6), "max_literals": (2, 4, 8), "margin": (0.4, 0.6, 0.8)},
+        unit_margin=lambda clauses, output: clauses * output,
+        per_output=("s", "max_literals"),
+        favourites=((1, 6, 4, 0.8),),
+    ),
+    Kind(
+        marks={"weighted": False},
+        choices={"s": (1.5, 2, 3), "max_literals": (4, 8, None), "margin": (0.3, 0.5)},
+        unit_margin=lambda clauses, _: clauses,
+        favourites=((2, None, 0.5),),
+    ),
+)
 
 #: How to spend memory when there is plenty, when there is little, and when there is next to none.
 _ROOMY: Choices = {THRESHOLDS: (12, 24), "state_bits": (8,)}
@@ -175,6 +203,7 @@ class Candidate:
 class Space:
     """The candidates for one table."""
 
+    kinds: Sequence[Kind]
     #: The machine that some settings give on this table.
     config_of: Callable[[Settings], Config]
     #: The settings that the user gave.
@@ -238,14 +267,14 @@ class Space:
     @functools.cached_property
     def _usual(self) -> Config:
         """An everyday machine for this table."""
-        kind = next(kind for kind in KINDS if kind.allows(self.fixed))
+        kind = next(kind for kind in self.kinds if kind.allows(self.fixed))
         return self.config_of(next(self._recipes(_ROOMY, 0, [kind])).settings(100))
 
     @functools.cached_property
     def _kinds(self) -> list[Kind]:
         """Sharing clauses saves memory and not work, so it is tried only if many banks must share little memory."""
         may_share = self.fixed.get("coalesced") or (self.is_tight and self._usual.n_banks > 2)
-        return [kind for kind in KINDS if kind.allows(self.fixed) and (may_share or not kind.is_coalesced)]
+        return [kind for kind in self.kinds if kind.allows(self.fixed) and (may_share or not kind.is_coalesced)]
 
     def _recipes(self, shapes: Choices, seed: int, kinds: list[Kind]) -> Iterator[Recipe]:
         shapes = self._possible(shapes)

@@ -53,7 +53,7 @@ def _section(section: str, estimator: TsetlinEstimator, parameters: dict[str, An
 def read(kind: type[Stored], reader: modelfile.Reader) -> Stored:
     """Read back all that `write` wrote except the `targets`, which are left to the caller."""
     stored = reader.metadata
-    state = modelfile.read_voter(reader) if stored["kind"] == "frozen" else modelfile.read_machine(reader)
+    state = modelfile.read_voter(reader) if "voter" in stored else modelfile.read_machine(reader)
     booleanizer = booleanizer_from_json(stored["booleanizer"])
     encoding = encoding_of(booleanizer)
     if encoding.n_bits != state.voter().n_features:
@@ -64,8 +64,9 @@ def read(kind: type[Stored], reader: modelfile.Reader) -> Stored:
     parameters = stored["parameters"] | {"booleanizer": given}
     if isinstance(parameters.get("class_weight"), list):
         parameters["class_weight"] = dict(parameters["class_weight"])
-    if isinstance(parameters.get("window"), list):
-        parameters["window"] = tuple(parameters["window"])
+    for name in ("window", "target_range"):
+        if isinstance(parameters.get(name), list):
+            parameters[name] = tuple(parameters[name])
     estimator = kind(**parameters)
     estimator._hold(state, booleanizer)
     rule = versions.new_defaults("rule_in_force", kind) | stored["rule_in_force"]

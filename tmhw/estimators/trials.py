@@ -11,13 +11,15 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 
 from tmhw.data.booleanizer import Booleanizer, encoding_of, table_bits
 from tmhw.data.columns import Columns
+from tmhw.data.labels import ClassLabels
+from tmhw.data.scale import TargetScale
 from tmhw.data.segments import Segments
 from tmhw.data.sparse import TableBits
 from tmhw.engine import native
 from tmhw.estimators import passes
-from tmhw.estimators.classifier import TsetlinClassifier
 from tmhw.estimators.search_space import STRATEGY, THRESHOLDS, Settings
-from tmhw.estimators.weights import Weights, epoch_order, weighted_share
+from tmhw.estimators.supervised import Supervised
+from tmhw.estimators.weights import Weights, epoch_order
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine
 
@@ -31,7 +33,7 @@ class Fold(NamedTuple):
     scored: NDArray[np.int64]
 
 
-def folds_of(targets: NDArray[np.int32], seed: int) -> list[Fold]:
+def folds_of(targets: NDArray[np.intp], seed: int) -> list[Fold]:
     """Four stratified folds, twice over. A class with too few rows to be in each is always trained on."""
     rows, counts = np.arange(len(targets)), np.bincount(targets)
     n_splits = min(4, int(counts.max()))
@@ -44,7 +46,7 @@ def folds_of(targets: NDArray[np.int32], seed: int) -> list[Fold]:
     return [Fold(np.setdiff1d(rows, scored), scored) for scored in held]
 
 
-def _segment_folds(segments: Segments, targets: NDArray[np.int32], seed: int) -> list[Fold]:
+def _segment_folds(segments: Segments, targets: NDArray[np.intp], seed: int) -> list[Fold]:
     """Up to eight different ways to hold out a quarter, as `--holdout` does it."""
     splits = (segments.split(targets, 0.25, (seed + i) % (1 << 32)) for i in range(8))
     distinct = {held.tobytes(): (trained, held) for trained, held in splits}
@@ -60,18 +62,19 @@ class Trials:
 
     def __init__(
         self,
-        model: TsetlinClassifier,
+        model: Supervised,
         table: Columns,
         labels: NDArray[Any],
-        classes: NDArray[Any],
+        answers: ClassLabels | TargetScale,
         weights: Weights,
         seed: int,
         segments: Segments | None = None,
     ) -> None:
         self.table, self.weights, self.seed = table, weights, seed
-        self.targets = np.searchsorted(classes, labels).astype(np.int32)
-        self.folds = _segment_folds(segments, self.targets, seed) if segments else folds_of(self.targets, seed)
-        self._model, self._n_classes = model, len(classes)
+        strata = answers.strata(labels)
+        self.folds = _segment_folds(segments, strata, seed) if segments else folds_of(strata, seed)
+        self._model, self._labels, self._answers = model, labels, answers
+        self._targets: dict[int, NDArray[np.int32]] = {}  # by the number of classes or levels
         self._booleanizers: dict[tuple[int, str], Booleanizer] = {}
         self._encoded: dict[Booleanizer, tuple[TableBits, TableBits]] = {}
 
@@ -84,7 +87,7 @@ class Trials:
 
     def config(self, settings: Settings) -> Config:
         rule = {name: settings.get(name, value) for name, value in self._model._rule().items()}
-        return Config(encoding_of(self.booleanizer(settings)).n_bits, self._n_classes, **rule)
+        return self._model._config(encoding_of(self.booleanizer(settings)).n_bits, self._answers, rule)
 
     def prepare(self, settings: Settings) -> None:
         """Encode the table for these settings. After this, `run` changes nothing here, and threads can share it."""
@@ -92,11 +95,14 @@ class Trials:
         if booleanizer not in self._encoded:
             bits = table_bits(booleanizer, self.table)
             self._encoded[booleanizer] = bits, passes.packed(bits)
+        if (count := self.config(settings).n_classes) not in self._targets:
+            self._targets[count] = self._answers.among(count).numbers(self._labels, len(self._labels))
 
     def run(self, settings: Settings, fold: Fold, epochs: float) -> list[float]:
         """The score of a new machine at each checkpoint. `epochs` need not be whole."""
         bits, samples = self._encoded[self.booleanizer(settings)]
         machine = Machine(self.config(settings), self.seed, self._model.init)
+        answers, targets = self._answers.among(machine.config.n_classes), self._targets[machine.config.n_classes]
         trainer, shuffler = native.Trainer(machine), np.random.RandomState(self.seed)
         drop, count = self._model._checked_clause_drop(), len(fold.trained)
         weights = None if self.weights is None else self.weights[fold.trained]
@@ -109,9 +115,10 @@ class Trials:
                     active = passes.clause_mask(machine, passes_made, drop) if drop else None
                     passes_made += 1
                 rows, waiting = waiting[:wanted], waiting[wanted:]
-                passes.train(trainer, samples, self.targets, rows, active)
+                passes.train(trainer, samples, targets, rows, active)
                 steps += len(rows)
-            voter = machine.voter()
-            hits = voter.head.decide(passes.class_sums(voter, bits, rows=fold.scored)) == self.targets[fold.scored]
-            scores.append(weighted_share(hits, None if self.weights is None else self.weights[fold.scored]))
+            sums = passes.class_sums(machine.voter(), bits, rows=fold.scored)
+            predictions = answers.predictions(machine.config.head.decide(sums), sums)
+            counted = None if self.weights is None else self.weights[fold.scored]
+            scores.append(self._model._score(predictions, self._labels[fold.scored], counted))
         return scores

@@ -82,9 +82,7 @@ def epoch_order(count: int, weights: Weights, generator: np.random.RandomState) 
     return generator.permutation(repeated_rows(relative * (count / np.cumsum(relative)[-1]), generator))
 
 
-def weighted_share(hits: NDArray[np.bool_], weights: Weights) -> float:
-    """The share of the total weight that the rows in `hits` have."""
-    if weights is None:
-        return float(np.mean(hits))
-    relative = weights / weights.max()
-    return float(np.cumsum(relative * hits)[-1] / np.cumsum(relative)[-1])
+def weighted_mean(values: NDArray[np.bool_] | NDArray[np.float64], weights: Weights) -> float:
+    """The mean, from running totals, so that it is the same to the last bit on every CPU."""
+    relative = np.ones(len(values)) if weights is None else weights / weights.max()
+    return float(np.cumsum(relative * values)[-1] / np.cumsum(relative)[-1])

@@ -14,21 +14,20 @@ from numpy.typing import ArrayLike, NDArray
 from tmhw._util.checks import one_of
 from tmhw.data.columns import TableLike
 from tmhw.data.encoding import Encoding, number_text
+from tmhw.data.scale import checked_targets
 from tmhw.engine import native
 from tmhw.errors import InputError
-from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.estimators.supervised import Supervised
 from tmhw.logic.dnf import minimize
-from tmhw.logic.importance import LeaveOneOut
+from tmhw.logic.importance import ErrorWithout, LeaveOneOut
 from tmhw.logic.places import WindowedSamples, packed_samples
 from tmhw.model import fuzzy
 from tmhw.model.conjunctions import Simplifier, Term
-from tmhw.model.trained import Model, TrainedModel, trained_model
+from tmhw.model.head import ClassifyingHead
+from tmhw.model.trained import Label, Model, TrainedModel, trained_model
 from tmhw.model.view import view_encoding
 from tmhw.model.voter import Voter
 from tmhw.model.window import Window
-
-#: A class's label as the user gave it, or an arm's number.
-Label = str | int | float
 
 _OPPOSITE = {">": "<=", ">=": "<", "==": "!=", "is missing": "is not missing", "is set": "is clear"}
 
@@ -87,6 +86,9 @@ class Rule:
     Under a window, a rule holds if its conditions do at any one place. They ask about the place, which is `row` and
     `col` in an image and `t` in a signal, and about taps such as `pixel[row+2,col]`. In an `Explanation`, `places` has
     every place at which the rule holds, as (row, col) or (t,).
+
+    A regressor's rule has the target's name as its `label`, and no `precision`. Its `unit` is what one vote adds to the
+    prediction, and its text is in the target's units.
     """
 
     label: Label
@@ -98,6 +100,7 @@ class Rule:
     tolerance: int | None = None
     failed: tuple[Condition, ...] = ()
     places: tuple[tuple[int, ...], ...] = ()
+    unit: float | None = None
 
     @property
     def vote(self) -> int:
@@ -107,14 +110,17 @@ class Rule:
     def __str__(self) -> str:
         if self.tolerance is None:
             somewhere = ", at some place," * any(isinstance(part, _WindowCondition) for part in self.conditions)
-            return f"{self.weight:+d} if{somewhere} {' and '.join(map(str, self.conditions))}"
-        top = f"{self.weight * self.tolerance:+d}"
+            return f"{self._amount(self.weight)} if{somewhere} {' and '.join(map(str, self.conditions))}"
+        top = self._amount(self.weight * self.tolerance)
         if not self.conditions:
             return f"{top} always"
-        step = f"{'less' if self.weight > 0 else 'plus'} {abs(self.weight)}"
+        step = f"{'less' if self.weight > 0 else 'plus'} {self._amount(self.weight)[1:]}"
         listed = ", ".join(f"{condition}{' [fails]' * (condition in self.failed)}" for condition in self.conditions)
         text = f"{top}, {step} for each of these that fails: {listed}"
-        return f"{self.vote:+d} from {text}" if self.failed else text
+        return f"{self._amount(self.vote)} from {text}" if self.failed else text
+
+    def _amount(self, votes: int) -> str:
+        return f"{votes:+d}" if self.unit is None else f"{votes * self.unit:+.4g}"
 
 
 @dataclass(frozen=True)
@@ -129,33 +135,35 @@ class Explanation:
 def extract_rules(
     model: Model, X: TableLike | None = None, y: ArrayLike | None = None, *, order: str = "weight"
 ) -> list[Rule]:
-    """The rules of a classifier or a bandit, by class and heaviest first. `X` adds support, and `y` precision.
+    """The rules of any model, by class and heaviest first. `X` adds support, and `y` precision.
 
     Clauses that can never fire are left out, and equal ones are merged. A single bank votes for the second class.
 
     With `order="importance"`, each class's rules come by the accuracy on X and y that is lost when that rule alone is
     left out. It is negative for a rule that does harm. Without y, it is the share of predictions that change. Among
-    rules of equal importance, the one that casts more votes on X comes first.
+    rules of equal importance, the one that casts more votes on X comes first. For a regressor, it is how much the
+    RMSE grows, or without y the root mean square of the change.
     """
     if one_of("order", order, ("weight", "importance")) == "importance" and X is None:
         raise InputError("ordering rules by importance needs data to measure it on: X, or --data")
     trained = trained_model(model)
-    voter, labels = trained.voter, trained.labels.tolist()
+    voter, banks = trained.voter, _rules_by_bank(trained)
     bits = None if X is None else trained.bits(X)
     if y is not None and (bits is None or len(np.asarray(y, object)) != len(bits)):
         raise InputError("y must have one label for each row of X")
-    if y is not None and set(labels).isdisjoint(np.asarray(y).ravel().tolist()):
-        raise InputError(f"no label in y is among the classes {labels}")
-    banks = _rules_by_bank(trained)
     if bits is None:
         return [rule for bank in banks for _, rule in bank]
 
     samples, rules = packed_samples(bits, voter.window), []
-    numbers = {label: number for number, label in enumerate(labels)}
-    truth = None if y is None else np.array([numbers.get(label, -1) for label in np.asarray(y, object).ravel()])
+    numbers = {} if trained.scale else {label: number for number, label in enumerate(trained.labels.tolist())}
+    truth = None if y is None or trained.scale else _class_numbers(numbers, y)
     sums = native.class_sums(voter, np.ascontiguousarray(bits)) if order == "importance" else None
     for number, bank in enumerate(banks):
-        without = None if sums is None else LeaveOneOut(voter.head, sums, number, truth)
+        without: LeaveOneOut | ErrorWithout | None = None
+        if sums is not None and trained.scale:
+            without = ErrorWithout(trained.scale, sums, None if y is None else checked_targets(y))
+        elif sums is not None and isinstance(voter.head, ClassifyingHead):
+            without = LeaveOneOut(voter.head, sums, number, truth)
         ranked = []
         for literals, rule in bank:
             output = fuzzy.outputs(samples, literals, voter.tolerance)
@@ -171,16 +179,23 @@ def extract_rules(
     return rules
 
 
-def explain(model: TsetlinClassifier, X: TableLike) -> Explanation:
-    """Why a classifier predicts what it does for `X`, a table of one row."""
+def _class_numbers(numbers: dict[Label, int], y: ArrayLike) -> NDArray[np.intp]:
+    """A label that is no class gets -1."""
+    found = np.array([numbers.get(label, -1) for label in np.asarray(y, object).ravel()])
+    if (found < 0).all():
+        raise InputError(f"no label in y is among the classes {list(numbers)}")
+    return found
+
+
+def explain(model: Supervised, X: TableLike) -> Explanation:
+    """Why a classifier or a regressor predicts what it does for `X`, a table of one row."""
     sums = model.class_sums(X)
     if len(sums) != 1:
         raise InputError(f"explain takes a table of one row; got {len(sums):,} rows")
     trained = trained_model(model)
-    voted_on = trained.voter.head.output_labels(model.classes_.tolist())
-    by_label = dict(zip(voted_on, sums[0].tolist(), strict=True))
+    by_label = dict(zip(trained.output_labels, sums[0].tolist(), strict=True))
     find = _rules_at_places if trained.voter.window else _rules_on_row
-    return Explanation(model.predict(X).tolist()[0], by_label, find(trained, trained.bits(X)))
+    return Explanation(trained.labels_of(sums).tolist()[0], by_label, find(trained, trained.bits(X)))
 
 
 def _rules_at_places(trained: TrainedModel, row: NDArray[np.uint8]) -> list[Rule]:
@@ -211,13 +226,15 @@ def simplified_dnf(model: Model) -> dict[Label, list[tuple[Condition, ...]]]:
     """
     trained = trained_model(model)
     voter, encoding, labels = trained.voter, trained.encoding, trained.labels.tolist()
+    if not isinstance(head := voter.head, ClassifyingHead):
+        raise InputError("a regressor has no simplified DNF, because it has no classes")
     if voter.tolerance is not None:
         raise InputError(
             "a model with a tolerance has no simplified DNF, because its fuzzy clauses are not conjunctions"
         )
     banks, conditions = merged_clauses(voter, encoding), literal_conditions(trained)
-    if voter.head.default_class is not None:  # the votes against the other class are its votes
-        banks.insert(voter.head.default_class, {literals: -weight for literals, weight in banks[0].items()})
+    if head.default_class is not None:  # the votes against the other class are its votes
+        banks.insert(head.default_class, {literals: -weight for literals, weight in banks[0].items()})
     simplifier = _simplifier(voter, encoding)
     return {
         label: [
@@ -247,14 +264,13 @@ def _simplifier(voter: Voter, encoding: Encoding) -> Simplifier:
 def _rules_by_bank(trained: TrainedModel) -> list[list[tuple[Term, Rule]]]:
     """Each bank's rules, heaviest first, each with the literals of its conditions in the same order."""
     voter, conditions, banks = trained.voter, literal_conditions(trained), []
-    labels = voter.head.output_labels(trained.labels.tolist())
-    for label, clauses in zip(labels, merged_clauses(voter, trained.encoding), strict=True):
+    unit = trained.scale.step if trained.scale else None
+    for label, clauses in zip(trained.output_labels, merged_clauses(voter, trained.encoding), strict=True):
         bank = []
         for literals, weight in sorted(clauses.items(), key=lambda item: (-abs(item[1]), -item[1], item[0])):
             ordered = tuple(sorted(literals, key=lambda literal: literal % voter.clause_bits))
-            bank.append(
-                (ordered, Rule(label, weight, tuple(conditions[i] for i in ordered), tolerance=voter.tolerance))
-            )
+            asked = tuple(conditions[i] for i in ordered)
+            bank.append((ordered, Rule(label, weight, asked, tolerance=voter.tolerance, unit=unit)))
         banks.append(bank)
     return banks
 

@@ -22,6 +22,7 @@ from tmhw.logic.rules import merged_clauses
 from tmhw.logic.weight_fit import SharedWeightFit, WeightFit
 from tmhw.model import fuzzy
 from tmhw.model.conjunctions import PackedSamples, Term, count
+from tmhw.model.head import ClassifyingHead
 from tmhw.model.trained import trained_model
 from tmhw.model.voter import Voter
 from tmhw.model.window import Window
@@ -77,6 +78,8 @@ def shrink(
     """
     trained = trained_model(model)
     voter, encoding = trained.voter, trained.encoding
+    if not isinstance(head := voter.head, ClassifyingHead):
+        raise InputError("shrink takes a classifier. For a smaller regressor, train fewer clauses or set max_literals")
     rows = trained.bits(X)
     samples, shared = packed_samples(rows, voter.window), _shares_its_pool(model, voter)
     labels = trained.class_numbers(y, samples.rows)
@@ -104,7 +107,7 @@ def shrink(
     else:
         outputs = _outputs(list(clauses), samples, voter.n_banks, tolerance)
     keys, fitter = list(clauses), SharedWeightFit if shared else WeightFit
-    fit = fitter(outputs, labels, np.array(list(clauses.values()), float), voter.head)
+    fit = fitter(outputs, labels, np.array(list(clauses.values()), float), head)
     del outputs  # Pruning replaces it, and it can be large.
     tune = flag("fine_tune", fine_tune)
     with tqdm(desc="shrink", unit=" rounds", disable=None if verbose else True, delay=1) as bar:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, sparse, special
 
-from tmhw.model.head import Head
+from tmhw.model.head import ClassifyingHead
 
 Floats = NDArray[np.float64]
 
@@ -21,7 +21,9 @@ class WeightFit:
     the clauses that have not been pruned.
     """
 
-    def __init__(self, outputs: sparse.csc_matrix, labels: NDArray[np.int32], weights: Floats, head: Head) -> None:
+    def __init__(
+        self, outputs: sparse.csc_matrix, labels: NDArray[np.int32], weights: Floats, head: ClassifyingHead
+    ) -> None:
         self.outputs, self.labels, self.head = outputs, labels, head
         self.kept = np.arange(len(weights))
         self._graded = bool((outputs.data > 1).any())  # Outputs of 0 and 1 are their own squares.

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tmhw._util.checks import flag, real, whole
 from tmhw.errors import InputError
 from tmhw.model import lfsr
-from tmhw.model.head import Head, classifying_head
+from tmhw.model.head import Head, LevelHead, classifying_head
 from tmhw.model.window import Window, check_window
 
 MAX_FEATURES = 1 << 20
@@ -19,6 +19,7 @@ MAX_CLAUSES = 65_534
 MAX_AUTOMATA = 1 << 30
 MAX_STATE_BITS = 16
 MAX_T = 32_767
+MAX_LEVELS = MAX_T + 1
 MAX_S = 1000.0
 MAX_TOLERANCE = 255
 MAX_SUM = (1 << 31) - 1
@@ -63,23 +64,28 @@ class Config:
     tolerance: int | None = None  #: A fuzzy clause's output when none of its literals is false. None is strict.
     coalesced: bool = False  #: All banks weigh one pool, with weights that can change their sign.
     window: Window | None = None  #: A clause fires if it holds at any place of this. None shows it the whole sample.
+    regression: bool = False  #: Every clause votes for the one sum, and `n_classes` counts the levels of that.
 
     def __post_init__(self) -> None:
         s = real("s", self.s, 1, MAX_S)
-        coalesced = flag("coalesced", self.coalesced)
+        coalesced, regression = flag("coalesced", self.coalesced), flag("regression", self.regression)
+        if regression and (coalesced or self.window or self.bank_per_class or self.sum_clamp):
+            raise InputError("regression cannot be combined with coalesced, window, bank_per_class or sum_clamp")
+        needs_a_bank_each = coalesced or (self.n_classes > 2 and not regression)
         checked = {
             "coalesced": coalesced,
             "n_features": whole("the number of input bits", self.n_features, 1, MAX_FEATURES),
-            "n_classes": whole("the number of classes", self.n_classes, 2, MAX_CLASSES),
-            "n_clauses": whole("n_clauses", self.n_clauses, 2, MAX_CLAUSES),
+            "regression": regression,
             "T": whole("T", self.T, 1, MAX_T),
+            "n_classes": whole("the number of classes", self.n_classes, 2, MAX_LEVELS if regression else MAX_CLASSES),
+            "n_clauses": whole("n_clauses", self.n_clauses, 2, MAX_CLAUSES),
             "s": s,
             "state_bits": whole("state_bits", self.state_bits, 1, MAX_STATE_BITS),
             "weighted": flag("weighted", self.weighted) or coalesced,
             "boost_true_positive": flag("boost_true_positive", self.boost_true_positive),
             "weight_bits": whole("weight_bits", self.weight_bits, 1, 16),
             "min_weight": whole("min_weight", self.min_weight, 0, 1),
-            "bank_per_class": flag("bank_per_class", self.bank_per_class) or self.n_classes > 2 or coalesced,
+            "bank_per_class": flag("bank_per_class", self.bank_per_class) or needs_a_bank_each,
             "draw_bits": whole("draw_bits", self.draw_bits, 0, lfsr.MAX_DRAW_BITS) or draw_bits_for(s),
             "lfsr_degree": whole("lfsr_degree", self.lfsr_degree, 6, lfsr.DEGREE),
             "tolerance": checked_tolerance(self.tolerance),
@@ -92,7 +98,7 @@ class Config:
         check_window(self.window, self.n_features, self.tolerance)
         if coalesced and self.tolerance is not None:
             raise InputError("fuzzy clauses (tolerance) cannot be combined with coalesced=True")
-        if self.n_clauses % 2 and not coalesced:
+        if self.n_clauses % 2 and not (coalesced or regression):
             raise InputError(f"n_clauses must be even, since half vote for and half against; got {self.n_clauses}")
         if self.threshold == 0:
             raise InputError(f"s={s:g} is too large for draws of {self.draw_bits} bits: 1/s rounds to 0")
@@ -111,7 +117,7 @@ class Config:
     @property
     def head(self) -> Head:
         """What is decided from the sums, and what each of them is taught."""
-        return classifying_head(self.n_banks, self.sum_clamp)
+        return LevelHead(self.n_classes) if self.regression else classifying_head(self.n_banks, self.sum_clamp)
 
     @property
     def n_banks(self) -> int:
@@ -130,7 +136,7 @@ class Config:
     @property
     def polarity(self) -> NDArray[np.int32]:
         """For each clause of a pool, +1 if it votes for its output and -1 if it votes against."""
-        return alternating_polarity(self.n_clauses)
+        return np.ones(self.n_clauses, np.int32) if self.regression else alternating_polarity(self.n_clauses)
 
     def first_weights(self) -> NDArray[np.int32]:
         """The blank machine's weights, as (banks, clauses). A coalesced machine's signs form a checkerboard."""
@@ -164,7 +170,8 @@ class Config:
     @property
     def largest_sum(self) -> int:
         """The sum when every clause that can vote one way gives its most at the largest weight."""
-        return (self.n_clauses if self.coalesced else self.n_clauses // 2) * self.max_weight * self.max_output
+        agreeing = self.n_clauses if self.coalesced or self.regression else self.n_clauses // 2
+        return agreeing * self.max_weight * self.max_output
 
     @property
     def threshold(self) -> int:

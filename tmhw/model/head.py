@@ -21,7 +21,7 @@ Margin = TypeVar("Margin", int, float)
 
 
 class Lesson(NamedTuple):
-    """One output's part in a training step: its sum is pushed up if `target` is 1, and down if it is 0."""
+    """One output's part in a training step: its sum is pushed towards the head's `goal` for `target`."""
 
     output: int
     target: int
@@ -32,6 +32,8 @@ class Head(ABC):
 
     #: How the kernels know this head.
     name: ClassVar[str]
+    #: An empty strict clause always fires for feedback. This says whether learning also counts it in the vote.
+    counts_empty_clauses: ClassVar[bool] = True
 
     @property
     @abstractmethod
@@ -48,6 +50,39 @@ class Head(ABC):
         """The class number for each row of `sums`, whose last axis holds the outputs."""
 
     @abstractmethod
+    def lessons(self, label: int, draw: Callable[[int], int]) -> list[Lesson]:
+        """What a sample of class number `label` teaches. `draw(n)` takes a number below n from the shared stream."""
+
+    @property
+    def n_targets(self) -> int:
+        """The number of things that a lesson can teach an output."""
+        return 2
+
+    def vote_range(self, T: Margin) -> tuple[Margin, Margin]:
+        """The range to which learning clamps a vote."""
+        return -T, T
+
+    def goal(self, target: int, T: Margin) -> Margin:
+        """The vote at which an output has learnt `target`. The goals are evenly spaced over `vote_range`."""
+        return self.vote_range(T)[target]
+
+    def full_error(self, T: Margin) -> Margin:
+        """A clause gets feedback with a probability of the voting error divided by this."""
+        low, high = self.vote_range(T)
+        return high - low
+
+    def shortfall(self, vote: ArrayLike, target: int, T: float) -> NDArray[np.number]:
+        """How far a vote is below its goal. Feedback pushes the vote up if this is positive, and otherwise down."""
+        return self.goal(target, T) - np.clip(vote, *self.vote_range(T))
+
+    def voting_error(self, vote: ArrayLike, target: int, T: float) -> NDArray[np.number]:
+        return np.abs(self.shortfall(vote, target, T))
+
+
+class ClassifyingHead(Head):
+    """A head whose classes compete."""
+
+    @abstractmethod
     def scores(self, sums: NDArray[np.integer]) -> NDArray[np.float64]:
         """One score for each class, along the last axis. The class that `decide` gives has the first largest one."""
 
@@ -55,31 +90,14 @@ class Head(ABC):
     def output_labels(self, labels: Sequence[Label]) -> Sequence[Label]:
         """Given the label of every class, the label that each output votes for."""
 
-    @abstractmethod
-    def lessons(self, label: int, draw: Callable[[int], int]) -> list[Lesson]:
-        """What a sample of class number `label` teaches. `draw(n)` takes a number below n from the shared stream."""
-
     @property
     def default_class(self) -> int | None:
         """The class that has no output and wins when the others are voted against, if there is such a class."""
         return None
 
-    def vote_range(self, T: Margin) -> tuple[Margin, Margin]:
-        """The sum at which an output has finished learning the target 0, and the one at which it has learnt 1."""
-        return -T, T
-
-    def voting_error(self, vote: ArrayLike, target: int, T: float) -> NDArray[np.number]:
-        """How far a vote is from its end of `vote_range`.
-
-        A clause gets feedback with a probability of this error divided by the width of the range.
-        """
-        low, high = self.vote_range(T)
-        clamped = np.clip(vote, low, high)
-        return high - clamped if target else clamped - low
-
 
 @dataclass(frozen=True)
-class SignHead(Head):
+class SignHead(ClassifyingHead):
     """Two classes share one output. Class 1 wins at a sum of 0 or more."""
 
     name: ClassVar[str] = "sign"
@@ -111,7 +129,7 @@ class SignHead(Head):
 
 
 @dataclass(frozen=True)
-class ArgmaxHead(Head):
+class ArgmaxHead(ClassifyingHead):
     """Each class has an output. The largest sum wins, and a tie goes to the lowest class."""
 
     name: ClassVar[str] = "argmax"
@@ -146,6 +164,47 @@ class ArgmaxHead(Head):
         return sums if self.sum_clamp is None else sums.clip(-self.sum_clamp, self.sum_clamp)
 
 
-def classifying_head(n_outputs: int, sum_clamp: int | None = None) -> Head:
+@dataclass(frozen=True)
+class LevelHead(Head):
+    """Regression, after Abeyrathna and others. The answer is the one sum, held within `levels` levels from 0.
+
+    A level stands wherever a classifier has a class number.
+    """
+
+    name: ClassVar[str] = "level"
+    #: With no votes against to cancel them, empty clauses would hold up a sum that predictions then lack.
+    counts_empty_clauses: ClassVar[bool] = False
+
+    levels: int
+
+    @property
+    def n_outputs(self) -> int:
+        return 1
+
+    @property
+    def n_classes(self) -> int:
+        return self.levels
+
+    @property
+    def n_targets(self) -> int:
+        return self.levels
+
+    def decide(self, sums: NDArray[np.integer]) -> NDArray[np.intp]:
+        return sums[..., 0].clip(0, self.levels - 1).astype(np.intp)
+
+    def lessons(self, label: int, draw: Callable[[int], int]) -> list[Lesson]:
+        return [Lesson(0, label)]
+
+    def vote_range(self, T: Margin) -> tuple[Margin, Margin]:
+        return 0, self.levels - 1
+
+    def goal(self, target: int, T: Margin) -> Margin:
+        return target
+
+    def full_error(self, T: Margin) -> Margin:
+        return 2 * T
+
+
+def classifying_head(n_outputs: int, sum_clamp: int | None = None) -> ClassifyingHead:
     """The head of a classifier with this many outputs. A single output means two classes."""
     return SignHead() if n_outputs == 1 else ArgmaxHead(n_outputs, sum_clamp)

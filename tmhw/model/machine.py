@@ -96,7 +96,8 @@ class Machine:
         """A view for classifying, which follows further training."""
         config = self.config
         clauses = config.n_features, self.include, self.weights
-        return Voter(*clauses, config.sum_clamp, self.version, config.tolerance, config.window)
+        levels = config.n_classes if config.regression else None
+        return Voter(*clauses, config.sum_clamp, self.version, config.tolerance, config.window, levels)
 
     def with_banks(self, kept: Sequence[int], banks: int) -> Machine:
         """A machine with so many banks, each with its own pool. The first are this one's `kept`, and the rest blank."""

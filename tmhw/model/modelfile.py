@@ -110,7 +110,8 @@ def store_model(model: Machine | Voter) -> tuple[JsonObject, Arrays]:
     if isinstance(model, Voter):
         shape = {"n_features": model.n_features, "sum_clamp": model.sum_clamp, "shape": model.weights.shape}
         window = model.window and dataclasses.asdict(model.window)
-        about = without_new_defaults("voter", Voter, shape | {"tolerance": model.tolerance, "window": window})
+        newer = {"tolerance": model.tolerance, "window": window, "levels": model.levels}
+        about = without_new_defaults("voter", Voter, {**shape, **newer})
         include = model.include[..., : -(-model.n_literals // 8)]
         return {"voter": about}, {"include": include, "weights": model.weights}
     arrays: Arrays = {"states": model.states(), "weights": model.weights}
@@ -134,7 +135,7 @@ def read_voter(reader: Reader) -> Voter:
     packed = reader.array("include", "u1", (None, clauses, width), banks * clauses * width)
     include = np.unpackbits(packed, axis=-1, count=2 * clause_bits, bitorder="little")
     weights = reader.array("weights", "<i4", (banks, clauses))
-    return Voter.from_arrays(include, weights, about["sum_clamp"], about.get("tolerance"), window)
+    return Voter.from_arrays(include, weights, about["sum_clamp"], about.get("tolerance"), window, about.get("levels"))
 
 
 def read_machine(reader: Reader) -> Machine:

@@ -19,16 +19,20 @@ from tmhw.data.columns import TableLike
 from tmhw.data.encoding import Encoding
 from tmhw.data.labels import ClassLabels
 from tmhw.data.origin import Origin
+from tmhw.data.scale import TargetScale
 from tmhw.errors import FrozenModelError, InputError
+from tmhw.model.head import ClassifyingHead
 from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
 
 #: The copies below have the type of the estimator that they were made from, which `singledispatch` cannot express.
 SameEstimator = Any
+#: A class's label as the user gave it, or an arm's number.
+Label = str | int | float
 
 
 class Model(Protocol):
-    """A classifier or a bandit: whatever `tmhw.load` returns, and the functions below take."""
+    """A classifier, a regressor or a bandit: whatever `tmhw.load` returns, and the functions below take."""
 
     def save(self, path: StrPath) -> None: ...
 
@@ -41,12 +45,26 @@ class TrainedModel:
     state: Machine | Voter
     #: How raw columns become bits.
     encoding: Encoding
-    #: The user's label for each class number.
+    #: The user's label for each class number, or a regressor's value for each level.
     labels: NDArray[Any]
     #: Where the columns stood in the training file, if the model came from one.
     origin: Origin | None = None
     #: What a category or a gap that training never saw causes, as in `Booleanizer`.
     unseen: str = "error"
+    #: What a regressor's levels stand for. Any other model has None.
+    scale: TargetScale | None = None
+
+    @property
+    def answers(self) -> ClassLabels | TargetScale:
+        return self.scale or ClassLabels(self.labels)
+
+    @property
+    def output_labels(self) -> list[Label]:
+        """What each bank votes for: a class, or a regressor's target."""
+        head = self.voter.head
+        if isinstance(head, ClassifyingHead):
+            return list(head.output_labels(self.labels.tolist()))
+        return [(self.origin and self.origin.label_name) or "y"]
 
     @property
     def voter(self) -> Voter:
@@ -69,12 +87,12 @@ class TrainedModel:
         return self.encoding.transform(X, self.unseen)
 
     def class_numbers(self, y: ArrayLike, count: int) -> NDArray[np.int32]:
-        """The class number of each label in `y`, which must hold `count` of them."""
-        return ClassLabels(self.labels).numbers(y, count)
+        """The class number or the level of each label in `y`, which must hold `count` of them."""
+        return self.answers.numbers(y, count)
 
     def labels_of(self, sums: NDArray[np.integer]) -> NDArray[Any]:
         """The label that the head decides on for each row of `sums`."""
-        return self.labels[self.voter.head.decide(sums)]
+        return self.answers.predictions(self.voter.head.decide(sums), sums)
 
     def copy(self) -> Self:
         """The same model with a state of its own, so that training one leaves the other alone."""

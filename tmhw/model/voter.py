@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from tmhw._util.checks import whole
 from tmhw.errors import InputError
-from tmhw.model.config import MAX_CLASSES, MAX_FEATURES, MAX_SUM, check_size, checked_tolerance
-from tmhw.model.head import Head, classifying_head
+from tmhw.model.config import MAX_CLASSES, MAX_FEATURES, MAX_LEVELS, MAX_SUM, check_size, checked_tolerance
+from tmhw.model.head import Head, LevelHead, classifying_head
 from tmhw.model.packing import pack, read_only, unpack
 from tmhw.model.window import Window, check_window
 
@@ -34,6 +34,8 @@ class Voter:
     tolerance: int | None = None
     #: A clause fires if it holds at any place of this. None shows it the whole sample.
     window: Window | None = None
+    #: See `LevelHead`. A classifier has None.
+    levels: int | None = None
 
     @classmethod
     def from_arrays(
@@ -43,6 +45,7 @@ class Voter:
         sum_clamp: int | None = None,
         tolerance: int | None = None,
         window: Window | None = None,
+        levels: int | None = None,
     ) -> Voter:
         """Check and pack unpacked include bits and signed weights."""
         if include.ndim != 3 or weights.ndim != 2 or include.shape[2] % 2 or 0 in include.shape:
@@ -68,15 +71,17 @@ class Voter:
             raise InputError(f"the weights of one bank{scaled} must add up to less than 2^31 in magnitude")
         if sum_clamp is not None:
             sum_clamp = whole("sum_clamp", sum_clamp, 1, 1 << 30)
-        packed = read_only(pack(include != 0))
-        return cls(
-            n_features, packed, np.array(weights, np.int32, order="C"), sum_clamp, tolerance=tolerance, window=window
-        )
+        if levels is not None:
+            levels = whole("the number of levels", levels, 2, MAX_LEVELS)
+            if len(weights) > 1 or window or sum_clamp:
+                raise InputError("a regressor has one bank, and neither a window nor a sum_clamp")
+        clauses = n_features, read_only(pack(include != 0)), np.array(weights, np.int32, order="C")
+        return cls(*clauses, sum_clamp, tolerance=tolerance, window=window, levels=levels)
 
     @property
     def head(self) -> Head:
         """What is decided from the sums."""
-        return classifying_head(self.n_banks, self.sum_clamp)
+        return LevelHead(self.levels) if self.levels else classifying_head(self.n_banks, self.sum_clamp)
 
     @property
     def n_banks(self) -> int:

@@ -27,6 +27,7 @@ from tmhw.data.read.options import ReadOptions
 from tmhw.data.read.source import read_bytes
 from tmhw.data.read.table import Table
 from tmhw.data.read.words import labelled_rows, read_labels, read_words
+from tmhw.data.scale import TargetScale
 from tmhw.data.segments import Segmenting, Segments
 from tmhw.data.values import category_text
 from tmhw.errors import InputError
@@ -80,14 +81,17 @@ class Dataset:
         return lenient.predict(dataclasses.replace(self.X, names=None))
 
 
-def split(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
-    """Rows to train on and rows held out: `share` of each class, but never all of one. Groups stay whole."""
+def split(data: Dataset, share: float, seed: int, regress: bool = False) -> tuple[Dataset, Dataset]:
+    """Rows to train on and rows held out: `share` of each class, but never all of one. Groups stay whole.
+
+    For regression, rows with similar targets stand for a class.
+    """
     assert data.y is not None
     share = real("the held-out share", share, 0, 0.9)
     if data.segments:
         trained, held = data.segments.split(data.y, share, seed)
         return data.take(trained), data.take(held)
-    held = held_out_rows(data.y, share, seed)
+    held = held_out_rows(TargetScale.strata(data.y) if regress else data.y, share, seed)
     return data.take(~held), data.take(held)
 
 
@@ -111,9 +115,9 @@ def for_training(path: Path, options: ReadOptions) -> Dataset:
         if options.label is None:
             doubts.warn_of_another_label(source, features)
         source = labelled_rows(source, label, options)
-        X, habits = features_in(source, features, options)
+        X, habits, targets = features_in(source, features, options, label if options.regress else None)
         origin = Origin(source.names[label] if source.names else None, source.width, label, features, habits=habits)
-        y = read_labels(source, label, options)
+        y = read_labels(source, label, options) if targets is None else targets
         if options.segment is None:
             return Dataset(X, y, origin)
         hop = options.segment if options.hop is None else options.hop
@@ -137,10 +141,12 @@ def for_model(
     options, wants = options.following(origin.habits if origin else Habits()), encoding
     if encoding.shape and (options.segment is not None or (origin and origin.segmenting)):
         wants = dataclasses.replace(encoding.of_one_place, named=bool(origin and origin.label_name))
-    class_names = [] if classes is None else [str(category_text(value)) for value in classes.tolist()]
+    class_names = (
+        [] if classes is None or options.regress else [str(category_text(value)) for value in classes.tolist()]
+    )
     source = _open(path, options, expected_by(wants, origin, class_names, options), test=True)
     if isinstance(source, Dataset):
-        if classes is not None and source.y is not None and not source.images:
+        if classes is not None and source.y is not None and not source.images and not options.regress:
             with about(path):
                 source = dataclasses.replace(source, y=_as_classes(source.y.astype(str), classes, "y"))
         return source if encoding.shape is None else source.shaped()
@@ -148,11 +154,12 @@ def for_model(
     with about(path):
         features, label = line_up(source, options, wants, origin, how.groups if how else [])
         all_lines = source.lines
-        if classes is not None and label is not None:
-            source = labelled_rows(source, label, options)
-        X = features_for(source, features, options, wants)
-        y = None
-        if classes is not None and label is not None:
+        answers = None if classes is None else label
+        if answers is not None:
+            source = labelled_rows(source, answers, options)
+        y: NDArray[Any] | None
+        X, y = features_for(source, features, options, wants, answers if options.regress else None)
+        if classes is not None and label is not None and y is None:
             texts = read_words(source, label, options, class_names)
             y = _as_classes(
                 texts, classes, f"column {source.name(label)!r}", ". Name the column of labels with --label"
@@ -212,7 +219,7 @@ def _open(path: Path, options: ReadOptions, expected: Expected, test: bool) -> T
         with about(path):
             if options.label is not None or options.ignore or options.categorical:
                 raise InputError("--label, --ignore and --categorical name columns of a table, and this holds arrays")
-            return Dataset(*arrays.parse_arrays(data))
+            return Dataset(*arrays.parse_arrays(data, options.regress))
     if idx.is_idx(data):
         pixels = idx.parse_idx(data, path)
         table, labels = Columns(pixels.reshape(len(pixels), -1).T), idx.labels_for(path, len(pixels))

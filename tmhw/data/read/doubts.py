@@ -44,8 +44,11 @@ def check_classes(table: Table, index: int, labels: NDArray[np.object_]) -> None
     if len(counts) > max(20, len(labels) // 2) or (len(counts) > _FEWEST and are_fractions):
         raise InputError(
             f"the label column {name!r} has {len(counts):,} different values in {len(labels):,} rows, "
-            "so it looks like a measurement or an identifier. Name the column of classes with --label"
+            "so it looks like a measurement or an identifier. Name the column of classes with --label, "
+            "or give --regress to predict a number"
         )
+    if len(labels) == 1:
+        raise InputError("it has only one line, which is too little to learn from")
     if len(counts) == 1:
         raise InputError(
             f"the label column {name!r} has only one class, {labels[0]!r}. Name the column of classes with --label"

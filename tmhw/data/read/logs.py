@@ -68,10 +68,10 @@ def read(path: Path, options: ReadOptions, roles: Roles, encoding: Encoding | No
             raise InputError("it has no column of context")
         origin = None
         if encoding is None:
-            contexts, habits = features_in(table, others, options)
+            contexts, habits, _ = features_in(table, others, options)
             origin = Origin(table.name(taken[0]), table.width, taken[0], others, habits=habits)
         else:
-            contexts = features_for(table, places_of(table, encoding, others), options, encoding)
+            contexts, _ = features_for(table, places_of(table, encoding, others), options, encoding)
         rewards, *chances = _numbers(table, taken[1:], options)
         return Rounds(contexts, read_words(table, taken[0], options), rewards, chances[0] if chances else None, origin)
 

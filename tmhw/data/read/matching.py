@@ -27,7 +27,7 @@ def expected_by(encoding: Encoding, origin: Origin | None, classes: Sequence[str
             return None
         found = [Kind()] * width
         if label is not None:
-            found[label] = Kind(words=frozenset(map(name_key, classes)))
+            found[label] = Kind(options.regress, frozenset(map(name_key, classes)))
         for index, column in zip(features, encoding.columns, strict=True):
             words = frozenset(map(name_key, column.categories or ()))
             found[index] = Kind(column.categories is None, words, column.missing)

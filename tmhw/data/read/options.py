@@ -22,6 +22,7 @@ class ReadOptions:
     skip_rows: int = 0
     decimal: str | None = None
     label: str | None = None
+    regress: bool = False  #: The label is a number to predict, and not a class.
     ignore: Sequence[str] = ()
     keep: Sequence[str] = ()
     categorical: Sequence[str] = ()

@@ -8,18 +8,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tmhw._util.checks import whole
 from tmhw.data.columns import Columns
 from tmhw.data.encoding import Encoding
 from tmhw.data.origin import Origin
 from tmhw.data.read.options import ReadOptions
 from tmhw.data.read.table import MAX_CELLS, Table
 from tmhw.data.read.words import read_words
-from tmhw._util.checks import whole
 from tmhw.data.segments import MAX_SEGMENT, Segmenting, Segments
 from tmhw.errors import InputError
 
 
 def check_segment_flags(options: ReadOptions) -> None:
+    if options.regress and options.segment is not None:
+        raise InputError("--regress cannot be combined with --segment, since a segment is a run of one class")
     if options.segment is None and (options.hop is not None or options.group):
         raise InputError(f"{'--group' if options.group else '--hop'} needs --segment")
     for flag, rows in (("--segment", options.segment), ("--hop", options.hop)):

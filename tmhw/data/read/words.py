@@ -21,7 +21,9 @@ from tmhw.errors import InputError
 def labelled_rows(table: Table, label: int, options: ReadOptions) -> Table:
     """The rows that have a value in this column. Any other is an error, unless the user lets it go."""
     column = table.columns[label]
-    is_numeric = all(cell in cells.NO_NUMBER or cells.is_number(cell) for cell in column.unique().to_pylist())
+    is_numeric = options.regress or all(
+        cell in cells.NO_NUMBER or cells.is_number(cell) for cell in column.unique().to_pylist()
+    )
     gaps = [*(cells.NO_NUMBER if is_numeric else cells.BLANK), *options.missing]
     blank = pc.is_in(column, pa.array(gaps)).to_numpy()
     if blank.any() and (not options.drop_unlabelled or blank.all()):

@@ -7,7 +7,7 @@ import abc
 import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from amaranth import Shape
@@ -19,7 +19,7 @@ from tmhw._util.checks import one_of, real
 from tmhw.bandit import TsetlinBandit
 from tmhw.data.columns import Columns, TableLike
 from tmhw.errors import InputError
-from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.estimators.supervised import Supervised
 from tmhw.flow.cores.buses import BUSES, USUAL_BUS
 from tmhw.flow.cores.names import checked_name
 from tmhw.flow.cores.options import COMMON_OPTIONS, CoreOptions
@@ -43,7 +43,7 @@ from tmhw.hw.verilog.emit import to_verilog
 from tmhw.model.trained import TrainedModel, trained_model
 
 #: The flow saves an estimator, and looks at it only through `trained_model`.
-Estimator = TsetlinClassifier | TsetlinBandit
+Estimator: TypeAlias = Supervised | TsetlinBandit
 
 
 class Port(NamedTuple):
@@ -58,7 +58,7 @@ class Core(abc.ABC):
     #: The name that `--core` takes.
     kind: ClassVar[str]
     #: What error messages call the estimator that this kind is made from.
-    made_from: ClassVar[str] = "classifier"
+    made_from: ClassVar[str] = "classifier or regressor"
     #: The fields of `CoreOptions` that this kind takes, apart from the common ones.
     own_options: ClassVar[tuple[str, ...]]
     #: Where `render` looks for a template, in order.
@@ -84,6 +84,7 @@ class Core(abc.ABC):
         self.estimator, self.name = estimator, checked_name(options.name)
         trained = self.trained
         self.voter, self.encoding, self.labels = trained.voter, trained.encoding, trained.labels.tolist()
+        self.scale = trained.scale
         for name, value in sorted(dataclasses.asdict(options).items()):
             if value is not None and name not in (*COMMON_OPTIONS, *self.own_options):
                 raise InputError(f"--{name.replace('_', '-')} does not apply to a {self.kind} core")
@@ -276,7 +277,10 @@ class Core(abc.ABC):
         return self.classify(X).then(lambda results: np.array([sums for sums, _ in results]))
 
     def predict(self, X: TableLike) -> Request[NDArray[np.generic]]:
-        return self.classify(X).then(lambda results: self.trained.labels[[number for _, number in results]])
+        predictions = self.trained.answers.predictions
+        return self.classify(X).then(
+            lambda results: predictions(np.array([n for _, n in results]), np.array([sums for sums, _ in results]))
+        )
 
     def train(self, X: TableLike, y: ArrayLike) -> Request[None]:
         raise self._cannot("train on labels")

@@ -1,4 +1,4 @@
-"""The learner: a classifier that goes on training on the chip."""
+"""The learner: a classifier or a regressor that goes on training on the chip."""
 
 from __future__ import annotations
 
@@ -114,7 +114,9 @@ class LearnerScenario(LearningScenario):
         bank = int(sums.argmin())
         yield from rig(pool := self.config.pool_of(bank))
         self.trainer = native.Trainer(self.machine)
-        yield from self.send_row(0, Op.TRAIN, Flag.QUIET, label=bank if len(sums) > 1 else int(sums[0] < 0))
+        highest = self.config.n_classes - 1
+        far_answer = 0 if self.config.head.decide(sums) == highest else highest
+        yield from self.send_row(0, Op.TRAIN, Flag.QUIET, label=bank if len(sums) > 1 else far_answer)
         yield from self.first_clauses(pool)
 
     def reset_after_use(self) -> Iterator[Action]:
@@ -122,7 +124,9 @@ class LearnerScenario(LearningScenario):
         yield from super().reset_after_use()
         yield self.choose_first_clauses(0)
         self.trainer = native.Trainer(self.machine)
-        yield from self.send_row(0, Op.TRAIN, Flag.SUMS, label=int(self.config.n_banks == 1))
+        yield from self.send_row(
+            0, Op.TRAIN, Flag.SUMS, label=0 if self.config.n_banks > 1 else self.config.n_classes - 1
+        )
         yield from self.first_clauses(0)
 
     def malformed(self) -> Iterator[Action]:

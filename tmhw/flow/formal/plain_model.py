@@ -7,7 +7,7 @@ import numpy as np
 from tmhw.hw.frozen.design import FixedModel, FrozenDesign
 from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.lib.logic import tree
-from tmhw.model.head import SignHead
+from tmhw.model.head import LevelHead, SignHead
 from tmhw.model.packing import unpack
 from tmhw.model.voter import Voter
 
@@ -66,6 +66,9 @@ def winner(design: FixedModel, sums: list[str]) -> tuple[str, str]:
     """Statements that decide on a class from these sums, and the name of the wire that holds its number."""
     if isinstance(design.voter.head, SignHead):
         return f"wire winner = {sums[0]} >= 0;", "winner"
+    if isinstance(design.voter.head, LevelHead):
+        top = design.voter.head.levels - 1
+        return f"wire [15:0] winner = {sums[0]} < 0 ? 0 : {sums[0]} > {top} ? {top} : {sums[0]};", "winner"
     lines, signed, clamp = [], f"wire signed [{design.sum_bits - 1}:0]", design.voter.sum_clamp
     for i, value in enumerate(sums):
         score = value if clamp is None else f"{value} > {clamp} ? {clamp} : {value} < -{clamp} ? -{clamp} : {value}"

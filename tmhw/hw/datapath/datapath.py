@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from amaranth import Cat, Module, Mux, Signal, Value, signed
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -123,7 +123,6 @@ class Datapath(Block):
         m.d.comb += [
             selector.start.eq(waiting.any() & ~learning & sampler.streams.present),
             selector.first_row.eq(stage(m, "lesson_row", lesson_bank * g.groups, shape=g.row_index_bits)),
-            selector.target.eq(first_target ^ lesson),
         ]
         with m.If(selector.start):
             m.d.sync += learning.eq(1)
@@ -144,13 +143,17 @@ class Datapath(Block):
             selector.activity.eq(activity.r_data),
         ]
         error_known = Signal(len(lesson_banks))
-        errors = []
+        corrections = []
         for i, bank in enumerate(lesson_banks):
             tallied = wire(m, f"tallied_{i}", self.tallies.valid & (self.tallies.p.bank == bank))
-            error = head_class(g).voting_error(margin, self.learning_vote(self.tallies.p.vote), first_target ^ i)
-            errors.append(stage(m, f"error_{i}", error, tallied, shape=signed(g.error_bits)))
+            total, target = self.learning_vote(self.tallies.p.vote), first_target ^ i
+            corrections.append(head_class(g).correction(m, g, i, margin, total, target, tallied))
             m.d.sync += error_known[i].eq(~start & (error_known[i] | tallied))
-        m.d.comb += [selector.error.eq(select(lesson, errors)), selector.error_known.eq(select(lesson, error_known))]
+        m.d.comb += [
+            selector.up.eq(select(lesson, [correction.up for correction in corrections])),
+            selector.error.eq(select(lesson, [correction.error for correction in corrections])),
+            selector.error_known.eq(select(lesson, error_known)),
+        ]
 
         # The sampler serves the lesson if there is one, and otherwise access from outside.
         m.d.comb += [

@@ -165,6 +165,10 @@ class Geometry:
         return 15 if self.growing_margin else min(15, max(8, self.config.T.bit_length() + 2))
 
     @property
+    def target_bits(self) -> int:
+        return index_bits(self.config.head.n_targets)
+
+    @property
     def error_bits(self) -> int:
         """Width of the signed voting error, T plus or minus the vote."""
-        return max(self.sum_bits, self.margin_bits + 1) + 1
+        return max(self.sum_bits, self.margin_bits + 1, self.target_bits) + 1

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
-from amaranth import Module, Mux, Signal, Value
+from typing import NamedTuple
+
+from amaranth import Module, Mux, Signal, Value, signed
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.datapath.interfaces import lessons_layout, tallies
 from tmhw.hw.lib.block import Block
-from tmhw.hw.lib.logic import clamped, index_bits, pulses, stage, wire
+from tmhw.hw.lib.logic import clamped, held_within, index_bits, pulses, stage, wire
 from tmhw.model import head as model
 from tmhw.model.lfsr import WORD_BITS
+
+
+class Correction(NamedTuple):
+    """What a lesson does to its bank."""
+
+    up: Value  #: Whether the vote is pushed up, and not down.
+    error: Value  #: The voting error.
 
 
 class Head(Block):
@@ -54,6 +63,14 @@ class Head(Block):
         """How far a vote is from the margin on its target's side. The selector needs no clamp on it."""
         return margin + Mux(target, -vote, vote)
 
+    @classmethod
+    def correction(
+        cls, m: Module, g: Geometry, lesson: int, margin: Value, vote: Value, target: Value, tallied: Value
+    ) -> Correction:
+        """A lesson's correction. It holds from the cycle after `tallied`, in which `vote` is that of its bank."""
+        error = cls.voting_error(margin, vote, target)
+        return Correction(target, stage(m, f"error_{lesson}", error, tallied, shape=signed(g.error_bits)))
+
 
 class SignHead(Head):
     """Two classes share one bank. Class 1 wins at a sum of 0 or more, and the bank learns the label itself."""
@@ -95,7 +112,33 @@ class ArgmaxHead(Head):
         return m
 
 
-_CIRCUITS: dict[type[model.Head], type[Head]] = {model.SignHead: SignHead, model.ArgmaxHead: ArgmaxHead}
+class LevelHead(Head):
+    """The answer is the one sum, held within the levels. The bank learns the level that the label gives."""
+
+    def circuit(self) -> Module:
+        m = Module()
+        m.d.sync += self.decision.valid.eq(self.tallies.valid & self.tallies.p.last)
+        m.d.sync += self.decision.payload.eq(held_within(self.tallies.p.sum, self.geometry.config.n_classes - 1))
+        m.d.comb += self.lessons.target.eq(self.label)
+        return m
+
+    @classmethod
+    def correction(
+        cls, m: Module, g: Geometry, lesson: int, margin: Value, vote: Value, target: Value, tallied: Value
+    ) -> Correction:
+        level = wire(m, "voted_level", held_within(vote, g.config.n_classes - 1))
+        up = wire(m, "too_low", level < target)
+        error = stage(
+            m, f"error_{lesson}", Mux(up, target - level, level - target), tallied, shape=signed(g.error_bits)
+        )
+        return Correction(stage(m, f"up_{lesson}", up, tallied), error)
+
+
+_CIRCUITS: dict[type[model.Head], type[Head]] = {
+    model.SignHead: SignHead,
+    model.ArgmaxHead: ArgmaxHead,
+    model.LevelHead: LevelHead,
+}
 
 
 def head_class(geometry: Geometry) -> type[Head]:

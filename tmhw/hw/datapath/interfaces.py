@@ -17,7 +17,7 @@ def lessons_layout(g: Geometry) -> data.StructLayout:
     return data.StructLayout(
         {
             "bank": g.bank_index_bits,  # This bank learns...
-            "target": 1,  # ...this target.
+            "target": g.target_bits,  # ...this target.
             "pair": 1,  # If this is high, then...
             "second_bank": g.bank_index_bits,  # ...this bank, which must be the higher, learns the opposite.
         }
@@ -75,7 +75,7 @@ def tallies(g: Geometry) -> stream.Signature:
         "bank": g.bank_index_bits,
         "last": 1,  # The step's last bank.
         "sum": signed(g.sum_bits),  # The class sum.
-        "vote": signed(g.sum_bits),  # The sum that learning uses: empty clauses fire, and dropped ones do not.
+        "vote": signed(g.sum_bits),  # What learning uses: dropped clauses do not count, and empty ones may.
     }
     return pulses(data.StructLayout(fields))
 

@@ -26,10 +26,11 @@ class Selector(Block):
         Begins a bank. The first draws are scaled at once, without waiting for the error.
     busy : Out
         Some of the bank is still to be handed on.
-    first_row, target, margin : In
-        The bank's first row, what it learns, and T. They hold while `busy`.
-    error, error_known : In
-        The bank's voting error, and whether it has arrived. Once it has, both hold while `busy`.
+    first_row, margin : In
+        The bank's first row, and T. They hold while `busy`.
+    up, error, error_known : In
+        Whether the bank's vote is pushed up, its voting error, and whether those have arrived. Once they have, all
+        hold while `busy`.
     choices : Out
         To the sampler.
     next_group : Out
@@ -49,7 +50,7 @@ class Selector(Block):
                 "start": In(1),
                 "busy": Out(1),
                 "first_row": In(g.row_index_bits),
-                "target": In(1),
+                "up": In(1),
                 "margin": In(g.margin_bits),
                 "error": In(signed(g.error_bits)),
                 "error_known": In(1),
@@ -118,5 +119,5 @@ class Selector(Block):
         return m
 
     def _gets_type_i(self, column: Value, group: Value) -> Value:
-        """Type I feedback goes to the clauses that vote the way of the target."""
-        return votes_against(self.geometry, column, group) != self.target
+        """Type I feedback goes to the clauses that vote the way in which the sum is pushed."""
+        return votes_against(self.geometry, column, group) != self.up

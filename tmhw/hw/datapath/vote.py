@@ -74,7 +74,8 @@ class Vote(Block):
                 learning.append(Mux(stage(m, f"votes_{column}", active), term, 0))
             else:
                 classifying.append(Mux(group.classifying[column], weight, 0))
-                learning.append(Mux(fired, weight, 0))
+                counts = fired if g.config.head.counts_empty_clauses else group.classifying[column] & active
+                learning.append(Mux(counts, weight, 0))
 
         adding = delayed(m, "adding", self.outputs.valid, weighing + 1, reset=True)
         last_group = delayed(m, "last_group", group.last_group, weighing + 1)

@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 
 from amaranth import Const, Module, Mux, Value
 
-from tmhw.hw.lib.logic import clamped, index_bits, stage, wire
-from tmhw.model.head import ArgmaxHead, Head, SignHead
+from tmhw.hw.lib.logic import clamped, held_within, index_bits, stage, wire
+from tmhw.model.head import ArgmaxHead, Head, LevelHead, SignHead
 
 
 class FrozenHead(Protocol):
@@ -25,6 +25,16 @@ class _Sign:
 
     def decide(self, m: Module, sums: list[Value], registered: list[bool]) -> Value:
         return ~sums[0][-1]
+
+
+class _Level:
+    stages = 1
+
+    def __init__(self, head: LevelHead) -> None:
+        self.top = head.levels - 1
+
+    def decide(self, m: Module, sums: list[Value], registered: list[bool]) -> Value:
+        return (stage if registered[0] else wire)(m, "level", held_within(sums[0], self.top))
 
 
 class _Contender(NamedTuple):
@@ -71,3 +81,4 @@ def head_for(head: Head) -> FrozenHead:
 
 head_for.register(SignHead, lambda head: _Sign())
 head_for.register(ArgmaxHead, _Tournament)
+head_for.register(LevelHead, _Level)

@@ -105,10 +105,12 @@ def weight_packets(config: Config) -> list[Packet]:
 
 def learner_packets(config: Config, sample_words: int, raw: RawInput | None) -> list[Packet]:
     limits = sample_limits(raw)
-    result = "with SUMS, each bank's class sum; then the class"
+    result, label = "with SUMS, each bank's class sum; then the class", "label"
+    if config.regression:
+        result, label = "with SUMS, the sum; then the level", "the target's level"
     old_result = "as for PREDICT, from before the update; none with QUIET"
     length, flags = 1 + sample_words, Flag.SUMS | Flag.QUIET
     return [
         Packet(Op.PREDICT, length, "0", 1, Flag.SUMS, "sample", result, limits, limits),
-        Packet(Op.TRAIN, length, "label", config.n_classes, flags, "sample", old_result, limits, limits),
+        Packet(Op.TRAIN, length, label, config.n_classes, flags, "sample", old_result, limits, limits),
     ]

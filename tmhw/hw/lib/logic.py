@@ -123,6 +123,12 @@ def above(value: Value, bound: int) -> Value:
     return result
 
 
+def held_within(value: Value, top: int) -> Value:
+    """A signed value, held from 0 to `top`."""
+    magnitude = value[:-1]
+    return Mux(value[-1], 0, Mux(above(magnitude, top), top, magnitude[: top.bit_length()]))
+
+
 def clamped(value: Value, limit: int | None) -> Value:
     """`value` held within plus and minus `limit`, if there is one."""
     return value if limit is None else Mux(value > limit, limit, Mux(value < -limit, -limit, value))
