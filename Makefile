@@ -20,7 +20,7 @@ KERNELS := setup.py pyproject.toml $(wildcard tmhw/engine/*.pyx tmhw/engine/*.px
 PEER := PYTHONPATH=. .peers/bin/python
 NEEDS_DATA = @test -d "$$TMHW_DATA" || { echo "make $@ needs DATA=folder; see docs/benchmarks.md"; exit 2; }
 
-.PHONY: help verilog sim test test-long test-floors test-newest mutation lint mnist watch bitstream soc bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables bench-reading clean
+.PHONY: help verilog sim test test-long test-floors test-newest mutation lint mnist watch bitstream soc bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables bench-reading bench-regression clean
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
 
@@ -128,6 +128,10 @@ bench-tables: .venv/.dev ## TsetlinClassifierCV beside forests and boosting; nee
 	$(NEEDS_DATA)
 	.venv/bin/python benchmarks/tables.py "$$TMHW_DATA" "$(MLBENCH)"
 	.venv/bin/python benchmarks/tables.py "$$TMHW_DATA" "$(MLBENCH)" --tables covertype_sample --balanced
+
+bench-regression: .venv/.dev .peers/.ready ## TsetlinRegressor beside pyTsetlinMachine and a forest; needs DATA= and MLBENCH=
+	$(NEEDS_DATA)
+	.venv/bin/python benchmarks/regression.py "$$TMHW_DATA" "$(MLBENCH)" --peers .peers/bin/python
 
 bench-reading: .venv/.dev ## Time the reading of a large table beside pandas, and the encoding of text beside scikit-learn
 	.venv/bin/python benchmarks/reading.py

@@ -87,6 +87,11 @@ def test_the_units_of_the_target_change_nothing_else():
     assert model.target_range_ == (Y.min(), Y.max())
 
 
+def test_a_T_that_the_clauses_cannot_reach_is_named():
+    with pytest.warns(UserWarning, match="can never predict the highest"):
+        small(weighted=False).fit(X, Y)
+
+
 def test_a_constant_target_is_predicted():
     assert set(small().fit(X, np.full(len(X), 2.5)).predict(X)) == {2.5}
 
@@ -123,7 +128,6 @@ def test_early_stopping_keeps_the_epoch_with_the_best_r2():
         (lambda: small().fit(X, np.ma.masked_greater(Y, 130)), "missing"),
         (lambda: small().fit(X, pd.Series(Y, dtype="Float64").where(Y < 130)), "missing"),
         (lambda: small().fit(X, ["high"] * len(X)), "must hold numbers"),
-        (lambda: small(weighted=False).fit(X, Y), "could never predict the highest"),
         (lambda: small(target_range=(3, 1)).fit(X, Y), "the highest target"),
         (lambda: small(target_range=3).fit(X, Y), "must be a pair"),
         (lambda: small(T=40_000).fit(X, Y), "T must be"),

@@ -69,7 +69,7 @@ class TargetScale:
 
 def checked_targets(y: ArrayLike) -> NDArray[np.float64]:
     """A user's targets as a row of floats."""
-    values = np.asarray(y.astype(float).filled(np.nan) if isinstance(y, np.ma.MaskedArray) else y)
+    values = np.asarray(np.ma.filled(y.astype(float), np.nan) if isinstance(y, np.ma.MaskedArray) else y)
     if values.ndim != 1 or values.dtype.kind == "c":
         from sklearn.utils import column_or_1d  # slow to import, and rarely needed
 

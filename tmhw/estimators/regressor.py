@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from tmhw.estimators.supervised import SupervisedEstimator, Validation
 from tmhw.estimators.weights import Weights, weighted_mean
 from tmhw.model import modelfile
 from tmhw.model.config import MAX_T, Config
+from tmhw.model.machine import Machine
 
 
 class TsetlinRegressor(RegressorMixin, SupervisedEstimator[TargetScale]):
@@ -152,16 +154,16 @@ class TsetlinRegressor(RegressorMixin, SupervisedEstimator[TargetScale]):
         return Config(n_bits, whole("T", rule["T"], 1, MAX_T) + 1, regression=True, **rule)
 
     def _check_rule(self) -> None:
-        config = self._config(1, self._answers_for(np.zeros(1)), self._rule())
-        if config.largest_sum < config.T:
-            raise InputError(
-                f"these {config.n_clauses:,} clauses add up to at most {config.largest_sum:,}, so with T={config.T:,} "
-                "they could never predict the highest targets. Lower T, or use weights or more clauses"
-            )
+        self._config(1, self._answers_for(np.zeros(1)), self._rule())
 
-    def _start(self, answers: TargetScale, booleanizer: Booleanizer, shape: tuple[int, ...] | None = None) -> None:
-        self._check_rule()
-        super()._start(answers, booleanizer, shape)
+    def _new_machine(self, config: Config) -> Machine:
+        if config.largest_sum < config.T:
+            warnings.warn(
+                f"these {config.n_clauses:,} clauses add up to at most {config.largest_sum:,}, so with T={config.T:,} "
+                "they can never predict the highest targets. Lower T, or use weights or more clauses",
+                stacklevel=2,
+            )
+        return super()._new_machine(config)
 
     @staticmethod
     def _score(predictions: NDArray[np.float64], y: NDArray[np.float64], weights: Weights) -> float:

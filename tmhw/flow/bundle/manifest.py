@@ -54,4 +54,5 @@ def options_in(manifest: bytes) -> CoreOptions:
         raise InputError("it is damaged, or not a manifest that tmhw wrote")
     if settings.pop("version") > MANIFEST_VERSION:
         raise InputError("it comes from a newer tmhw; upgrade")
-    return CoreOptions(**{"images": False} | settings)
+    settings.setdefault("images", False)
+    return CoreOptions(**settings)
