@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ROOT, mixed_table, small_iris
+from support import ROOT, mixed_table, priced_table, small_iris
 
 import tmhw
 from tmhw import InputError
@@ -75,6 +75,17 @@ def test_a_stored_fuzzy_sample_of_version_2_goes_on_as_it_did(kind):
     assert version_of(STORED / f"v2-{kind}.npz") == 2 and model.tolerance == 3
     got = (model.partial_fit(X, y) if kind == "classifier" else model).class_sums(X).tolist()
     assert got[-20:] == json.loads((STORED / "v2-expected.json").read_text())[kind]
+
+
+def test_stored_regressors_and_a_stored_shrunk_model_go_on_as_they_did(cli, tmp_path):
+    expected, (X, y) = json.loads((STORED / "v2-expected.json").read_text()), priced_table()
+    assert tmhw.load(STORED / "v2-regressor.npz").partial_fit(X, y).predict(X)[:20].tolist() == expected["regressor"]
+    assert tmhw.load(STORED / "v2-regressor-frozen.npz").predict(X)[:20].tolist() == expected["regressor-frozen"]
+    np.testing.assert_allclose(tmhw.load(STORED / "v2-shrunk.npz").predict_proba(X)[:5], expected["shrunk"])
+    # The first was trained on a file with semicolons, decimal commas, and -999 for a gap.
+    (tmp_path / "rows.csv").write_text("1,500;red;-999\n")
+    value = tmhw.load(STORED / "v2-regressor.npz").predict(X[:1].assign(size=1.5, colour="red", age=np.nan))
+    assert cli.json("predict", STORED / "v2-regressor.npz", "rows.csv")["predictions"] == value.tolist()
 
 
 @pytest.mark.parametrize("kind", ["window", "window-frozen"])
