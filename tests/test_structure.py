@@ -170,7 +170,8 @@ def python_interface():
             yield f"{module}.{name}{'' if name.endswith('Error') else signature_of(thing)}"
             for owner in getattr(thing, "__mro__", ()):
                 for member, value in vars(owner).items() if owner.__module__.startswith("tmhw") else ():
-                    if (member[0] != "_" and not member.startswith("set_")) or member == "set_mask":
+                    is_public = (member[0] != "_" and not member.startswith("set_")) or member == "set_mask"
+                    if is_public and inspect.getattr_static(thing, member) is value:  # and not overridden
                         yield f"{module}.{name}.{member}{signature_of(value) if inspect.isfunction(value) else ''}"
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tmhw.logic.rules import explain, extract_rules, simplified_dnf
     from tmhw.logic.shrinking import shrink
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Booleanizer",
     "InputError",

@@ -5,6 +5,7 @@ import json
 import re
 import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from support import run
 
 import tmhw
 from tmhw import InputError
+from tmhw.bandit import tasks
 from tmhw.data.read import dataset, delimited
 from tmhw.data.read.header import Expected
 from tmhw.data.read.options import ReadOptions
@@ -244,3 +246,8 @@ def test_loading_a_model_does_not_need_arrow(tmp_path):
     tmhw.TsetlinClassifier(4).fit([[0], [1]], [0, 1]).save(tmp_path / "m.npz")
     script = "import sys; sys.modules['pyarrow'] = None; import tmhw; print(tmhw.load('m.npz').n_clauses)"
     assert run(sys.executable, "-c", script, cwd=tmp_path) == "4\n"
+
+
+def test_a_log_that_is_played_as_a_table_is_named(write):
+    with pytest.warns(UserWarning, match="looks like a log"):
+        tasks.table(Path(write("age,Arm,reward\n" + "31,news,1\n45,sport,0\n" * 6)), dataset.ReadOptions())

@@ -92,6 +92,11 @@ def test_a_T_that_the_clauses_cannot_reach_is_named():
         small(weighted=False).fit(X, Y)
 
 
+def test_targets_beyond_the_range_are_named():
+    with pytest.warns(UserWarning, match="most targets lie outside"):
+        small().partial_fit(X, Y).partial_fit(X, Y + 100)
+
+
 def test_a_constant_target_is_predicted():
     assert set(small().fit(X, np.full(len(X), 2.5)).predict(X)) == {2.5}
 
@@ -128,8 +133,9 @@ def test_early_stopping_keeps_the_epoch_with_the_best_r2():
         (lambda: small().fit(X, np.ma.masked_greater(Y, 130)), "missing"),
         (lambda: small().fit(X, pd.Series(Y, dtype="Float64").where(Y < 130)), "missing"),
         (lambda: small().fit(X, ["high"] * len(X)), "must hold numbers"),
-        (lambda: small(target_range=(3, 1)).fit(X, Y), "the highest target"),
+        (lambda: small(target_range=(3, 1)).fit(X, Y), "high end of target_range"),
         (lambda: small(target_range=3).fit(X, Y), "must be a pair"),
+        (lambda: small().fit(X, Y).set_params(target_range=(0, 9)).partial_fit(X, Y), "cannot change between"),
         (lambda: small(T=40_000).fit(X, Y), "T must be"),
         (lambda: small().partial_fit([[0, 1]], [3.0]), "give target_range"),
         (lambda: tmhw.shrink(small().fit(X, Y), X, Y), "takes a classifier"),
@@ -175,6 +181,14 @@ def test_the_commands_give_what_python_gives(cli, form):
     assert [*map(float, cli("predict", "m.npz", "t.csv").split())] == pytest.approx(expected.predict(X))
     assert f"is {Y.min():g} plus:" in cli("rules", "m.npz", "--data", "t.csv", "--order", "importance")
     assert cli.json("rules", "m.npz", "--data", "t.csv", "--explain", 3)["prediction"] == expected.predict(X)[3]
+
+
+def test_a_row_of_totals_is_named_and_a_range_keeps_it_from_doing_harm(cli):
+    TABLE.to_csv("clean.csv", index=False)
+    pd.concat([TABLE, pd.DataFrame({"price": [Y.sum()]})]).to_csv("t.csv", index=False)
+    with pytest.warns(UserWarning, match=f"but one is {Y.sum():.10g}"):
+        tmhw.TsetlinRegressor(epochs=0).fit(X, [*Y[1:], Y.sum()])
+    assert cli.json("train", "t.csv", *QUICK, "--target-range", "87,148", "--test", "clean.csv")["held_out_r2"] > 0.7
 
 
 def test_arrays_may_hold_a_target(cli):

@@ -20,6 +20,7 @@ from tmhw.data.booleanizer import PIXEL_THRESHOLD, Booleanizer, dense_bits, enco
 from tmhw.data.columns import Columns
 from tmhw.data.origin import Origin
 from tmhw.data.read import dataset, logs
+from tmhw.data.read.cells import name_key
 from tmhw.data.values import as_numbers
 from tmhw.errors import InputError
 
@@ -88,6 +89,13 @@ def table(path: Path, options: dataset.ReadOptions, name: str | None = None) -> 
     """A labelled table or IDX images: an arm for each class."""
     data = dataset.for_training(path, options)
     assert data.y is not None
+    names = {name_key(name or "") for name in [*(data.X.names or ()), data.origin and data.origin.label_name]}
+    if all(names.intersection(logs.USUAL_NAMES[role]) for role in ("arm", "reward")):
+        warnings.warn(
+            f"{path} looks like a log of arms and rewards, but is played as a table whose labels are the arms. "
+            "To learn from a log, give --warm-start or --task clicks",
+            stacklevel=2,
+        )
     task = of_labels(name or path.name.partition(".")[0], data.X, data.y, data.images)
     return dataclasses.replace(task, origin=data.origin)
 

@@ -71,7 +71,7 @@ def classifier(args: Namespace, images: bool) -> TsetlinClassifier:
 def regressor(args: Namespace, images: bool) -> TsetlinRegressor:
     for name in given(args, "coalesced", "window", "dilation", "positions", "bank_per_class", "class_weight"):
         raise InputError(f"--regress cannot be combined with --{name.replace('_', '-')}")
-    return TsetlinRegressor(**_parameters(args, images))
+    return TsetlinRegressor(**_parameters(args, images), target_range=args.target_range and tuple(args.target_range))
 
 
 def _parameters(args: Namespace, images: bool) -> dict[str, Any]:
@@ -95,7 +95,7 @@ def model(path: Path, args: Namespace, bandit: bool = False) -> Supervised | Tse
     """The model in a file. It may be a bandit only if `bandit` says that the command takes those too."""
     loaded = load(path)
     if not bandit and isinstance(loaded, TsetlinBandit):
-        raise InputError(f"{path} holds a bandit, and `tmhw {args.command}` needs a classifier")
+        raise InputError(f"{path} holds a bandit, and `tmhw {args.command}` does not take one")
     return loaded
 
 
@@ -118,7 +118,9 @@ def rows_for(
 def labelled(model: Model, path: Path, args: Namespace, training: bool = False) -> dataset.Dataset:
     data = rows_for(model, path, args, True, training)
     if data.y is None:
-        raise InputError(f"{path} has no column of labels; name it with --label")
+        origin = trained_model(model).origin
+        known = f", which was {origin.label_name!r} in training" if origin and origin.label_name else ""
+        raise InputError(f"{path} has no column of labels{known}. Add it, or name it with --label")
     return data
 
 

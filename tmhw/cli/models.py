@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import warnings
 from argparse import Namespace
 
 from tmhw._util.files import csv_text, replacing, write_text
@@ -23,13 +24,16 @@ def predict(args: Namespace) -> Outcome:
     trained = trained_model(model)
     data = inputs.rows_for(model, args.data, args)
     sums = model.class_sums(data.X)
-    labels = trained.labels_of(sums).tolist()
+    exact = trained.labels_of(sums).tolist()
+    labels = [float(f"{value:.15g}") for value in exact] if trained.scale else exact  # The last digits are only noise.
     if not args.output:
-        return Outcome({"predictions": labels}, "\n".join(cell(str(label)) for label in labels))
+        return Outcome({"predictions": exact}, "\n".join(cell(str(label)) for label in labels))
     inputs.check_output(args.output, args.data, args.model)
+    if args.output.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet"):
+        warnings.warn(f"{args.output} is written as CSV, whatever its name says", stacklevel=1)
     names = [
         (trained.origin and trained.origin.label_name) or "label",
-        *(f"sum for {label}" for label in trained.output_labels),
+        *("votes" if trained.scale else f"sum for {label}" for label in trained.output_labels),
     ]
     columns = [labels, *sums.T.tolist()]
     if cut := data.segments:
@@ -64,7 +68,7 @@ def rules(args: Namespace) -> Outcome:
     trained = trained_model(model)
     lines, shown, listed = [fields(report)] if report else [], [], []
     for label, group in itertools.groupby(found, lambda rule: rule.label):
-        lines.append(f"{cell(label)} is {trained.scale.low:.6g} plus:" if trained.scale else f"class {cell(label)}:")
+        lines.append(f"{cell(label)} is {trained.scale.low:.15g} plus:" if trained.scale else f"class {cell(label)}:")
         for rule in itertools.islice(group, args.top):
             measures = {"support": rule.support, "precision": rule.precision}
             shares = [f"{name} {value:.3f}" for name, value in measures.items() if value is not None]
@@ -83,12 +87,16 @@ def rules(args: Namespace) -> Outcome:
         png = pictures.picture(trained, listed, sample)
         with replacing(args.plot) as file:
             file.write(png)
+    if report and len(shown) < len(found):
+        lines.append(f"# Another {len(found) - len(shown):,} rules hold too; --top shows more.")
     if found and (window := trained.voter.window):
         lines.append(f"# A place is the {' and '.join(logic.place_names(window))} of the window's first tap, from 0.")
     if found and trained.voter.tolerance is not None:
         lines.append("# A rule's vote stops at 0, however many of its conditions fail.")
     if trained.scale and trained.scale.clipped:
-        lines.append(f"# A prediction stops at {trained.scale.high:.6g}.")
+        lines.append(
+            f"# A prediction stops at {trained.scale.high:.15g}. A sum counts votes of {trained.scale.step:.6g} each."
+        )
     if isinstance(head := trained.voter.head, ClassifyingHead) and (default := head.default_class) is not None:
         lines.append(f"# A sum below 0 means the class {cell(trained.labels[default])}.")
     return Outcome(report | {"rules": shown}, "\n".join(lines) or "no clause can fire")

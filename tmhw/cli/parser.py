@@ -54,7 +54,7 @@ def _seconds(text: str) -> float:
 
 def _reading(parser: Parser, training: bool = False) -> None:
     add = parser.add_argument_group("reading a table (a COLUMN is a name, or a position from 0)").add_argument
-    add("--label", metavar="COLUMN", help="the column of classes (default: the last)")
+    add("--label", metavar="COLUMN", help="the column to predict (default: the last)")
     add("--ignore", metavar="COLUMN", action="append", default=[], help="leave a column out; may be repeated")
     add("--sep", type=_separator, help="the separator (default: found from the file)")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or , (default: found from the file)")
@@ -95,12 +95,17 @@ def _machine(parser: Parser, kind: Callable[[_Converter], _Converter] = lambda o
         dest="n_clauses",
         type=kind(int),
         metavar="N",
-        help="clauses in each bank, an even number (default: 100; bandit: 200)",
+        help="clauses in each bank, usually even (default: 100; bandit: 200, adaptive: 300)",
     )
     add(
         "--T", type=kind(int), metavar="N", help="the vote margin; scale it with the clauses (default: 15; bandit: 400)"
     )
-    add("--s", type=kind(float), metavar="X", help="specificity: larger gives longer clauses (default: 3; bandit: 2)")
+    add(
+        "--s",
+        type=kind(float),
+        metavar="X",
+        help="specificity: larger gives longer clauses (default: 3; bandit: 2, adaptive: 5)",
+    )
     add("--state-bits", type=kind(int), metavar="N", help="bits of an automaton (default: 8)")
     add("--boost", dest="boost_true_positive", action=_SWITCH, help="boost true positives (default: yes)")
     add("--epochs", type=int, metavar="N", help="passes over the data (default: 30; thompson: 1)")
@@ -165,12 +170,18 @@ def _model_commands(command: Callable[..., Parser]) -> None:
         action="store_true",
         help="predict a number. The defaults are then 500 weighted clauses, T 2000 and s 2",
     )
+    parser.add_argument(
+        "--target-range",
+        type=_list_of(float),
+        metavar="LOW,HIGH",
+        help="the ends of what --regress predicts (default: the lowest and the highest target)",
+    )
     add_search_flags(parser)
     _classifier(_machine(parser))
     _training(parser)
     _reading(parser, training=True)
 
-    parser = command("predict", "models", "print a label for each row")
+    parser = command("predict", "models", "print a label or a value for each row")
     parser.add_argument("model", type=Path, metavar="MODEL")
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("-o", "--output", type=Path, metavar="CSV", help="write labels and class sums there instead")
@@ -184,7 +195,7 @@ def _model_commands(command: Callable[..., Parser]) -> None:
         "--order",
         choices=["weight", "importance"],
         default="weight",
-        help="importance is the accuracy on DATA that is lost without a rule (default: weight)",
+        help="importance is the loss in accuracy or RMSE on DATA without a rule (default: weight)",
     )
     parser.add_argument("--plot", type=Path, metavar="PNG", help="draw the clauses of a model of images or signals")
     form = parser.add_mutually_exclusive_group()
@@ -212,7 +223,7 @@ def _hardware_commands(command: Callable[..., Parser]) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     parser.add_argument("--core", choices=["learner", "frozen", "bandit"], help="default: as the model allows")
     parser.add_argument("--name", help="the top module's name (default: tm_core)")
-    parser.add_argument("--part", help=f"fold the core to fit this part, {part}")
+    parser.add_argument("--part", help=f"fold the core to fit this part, {part} (default: only report on ecp5-85f)")
     parser.add_argument("--must-fit", action="store_true", help="exit with 1 if the core is estimated not to fit")
     parser.add_argument("--clock-mhz", type=float, metavar="X", help="for the constraint files (default: 100)")
     parser.add_argument("--preload", action="store_true", default=None, help="hold the model from configuration on")

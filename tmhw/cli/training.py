@@ -85,6 +85,7 @@ def _estimator(args: Namespace, images: bool) -> Supervised:
 def _check_flags(args: Namespace) -> None:
     for name, needed in [
         ("dilation", "window"),
+        ("target_range", "regress"),
         ("part", "auto"),
         ("max_memory_bits", "auto"),
         ("ram_share", "part"),

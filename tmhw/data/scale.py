@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,8 @@ from tmhw.errors import InputError
 #: The largest magnitude of a target. Sums of the squares of such numbers cannot overflow.
 MAX_TARGET = 1e100
 _STRATA, _FEWEST_IN_A_STRATUM = 10, 20
+#: Fewer rows show no pattern.
+_FEWEST = 10
 
 
 @dataclass(frozen=True)
@@ -27,9 +30,24 @@ class TargetScale:
     clipped: bool = True
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "low", real("the lowest target", self.low, -MAX_TARGET, MAX_TARGET))
-        object.__setattr__(self, "high", real("the highest target", self.high, self.low, MAX_TARGET))
+        object.__setattr__(self, "low", real("the low end of target_range", self.low, -MAX_TARGET, MAX_TARGET))
+        object.__setattr__(self, "high", real("the high end of target_range", self.high, self.low, MAX_TARGET))
         flag("clipped", self.clipped)
+
+    @classmethod
+    def around(cls, y: NDArray[np.float64], steps: int) -> TargetScale:
+        """The scale from the lowest of these targets to the highest. It warns if a few of them take up most of it."""
+        ordered, few = np.sort(y), -(-len(y) // 100)
+        if len(y) >= _FEWEST:
+            low, usual_low, usual_high, high = ordered[[0, few, -1 - few, -1]]
+            if 0 < 5 * (usual_high - usual_low) < high - low:
+                warnings.warn(
+                    f"nearly all targets lie from {usual_low:.10g} to {usual_high:.10g}, but one is "
+                    f"{high if high - usual_high > usual_low - low else low:.10g}, which leaves the others too few "
+                    "levels. Remove it if it is a total or a typo, or else set target_range or --target-range",
+                    stacklevel=2,
+                )
+        return cls(ordered[0], ordered[-1], steps)
 
     @property
     def step(self) -> float:
@@ -50,7 +68,14 @@ class TargetScale:
         values = checked_targets(y)
         if len(values) != count:
             raise InputError(f"X and y have inconsistent numbers of samples: {count:,} and {len(values):,}")
-        shares = (values.clip(self.low, self.high) - self.low) / (self.high - self.low or 1)
+        within = values.clip(self.low, self.high)
+        if count >= _FEWEST and 2 * np.count_nonzero(within != values) > count:
+            warnings.warn(
+                f"most targets lie outside the model's range, {self.low:.10g} to {self.high:.10g}, and are learnt as "
+                "its nearest end. Train afresh with a wider target_range",
+                stacklevel=2,
+            )
+        shares = (within - self.low) / (self.high - self.low or 1)
         return ((shares * (2 * self.steps)).astype(np.int32) + 1) // 2  # A half goes up, here as in the C driver.
 
     def predictions(self, decisions: NDArray[np.intp], sums: NDArray[np.integer]) -> NDArray[np.float64]:

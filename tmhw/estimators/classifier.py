@@ -182,6 +182,10 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator[ClassLabels]):
             raise InputError(f"classes={classes!r} is not the same as on the first call: {self.classes_!r}")
         return self._pass_in_order(X, y, sample_weight)
 
+    @property
+    def _class_weight(self) -> ClassWeight:
+        return self.class_weight
+
     @staticmethod
     def _checked_y(y: ArrayLike) -> NDArray[Any]:
         if is_whole_array(y, 1):

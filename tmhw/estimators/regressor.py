@@ -142,10 +142,17 @@ class TsetlinRegressor(RegressorMixin, SupervisedEstimator[TargetScale]):
     _checked_y = staticmethod(checked_targets)
 
     def _answers_for(self, y: NDArray[np.float64]) -> TargetScale:
-        ends = (y.min(), y.max()) if self.target_range is None else self.target_range
-        if np.shape(ends) != (2,):
+        steps = whole("T", self.T, 1, MAX_T)
+        if self.target_range is None:
+            return TargetScale.around(y, steps)
+        if np.shape(self.target_range) != (2,):
             raise InputError(f"target_range must be a pair (low, high), or None; got {self.target_range!r}")
-        return TargetScale(ends[0], ends[1], whole("T", self.T, 1, MAX_T))
+        return TargetScale(*self.target_range, steps)
+
+    def _follow_parameters(self) -> None:
+        if self.target_range is not None and not np.array_equal(self.target_range, self.target_range_):
+            raise InputError("target_range cannot change between passes; call fit to start afresh")
+        super()._follow_parameters()
 
     def _take_answers(self, answers: TargetScale) -> None:
         self._answers, self.target_range_ = answers, (answers.low, answers.high)

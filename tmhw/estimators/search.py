@@ -84,7 +84,7 @@ def search(
     model = clone(model).set_params(booleanizer=clone(model._given_booleanizer()), random_state=model._seed())
     table, labels = model._checked_rows(X, y)
     answers = model._answers_for(labels)
-    weights = row_weights(model.class_weight, sample_weight, labels, answers.values)
+    weights = row_weights(model._class_weight, sample_weight, labels, answers.values)
     kept = np.arange(len(labels)) if weights is None else rows_with_weight(weights)
     shown = table if len(kept) == len(labels) else table.take(kept)
     shares, segments = None if weights is None else weights[kept], segments and segments.take(kept)

@@ -37,8 +37,11 @@ class SupervisedEstimator(TsetlinEstimator, ABC, Generic[Answers]):
     """A subclass says what y may hold, which machine learns it, and how predictions are scored."""
 
     validation_fraction: float
-    class_weight: ClassWeight = None
     _answers: Answers
+
+    @property
+    def _class_weight(self) -> ClassWeight:
+        return None
 
     @staticmethod
     @abstractmethod
@@ -78,7 +81,7 @@ class SupervisedEstimator(TsetlinEstimator, ABC, Generic[Answers]):
         self._checked_patience()
         table, y = self._checked_rows(X, y)
         table, answers = self._shaped(table), self._answers_for(y)
-        weights = row_weights(self.class_weight, sample_weight, y, answers.values)
+        weights = row_weights(self._class_weight, sample_weight, y, answers.values)
         if weights is not None and not weights.all():
             kept = rows_with_weight(weights)
             table, y, weights = table.take(kept), y[kept], weights[kept]
@@ -109,7 +112,7 @@ class SupervisedEstimator(TsetlinEstimator, ABC, Generic[Answers]):
 
     def _pass_in_order(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
         self._follow_parameters()
-        if sample_weight is None and self.class_weight is None:
+        if sample_weight is None and self._class_weight is None:
             samples = self._packed(X)
             self._one_pass(samples, self._answers.numbers(y, len(samples)))
             return self
@@ -124,12 +127,12 @@ class SupervisedEstimator(TsetlinEstimator, ABC, Generic[Answers]):
 
     def _showings(self, y: NDArray[Any], answers: Answers, sample_weight: ArrayLike | None) -> Weights:
         """How many times `partial_fit` shows each row."""
-        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
+        if isinstance(self._class_weight, str) and self._class_weight == "balanced":
             raise InputError(
                 'class_weight="balanced" needs all the rows, and partial_fit sees one batch. '
                 "Give a dict instead, or call set_params(class_weight=None)"
             )
-        weights = row_weights(self.class_weight, sample_weight, y, answers.values)
+        weights = row_weights(self._class_weight, sample_weight, y, answers.values)
         if weights is not None and weights.max() > MAX_SHOWINGS:
             raise InputError(
                 f"partial_fit shows a row as many times as its weight, and the limit is {MAX_SHOWINGS:,}; "
@@ -179,7 +182,7 @@ class SupervisedEstimator(TsetlinEstimator, ABC, Generic[Answers]):
         if len(bits) != np.size(rows[1]):
             raise InputError(f"validation has {len(bits):,} rows but {np.size(rows[1]):,} labels")
         y = self._validation_y(rows[1])
-        weights = row_weights(self.class_weight, rows[2] if len(rows) == 3 else None, y, self._answers.values)
+        weights = row_weights(self._class_weight, rows[2] if len(rows) == 3 else None, y, self._answers.values)
         if weights is not None and not weights.any():
             raise InputError("every validation row has a weight of zero")
         return bits, y, weights

@@ -120,7 +120,9 @@ class Rule:
         return f"{self._amount(self.vote)} from {text}" if self.failed else text
 
     def _amount(self, votes: int) -> str:
-        return f"{votes:+d}" if self.unit is None else f"{votes * self.unit:+.4g}"
+        if self.unit is None:
+            return f"{votes:+d}"
+        return np.format_float_positional(votes * self.unit, 5, fractional=False, trim="-", sign=True)
 
 
 @dataclass(frozen=True)

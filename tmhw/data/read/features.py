@@ -61,7 +61,7 @@ def _targets(table: Table, index: int | None, options: ReadOptions, decimal: str
     if not holds_numbers(table, index, options):
         raise InputError(
             f"a regressor predicts a number, but column {table.name(index)!r} holds words such as "
-            f"{table.columns[index][0].as_py()!r}. Name the column to predict with --label"
+            f"{table.columns[index][0].as_py()!r}. Write them as plain numbers, or name another column with --label"
         )
     values = read_numbers(table, index, options, decimal)
     if (gaps := np.isnan(values)).any():

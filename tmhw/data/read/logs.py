@@ -21,7 +21,7 @@ from tmhw.data.read.table import Table
 from tmhw.data.read.words import labelled_rows, read_words
 from tmhw.errors import InputError
 
-_USUAL_NAMES = {
+USUAL_NAMES = {
     "arm": ("arm", "action", "recommendation"),
     "reward": ("reward", "click"),
     "probability": ("probability", "propensity"),
@@ -95,10 +95,10 @@ def _numbers(table: Table, indices: list[int], options: ReadOptions) -> list[NDA
 def _column_for(table: Table, role: str, key: str | None) -> int | None:
     if key is not None:
         return table.find(key, f"--{role}-column")
-    found = [index for name in _USUAL_NAMES[role] for index in table.named(name)]
+    found = [index for name in USUAL_NAMES[role] for index in table.named(name)]
     if len(found) > 1:
         names = " or ".join(repr(table.name(index)) for index in found)
         raise InputError(f"the {role} could be in the column {names}; name one with --{role}-column")
     if not found and role != "probability":
-        raise InputError(f"it has no column named {' or '.join(_USUAL_NAMES[role])}; name one with --{role}-column")
+        raise InputError(f"it has no column named {' or '.join(USUAL_NAMES[role])}; name one with --{role}-column")
     return found[0] if found else None
