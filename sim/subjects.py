@@ -9,7 +9,7 @@ from amaranth.lib import wiring
 from tmhw._util.files import write_text
 from tmhw.hw.bandit import chooser, history
 from tmhw.hw.bus import axi_lite, receiver, register_file
-from tmhw.hw.datapath import automata, banks, head, pool, sampler, selector, vote
+from tmhw.hw.datapath import automata, banks, head, interfaces, pool, sampler, selector, vote
 from tmhw.hw.datapath.geometry import Folding, Geometry
 from tmhw.hw.learning.design import LearnerDesign
 from tmhw.hw.lib import fifo, lfsr
@@ -53,7 +53,7 @@ BLOCKS = {
     "pool": lambda: pool.StrictPool(GEOMETRY),
     "vote": lambda: vote.Vote(GEOMETRY),
     "head": lambda: head.ArgmaxHead(GEOMETRY),
-    "chooser": lambda: chooser.Chooser(GEOMETRY),
+    "chooser": lambda: chooser.Chooser(GEOMETRY, interfaces.tallies(GEOMETRY)),
     "history": lambda: history.HistoryRam(3, 5, 8),
     "fifo": lambda: fifo.Fifo(8, 5, reserve=1),
     "receiver": lambda: receiver.Receiver(DESIGN.packets, 6),

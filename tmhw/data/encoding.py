@@ -69,12 +69,14 @@ def float32_bound(edge: float, is_above: Callable[[float], bool]) -> float:
     """The largest float32 for whose meaning `is_above` is false. That changes at `edge`.
 
     Only the float32 nearest to the edge is in doubt. If it is also the nearest to a short decimal, as 5.1f is, it means
-    that decimal. If it is a whole number it means itself, and otherwise the edge, which is a value from training.
+    that decimal. Else a whole number means itself, and any other the edge, which is a value from training.
     """
     largest = float(np.finfo(np.float32).max)
     nearest = float(np.float32(max(-largest, min(largest, edge))))
     meant = short_decimal(nearest)
-    if meant == nearest and not nearest.is_integer() and float(f"{nearest:.7g}") != nearest:
+    if abs(nearest) > 1 << 24 and nearest != edge:  # Here float32 has gaps between whole numbers, as at 9e9f.
+        meant = float(str(np.float32(nearest)))
+    elif meant == nearest and not nearest.is_integer() and float(f"{nearest:.7g}") != nearest:
         meant = edge
     return float(np.nextafter(np.float32(nearest), np.float32(-largest))) if is_above(meant) else nearest
 

@@ -38,7 +38,8 @@ cdef Head read_head(head, Py_ssize_t banks) except *:
 
 cdef VoteRange read_vote_range(head, margin) except *:
     low, high = head.vote_range(margin)
-    require(0 < head.full_error(margin) <= 0xFFFF, "the full voting error must be from 1 to 65,535")
+    require_room("values of a vote", max(high - low, head.full_error(margin)), 0xFFFF)
+    require(low < high and head.full_error(margin) > 0, "the range of a vote must not be empty")
     return VoteRange(low, high, head.goal(1, margin) - low, head.full_error(margin))
 
 

@@ -41,9 +41,12 @@ cdef inline uint64_t fire_word(
     const vec* included, const vec* falses, Py_ssize_t count, bint empty_fires, Py_ssize_t vectors
 ) noexcept nogil:
     cdef uint64_t unchecked, fires = 0
-    cdef Py_ssize_t j
-    for j in range(count - 1, -1, -1):
+    # For a narrow clause, testing the result takes longer than finding it, so sixteen share one test.
+    cdef Py_ssize_t j, sixteens = count >> 4 if vectors <= 2 else 0
+    for j in range(count - 1, 16 * sixteens - 1, -1):
         fires = 2 * fires + satisfied(included + j * vectors, falses, vectors)
+    for j in range(sixteens - 1, -1, -1):
+        fires = (fires << 16) | satisfied_16(included + 16 * j * vectors, falses, vectors)
     # Only an empty clause is satisfied when all of its own literals are false.
     unchecked = 0 if empty_fires else fires
     while unchecked:

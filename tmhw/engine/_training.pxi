@@ -181,8 +181,6 @@ cdef class TrainingKernel:
         require_room("clauses in a pool", clauses, 64 * MAX_CLAUSE_WORDS)
         require_room("bits of an automaton", lower_bits + 1, MAX_LOWER_BITS + 1)
         require_room("streams in a bank", self.streams.shape[1], MAX_STREAMS)
-        require_room("values of a vote", self.common.votes.high - self.common.votes.low, 0xFFFF)
-        require(self.common.votes.low < self.common.votes.high, "the range of a vote must not be empty")
         require_size("the size of the planes", self.planes.shape[0], pools * clauses * lower_bits * row_bytes)
         require_size("the number of pools with streams", self.streams.shape[0], pools)
         require_size("the number of polynomials", self.polynomials.shape[0], self.streams.shape[1] + 1)

@@ -97,6 +97,31 @@ static inline int satisfied(const vec *included, const vec *falses, long vectors
     return v_none(conflict);
 }
 
+/* A bit for each of 16 clauses in a row that is satisfied. */
+ALWAYS_INLINE uint32_t satisfied_16(const vec *included, const vec *falses, long vectors) {
+#ifdef __AVX2__
+    /* Packing saturates, so what is not zero stays so. Four rounds leave a byte for each half of each clause. */
+    __m256i conflicts[16];
+    for (int j = 0; j < 16; j++) {
+        vec conflict = included[j * vectors] & falses[0];
+        for (long v = 1; v < vectors; v++)
+            conflict |= included[j * vectors + v] & falses[v];
+        conflicts[j] = (__m256i)conflict;
+    }
+#pragma GCC unroll 4
+    for (int left = 8; left; left /= 2)
+        for (int j = 0; j < left; j++)
+            conflicts[j] = _mm256_packs_epi16(conflicts[2 * j], conflicts[2 * j + 1]);
+    uint32_t halves = (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(conflicts[0], _mm256_setzero_si256()));
+    return halves & halves >> 16;
+#else
+    uint32_t bits = 0;
+    for (int j = 15; j >= 0; j--)
+        bits = 2 * bits + satisfied(included + j * vectors, falses, vectors);
+    return bits;
+#endif
+}
+
 /* The sum of the weights of the clauses that fire. No other weight is read. */
 static inline int32_t weigh(uint64_t fires, const int32_t *weights) {
 #ifdef __AVX512F__
@@ -105,6 +130,19 @@ static inline int32_t weigh(uint64_t fires, const int32_t *weights) {
         total = _mm512_add_epi32(total, _mm512_maskz_loadu_epi32((__mmask16)(fires >> i), weights + i));
     return _mm512_reduce_add_epi32(total);
 #else
+#ifdef __AVX2__
+    if (__builtin_popcountll(fires) > 10) { /* With fewer, the loop below is quicker. */
+        __m256i sums = _mm256_setzero_si256();
+        for (int i = 0; i < 64; i += 8) {
+            __m256i shifts = _mm256_sub_epi32(_mm256_set_epi32(24, 25, 26, 27, 28, 29, 30, 31), _mm256_set1_epi32(i % 32));
+            __m256i in_sign_bits = _mm256_sllv_epi32(_mm256_set1_epi32((int32_t)(fires >> (i & 32))), shifts);
+            sums = _mm256_add_epi32(sums, _mm256_maskload_epi32(weights + i, in_sign_bits));
+        }
+        __m128i four = _mm_add_epi32(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
+        __m128i two = _mm_add_epi32(four, _mm_unpackhi_epi64(four, four));
+        return _mm_cvtsi128_si32(two) + _mm_extract_epi32(two, 1);
+    }
+#endif
     int32_t total = 0;
     for (; fires; fires &= fires - 1)
         total += weights[__builtin_ctzll(fires)];

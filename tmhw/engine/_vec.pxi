@@ -14,6 +14,7 @@ cdef extern from "_vec.h" nogil:
     slot s_fill(uint64_t lane)
     vec v_fill(uint64_t lane)
     bint satisfied(const vec* included, const vec* falses, Py_ssize_t vectors)
+    uint32_t satisfied_16(const vec* included, const vec* falses, Py_ssize_t vectors)
     bint v_none(vec v)
     uint32_t v_low_bits(vec v)
     uint32_t words_at_most(const uint8_t* words, uint16_t limit)

@@ -142,7 +142,7 @@ def from_green_tsetlin(
 ) -> TsetlinClassifier:
     """From a trained green-tsetlin `TsetlinMachine`. Only its clauses and weights are taken."""
     with _reading(model, "green-tsetlin", ("TsetlinMachine",)):
-        if model._is_multi_label:
+        if getattr(model, "_is_multi_label", False):
             raise InputError(
                 "a green-tsetlin model with multi_label=True cannot be imported: tmhw gives a row one class"
             )

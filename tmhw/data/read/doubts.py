@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from typing import Any
@@ -48,7 +49,7 @@ def check_classes(table: Table, index: int, labels: NDArray[np.object_]) -> None
             "or give --regress to predict a number"
         )
     if len(labels) == 1:
-        raise InputError("it has only one line, which is too little to learn from")
+        raise InputError("it has only one line, so there are no rows to learn from")
     if len(counts) == 1:
         raise InputError(
             f"the label column {name!r} has only one class, {labels[0]!r}. Name the column of classes with --label"
@@ -100,10 +101,16 @@ def _judge_whole_numbers(name: str, values: NDArray[np.float64]) -> tuple[int, b
     return len(ordered), False
 
 
+def _has_a_sign_of_a_number(word: str) -> bool:
+    """A currency, a percent sign or the prefix of hexadecimal. Even two such words are no categories."""
+    return word.endswith("%") or word[:2].lower() == "0x" or "Sc" in map(unicodedata.category, word)
+
+
 def _check_for_dressed_numbers(name: str, words: set[str], rows: int) -> None:
     """Amounts and dates are many words that differ mainly in their digits. As categories they lose their order."""
     shapes = Counter(_DIGITS.sub("0", word) for word in words)
-    if len(words) < _FEWEST or 2 * len(shapes) > len(words):
+    fewest = 2 if all(map(_has_a_sign_of_a_number, words)) else _FEWEST
+    if len(words) < fewest or 2 * len(shapes) > len(words):
         return
     shape = shapes.most_common(1)[0][0]
     example = min(word for word in words if _DIGITS.sub("0", word) == shape)
@@ -114,6 +121,8 @@ def _check_for_dressed_numbers(name: str, words: set[str], rows: int) -> None:
     )
     # Codes such as A11 or store_7 are made alike, so those are let through if each has enough rows to learn from.
     is_a_number_with_symbols = re.fullmatch(r"\W*0\W*", shape)
+    if len(words) < _FEWEST and not is_a_number_with_symbols:
+        return
     if is_a_number_with_symbols or (rows < 10 * len(words) and not shape.replace("_", "").isalnum()):
         raise InputError(message)
     warnings.warn(message, stacklevel=2)

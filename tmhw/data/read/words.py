@@ -27,8 +27,9 @@ def labelled_rows(table: Table, label: int, options: ReadOptions) -> Table:
     gaps = [*(cells.NO_NUMBER if is_numeric else cells.BLANK), *options.missing]
     blank = pc.is_in(column, pa.array(gaps)).to_numpy()
     if blank.any() and (not options.drop_unlabelled or blank.all()):
+        rows = "1 row has" if blank.sum() == 1 else f"{blank.sum():,} rows have"
         raise InputError(
-            f"{blank.sum():,} {'row has' if blank.sum() == 1 else 'rows have'} no label in column {table.name(label)!r}, the first on line "
+            f"{rows} no label in column {table.name(label)!r}, the first on line "
             f"{table.lines[blank.argmax()]}. Give --drop-unlabelled to leave them out, or --label for another column"
         )
     report_skipped(table.lines[blank].tolist(), f"no value in column {table.name(label)!r}")

@@ -44,8 +44,7 @@ def settings_in(manifest: bytes) -> JsonObject | None:
         settings = json.loads(manifest)
     except (ValueError, RecursionError):
         return None
-    is_ours = isinstance(settings, dict) and {"core", "name"} <= {*settings}
-    return settings if is_ours and isinstance(settings.get("version"), int) else None
+    return settings if isinstance(settings, dict) and isinstance(settings.get("version"), int) else None
 
 
 def options_in(manifest: bytes) -> CoreOptions:

@@ -79,7 +79,7 @@ def _holds_a_bundle(folder: Path) -> bool:
     manifest, marker = folder / MANIFEST, folder / UNFINISHED
     if marker.is_file() and marker.read_bytes() == _UNFINISHED_TEXT.encode():
         return True
-    return manifest.is_file() and settings_in(manifest.read_bytes()) is not None
+    return manifest.is_file() and {"core", "name"} <= {*(settings_in(manifest.read_bytes()) or ())}
 
 
 def _check_nothing_goes_stale(folder: Path, files: Collection[str]) -> None:
