@@ -11,7 +11,7 @@ from tmhw.data.columns import Columns
 from tmhw.data.encoding import Encoding
 from tmhw.data.origin import Habits
 from tmhw.data.read import doubts
-from tmhw.data.read.numbers import decimal_mark, holds_numbers, read_numbers
+from tmhw.data.read.numbers import decimal_mark, holds_numbers, read_columns_of_numbers, read_numbers
 from tmhw.data.read.options import ReadOptions
 from tmhw.data.read.table import Table
 from tmhw.data.read.words import read_words
@@ -27,7 +27,7 @@ def features_in(
     numeric = [i for i in features if i not in forced and holds_numbers(table, i, options)]
     decimal = decimal_mark(table, numeric if target is None else [*numeric, target], options)
     y = _targets(table, target, options, decimal)
-    values: dict[int, NDArray[Any]] = {i: read_numbers(table, i, options, decimal) for i in numeric}
+    values: dict[int, NDArray[Any]] = read_columns_of_numbers(table, numeric, options, decimal)
     values |= {i: read_words(table, i, options) for i in features if i not in values}
     for i in features:
         if i not in kept:
@@ -46,12 +46,8 @@ def features_for(
     wanted = list(zip(features, encoding.columns, strict=True))
     numeric = [i for i, column in wanted if column.categories is None]
     decimal = decimal_mark(table, numeric if target is None else [*numeric, target], options)
-    values = [
-        read_numbers(table, i, options, decimal)
-        if column.categories is None
-        else read_words(table, i, options, column.categories)
-        for i, column in wanted
-    ]
+    numbers = read_columns_of_numbers(table, numeric, options, decimal)
+    values = [numbers[i] if i in numbers else read_words(table, i, options, column.categories) for i, column in wanted]
     return Columns(values, encoding.names if encoding.named else None), _targets(table, target, options, decimal)
 
 

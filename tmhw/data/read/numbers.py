@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -54,6 +55,14 @@ def decimal_mark(table: Table, indices: list[int], options: ReadOptions) -> str 
                 raise InputError(f"{cell!r} could be a decimal or thousands; give --decimal . or --decimal ,")
             mark = "."
     return mark
+
+
+def read_columns_of_numbers(
+    table: Table, indices: list[int], options: ReadOptions, decimal: str | None
+) -> dict[int, NDArray[np.float64]]:
+    """Arrow converts a column on one thread, so several columns are converted side by side."""
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return dict(zip(indices, pool.map(lambda i: read_numbers(table, i, options, decimal), indices), strict=True))
 
 
 def read_numbers(table: Table, index: int, options: ReadOptions, decimal: str | None) -> NDArray[np.float64]:
