@@ -136,8 +136,7 @@ def trespasses(trees):
 
 
 def test_no_module_uses_another_packages_private_names(trees):
-    # green-tsetlin has no public way to ask this, and its multi-label models would be imported wrongly.
-    assert sorted(set(trespasses(trees))) == ["tmhw.estimators.importers uses ._is_multi_label"]
+    assert sorted(set(trespasses(trees))) == []
 
 
 @pytest.mark.parametrize(

@@ -66,8 +66,12 @@ def train_and_import(kind, folder):
         trainer.set_eval_data(X[:500].astype(np.uint8), y[:500])
         trainer.train()
         predictor = peer.get_predictor()
+        multi_label = green_tsetlin.TsetlinMachine(21, 30, 3, 3.0, 20, multi_label=True)
+        # green-tsetlin aborts when it trains such a model, so this one borrows the other's state.
+        peer.save_state(str(folder / "state.npz"))
+        multi_label.load_state(str(folder / "state.npz"))
         try:
-            tmhw.from_green_tsetlin(green_tsetlin.TsetlinMachine(21, 30, 3, 3.0, 20, multi_label=True))
+            tmhw.from_green_tsetlin(multi_label)
         except tmhw.InputError as error:
             (folder / "multi-label.txt").write_text(str(error))
         importer, predict = tmhw.from_green_tsetlin, lambda X: [predictor.predict(x) for x in X.astype(np.uint8)]

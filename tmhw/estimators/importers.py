@@ -142,12 +142,12 @@ def from_green_tsetlin(
 ) -> TsetlinClassifier:
     """From a trained green-tsetlin `TsetlinMachine`. Only its clauses and weights are taken."""
     with _reading(model, "green-tsetlin", ("TsetlinMachine",)):
-        if getattr(model, "_is_multi_label", False):
+        if model._state is None:
+            raise InputError("this green-tsetlin model has not been trained")
+        if model.get_ruleset().is_multi_label:
             raise InputError(
                 "a green-tsetlin model with multi_label=True cannot be imported: tmhw gives a row one class"
             )
-        if model._state is None:
-            raise InputError("this green-tsetlin model has not been trained")
         return from_arrays(model._state.c >= 0, model._state.w.T, classes=classes, booleanizer=booleanizer)
 
 
