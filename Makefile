@@ -20,7 +20,7 @@ KERNELS := setup.py pyproject.toml $(wildcard tmhw/engine/*.pyx tmhw/engine/*.px
 PEER := PYTHONPATH=. .peers/bin/python
 NEEDS_DATA = @test -d "$$TMHW_DATA" || { echo "make $@ needs DATA=folder; see docs/benchmarks.md"; exit 2; }
 
-.PHONY: help verilog sim test test-long test-floors test-newest mutation lint mnist watch bitstream soc bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables bench-reading bench-regression clean
+.PHONY: help verilog sim test test-quick test-long test-floors test-newest mutation lint mnist watch bitstream soc bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables bench-reading bench-regression clean
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
 
@@ -33,7 +33,10 @@ sim: .venv/.sim .tools/.ready ## Verify rtl/NAME/ against the engine
 	$(TMHW) verify "rtl/$$TMHW_NAME"
 
 test: .venv/.dev .tools/.ready .peers/.ready ## Run the tests
-	.venv/bin/pytest -n auto --dist worksteal
+	.venv/bin/pytest -n auto --dist worksteal --durations 20
+
+test-quick: .venv/.dev ## Run the tests that need no simulator, compiler or synthesis tool
+	.venv/bin/pytest -n auto --dist worksteal -m 'not long and not tool'
 
 test-long: .venv/.dev .tools/.ready .riscv/.ready ## Run the tests that take minutes each
 	.venv/bin/pytest -n auto --dist worksteal -m long

@@ -11,7 +11,9 @@ import numpy as np
 
 import tmhw
 from tmhw.bandit import TsetlinBandit
+from tmhw.data.dataset import Dataset
 from tmhw.data.read import dataset
+from tmhw.data.read.options import ReadOptions
 from tmhw.flow.cores.base import Estimator
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import core_for
@@ -26,14 +28,14 @@ def measure(
     model: Estimator,
     options: CoreOptions,
     parts: list[str],
-    data: dataset.Dataset | None = None,
+    data: Dataset | None = None,
     samples: int = 200,
 ) -> None:
     core = core_for(model, options)
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder) / "core.v"
         source.write_text(core.verilog())
-        rows = (core.inputs(data.X), core.trained.class_numbers(data.y, len(data.y))) if data else ()
+        rows = (core.inputs(data.X), core.trained.answers.numbers(data.y, len(data.y))) if data else ()
         checked = verify.verify(core, [source], verify.trial_for(core, samples, 0, *rows))
         print(title, checked, flush=True)
         if checked["mismatches"]:
@@ -55,16 +57,16 @@ def small(folder: Path) -> None:
 
 
 @functools.cache
-def images(folder: Path) -> list[dataset.Dataset]:
+def images(folder: Path) -> list[Dataset]:
     paths = [folder, *folder.glob("t10k-images*")]
-    return [dataset.for_training(path, dataset.ReadOptions()) for path in paths]
+    return [dataset.for_training(path, ReadOptions()) for path in paths]
 
 
 def mnist_model(folder: Path, clauses: int, margin: int, **more: int) -> tmhw.TsetlinClassifier:
     train, test = images(folder)
     pixels = tmhw.Booleanizer(thresholds=75)
     model = tmhw.TsetlinClassifier(clauses, margin, 8.0, weighted=True, epochs=20, booleanizer=pixels, **more)
-    print(f"{clauses} clauses a class: test accuracy", test.accuracy(model.fit(train.X, train.y)), flush=True)
+    print(f"{clauses} clauses a class: test accuracy", model.fit(train.X, train.y).score(test.X, test.y), flush=True)
     return model
 
 
@@ -80,7 +82,7 @@ def mnist_ecp5(folder: Path) -> None:
 
 
 def bandit(folder: Path) -> None:
-    booleanizer = tmhw.Booleanizer().fit(dataset.for_training(dataset.IRIS, dataset.ReadOptions()).X)
+    booleanizer = tmhw.Booleanizer().fit(dataset.for_training(dataset.IRIS, ReadOptions()).X)
     for policy in ("adaptive", "replay"):
         measure(f"Iris, {policy}", TsetlinBandit(3, policy, booleanizer=booleanizer), CoreOptions(), [XILINX, ECP5])
 

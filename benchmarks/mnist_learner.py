@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 import tmhw
 from tmhw.data.read import dataset
+from tmhw.data.read.options import ReadOptions
 from tmhw.flow.bundle.read import read_bundle
 from tmhw.flow.synth.synth import synthesize
 from tmhw.model.machine import first_difference
@@ -31,7 +32,7 @@ def cycles_to_train(core: SimulatedCore, model: tmhw.TsetlinClassifier, X: np.nd
 
 
 def pixels_and_digits(path: Path, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    data = dataset.for_training(path, dataset.ReadOptions())
+    data = dataset.for_training(path, ReadOptions())
     return np.column_stack(data.X.values).reshape(-1, *shape), data.y
 
 

@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 from workloads import memory_mb
 
+from tmhw.data.read.options import ReadOptions
+
 ROWS = 1_000_000
 
 Work = Callable[[], object]
@@ -34,7 +36,7 @@ def words() -> pd.DataFrame:
 def tmhw_reading(path: Path) -> Work:
     from tmhw.data.read import dataset
 
-    return lambda: dataset.for_training(path, dataset.ReadOptions())
+    return lambda: dataset.for_training(path, ReadOptions())
 
 
 def pandas_reading(path: Path) -> Work:

@@ -7,6 +7,8 @@ from amaranth import Module
 from amaranth.lib import wiring
 
 from tmhw._util.files import write_text
+from tmhw.answers.head import ArgmaxHead
+from tmhw.data.read.options import ReadOptions
 from tmhw.hw.bandit import chooser, history
 from tmhw.hw.bus import axi_lite, receiver, register_file
 from tmhw.hw.datapath import automata, banks, head, interfaces, pool, sampler, selector, vote
@@ -18,7 +20,7 @@ from tmhw.hw.verilog.emit import to_verilog
 from tmhw.model.config import Config
 from tmhw.model.lfsr import polynomials
 
-CONFIG = Config(n_features=7, n_classes=3, n_clauses=6, T=5, s=3.9, state_bits=3, weighted=True, weight_bits=3)
+CONFIG = Config(7, ArgmaxHead(3), n_clauses=6, T=5, s=3.9, state_bits=3, weighted=True, weight_bits=3)
 GEOMETRY = Geometry(CONFIG, Folding(lanes=5, clauses_per_cycle=4))
 DESIGN = LearnerDesign(GEOMETRY)
 SMALL_POLYNOMIAL = polynomials(8)[0]
@@ -32,7 +34,7 @@ class RegistersOnTheBus(Block):
         self.outer = [
             (part, name) for part in self.parts.values() for name in part.signature.members if name != "access"
         ]
-        super().__init__({name: part.signature.members[name] for part, name in self.outer})
+        super().__init__(**{name: part.signature.members[name] for part, name in self.outer})
 
     def circuit(self):
         m = Module()
@@ -70,7 +72,7 @@ def write_core(kind, folder):
     from tmhw.flow.cores.options import CoreOptions
     from tmhw.flow.cores.registry import core_for
 
-    data = dataset.for_training(dataset.IRIS, dataset.ReadOptions())
+    data = dataset.for_training(dataset.IRIS, ReadOptions())
     model = tmhw.TsetlinClassifier(6, 4, epochs=3, weighted=True, booleanizer=tmhw.Booleanizer(3)).fit(data.X, data.y)
     if kind == "bandit":
         model = TsetlinBandit(3, n_clauses=6, T=4, history=9, replays=2, epsilon=0.2, booleanizer=model.booleanizer_)

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from tmhw.cli import main
 from tmhw.engine import native
+from tmhw.flow import tools
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
@@ -27,6 +28,23 @@ def vector_path(request, monkeypatch):
 os.environ["PATH"] = os.pathsep.join(
     [str(Path(sys.executable).parent), os.environ["PATH"], str(Path(__file__).parents[1] / ".tools/bin")]
 )
+
+
+#: Nearly every test here builds or runs a core, so they all get the mark `tool`.
+NEED_TOOLS = ("hw/", "flow/", "markov/test_audit", "estimators/test_importers", "test_docs", "test_install")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.relative_to(Path(__file__).parent).as_posix().startswith(NEED_TOOLS):
+            item.add_marker("tool")
+
+
+@pytest.fixture(autouse=True)
+def no_unmarked_tool(request, monkeypatch):
+    if not request.node.get_closest_marker("tool"):
+        monkeypatch.setattr(tools, "start", lambda command, *_, **__: pytest.fail(f"mark as `tool` to run {command}"))
 
 
 class Cli:

@@ -11,8 +11,10 @@ import pandas as pd
 from hypothesis import strategies as st
 
 import tmhw
+from tmhw.answers.head import LevelHead, classifying_head
+from tmhw.answers.levels import Levels
 from tmhw.data.read import dataset
-from tmhw.data.scale import TargetScale
+from tmhw.data.read.options import ReadOptions
 from tmhw.engine import native, spec
 from tmhw.estimators.importers import classifier_of as classifier_of
 from tmhw.estimators.importers import frozen_like
@@ -36,6 +38,13 @@ WEIGHT_CHECKS = dict.fromkeys(
 )
 
 
+def config_of(n_features, n_classes, *rule, bank_per_class=False, regression=False, **more):
+    """A `Config` with the head that an estimator would give so many classes or levels."""
+    has_a_bank_each = bank_per_class or more.get("coalesced") or n_classes != 2
+    head = LevelHead(n_classes) if regression else classifying_head(n_classes if has_a_bank_each else 1)
+    return Config(n_features, head, *rule, **more)
+
+
 def random_config(seed, **fixed):
     rng = np.random.RandomState(seed)
     chosen = {
@@ -57,7 +66,7 @@ def random_config(seed, **fixed):
         chosen |= {"n_classes": levels, "n_clauses": clauses, "bank_per_class": False}
     if fixed.get("tolerance") is not None:
         chosen["boost_true_positive"] = True  # fuzzy clauses allow nothing else
-    return Config(**chosen | fixed)
+    return config_of(**chosen | fixed)
 
 
 def worn_machine(config, seed):
@@ -103,7 +112,7 @@ def assert_trains_like_spec(config, seed, steps=40, active=None):
 
 
 def iris():
-    data = dataset.for_training(dataset.IRIS, dataset.ReadOptions())
+    data = dataset.for_training(dataset.IRIS, ReadOptions())
     return np.column_stack(data.X.values), data.y
 
 
@@ -140,8 +149,7 @@ def worn_regressor(seed, **fixed):
     machine = worn_machine(random_config(seed, regression=True, **fixed), seed)
     config = machine.config
     model = tmhw.TsetlinRegressor(2, 1, epochs=0).fit(np.eye(2, config.n_features, dtype=int), [-1, 3])
-    scale = TargetScale(-1, 3, config.n_classes - 1)
-    return with_trained(model, replace(trained_model(model), state=machine, labels=scale.values, scale=scale))
+    return with_trained(model, replace(trained_model(model), state=machine, answers=Levels(config.head, -1, 3)))
 
 
 def priced_table(rows=120, seed=0):
@@ -171,8 +179,10 @@ def run(*command, cwd=None, **options):
 
 def frozen_model(include, weights, window, sum_clamp=None):
     """A classifier of bits that has these clauses under a window, and no automata."""
-    voter = Voter.from_arrays(np.asarray(include), np.asarray(weights), sum_clamp, window=window)
-    blank = Machine(Config(window.n_features, voter.n_classes, 2, 1, 2.0, window=window))
+    voter = Voter.from_arrays(
+        np.asarray(include), np.asarray(weights), classifying_head(len(weights), sum_clamp), window=window
+    )
+    blank = Machine(Config(window.n_features, voter.head, 2, 1, 2.0, window=window))
     return frozen_like(classifier_of(blank), voter)
 
 

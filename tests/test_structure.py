@@ -4,21 +4,23 @@ import argparse
 import ast
 import importlib
 import inspect
+import os
 import re
+import sys
 from collections import defaultdict
 
 import pytest
-from support import ROOT
+from support import ROOT, config_of, run, small_iris, worn_regressor
 
+from tmhw.bandit import TsetlinBandit
 from tmhw.cli.parser import build_parser
-from tmhw.flow.cores.registry import KINDS
+from tmhw.flow.bundle.write import driver_files
+from tmhw.flow.cores.options import CoreOptions
+from tmhw.flow.cores.registry import KINDS, core_for
 from tmhw.hw.bandit.design import AdaptiveDesign, Replay
-from tmhw.hw.bus.axi import AxiAdapter
 from tmhw.hw.bus.protocol import Error, Flag
 from tmhw.hw.datapath.geometry import Folding, Geometry
 from tmhw.hw.learning.design import LearnerDesign, learner_design
-from tmhw.hw.verilog.emit import rams_of
-from tmhw.model.config import Config
 from tmhw.model.trend import Trend
 
 #: For a package, its parts from the bottom up. A part imports only from itself and from earlier lines.
@@ -26,6 +28,7 @@ LAYERS = {
     "tmhw": [
         "errors",
         "_util",
+        "answers",
         "data",
         "model",
         "engine hw",
@@ -38,7 +41,15 @@ LAYERS = {
         "__main__",
     ],
     "tmhw.hw": ["lib", "bus", "datapath input verilog", "coalesced", "learning frozen", "bandit streaming"],
-    "tmhw.flow": ["tools", "yosys render", "host", "cosim formal synth", "cores", "bundle", "audit sweep"],
+    "tmhw.flow": [
+        "tools",
+        "yosys render",
+        "host c_booleanizer",
+        "cosim formal synth",
+        "cores",
+        "bundle",
+        "audit sweep",
+    ],
 }
 SOURCES = sorted((ROOT / "tmhw").rglob("*.py"))
 #: Names with an underscore that their libraries document as public: those of named tuples, and of cocotb's handles.
@@ -81,11 +92,31 @@ def test_imports_go_one_way(package, trees):
     assert not upwards
 
 
-def test_nothing_compares_the_name_of_a_kind_of_core():
-    comparison = re.compile(rf"(==|!=|\bin \()\s*[\"']({'|'.join(KINDS)})[\"']")
+def test_nothing_asks_a_core_for_its_kind():
+    names, classes = "|".join(KINDS), "|".join(kind.__name__ for kind in KINDS.values())
+    question = re.compile(rf"(==|!=|\bin \()\s*[\"']({names})[\"']|isinstance\(.*({classes}|LearningCore|FixedCore)")
     flow = ROOT / "tmhw/flow"
     paths = [*flow.rglob("*.py"), *flow.rglob("*.j2"), ROOT / "tmhw/sim.py", ROOT / "tmhw/cli/hardware.py"]
-    assert not [path for path in paths if comparison.search(path.read_text())]
+    assert not [path for path in paths if question.search(path.read_text())]
+
+
+def test_only_a_heads_own_files_ask_whether_a_model_is_a_regressor():
+    question = re.compile(r"isinstance\(.*(Level|Regressor)|\.regression\b|name == .levels?.|hasattr\(.*(low|levels)")
+    files = [path for pattern in ("*.py", "*.j2") for path in (ROOT / "tmhw").rglob(pattern)]
+    asking = {str(path.relative_to(ROOT / "tmhw")) for path in files if question.search(path.read_text())}
+    assert asking == {"answers/levels.py", "flow/formal/plain_model.py"}  # The second has a model of each head.
+
+
+def test_the_c_booleanizer_needs_no_amaranth():
+    script = f"""
+import sys
+sys.modules["amaranth"] = None
+import tmhw
+from tmhw.flow.c_booleanizer import c_booleanizer
+from tmhw.model.trained import trained_model
+print(c_booleanizer(trained_model(tmhw.load({str(ROOT / "tests/stored/v2-regressor.npz")!r})), "mine").definitions)
+"""
+    assert "int mine_booleanize(" in run(sys.executable, "-c", script)
 
 
 def test_only_the_hardware_needs_amaranth(trees):
@@ -182,93 +213,30 @@ def command_interface():
 
 
 def core_interface():
-    geometry = Geometry(Config(4, 3, 4, 4, 4.0), Folding(8, 4))
+    geometry = Geometry(config_of(4, 3, 4, 4, 4.0), Folding(8, 4))
     learner = LearnerDesign(geometry, fingerprint=1)
     bandit = AdaptiveDesign(geometry, replay=Replay(0, 1, 4, 4), fingerprint=1, patience=1, trend=Trend())
-    top = AxiAdapter(learner.circuit())
-    rams_of(top)  # Amaranth warns of a circuit that is never elaborated
-    yield from (f"port {name} {member.flow.name} {member.shape}" for name, member in top.signature.members.items())
     yield from (f"register {r.name} {r.address:#x} {r.access}" for r in bandit.registers)
     yield from dict.fromkeys(f"packet {p.name} {p.op:#x} {p.length}" for p in learner.packets + bandit.packets)
-    coalesced = learner_design(Geometry(Config(4, 3, 4, 4, 4.0, coalesced=True), Folding(8, 1)))
+    coalesced = learner_design(Geometry(config_of(4, 3, 4, 4, 4.0, coalesced=True), Folding(8, 1)))
     yield from (f"packet {p.op.name} {p.op:#x} {p.length}" for p in coalesced.packets if "WEIGHTS" in p.op.name)
     yield from (f"bit {member.name} {member.value:#x}" for member in [*Flag, *Error])
 
 
-def interface():
-    return [*python_interface(), *command_interface(), *core_interface()]
+def driver_interface():
+    """The functions in the headers of a learner, a regressor and a bandit, and the top level of each other bus."""
+    bandit = TsetlinBandit(2, n_clauses=2, n_features=2, history=2)
+    for model, bus in [(small_iris(epochs=0), "axi-lite"), (worn_regressor(0), "axi-stream"), (bandit, "wishbone")]:
+        core = core_for(model, CoreOptions(bus=bus))
+        yield from (f"function {line}" for line in re.findall(r"(?m)^\w.*\(.*\);", driver_files(core)["tm_core.h"]))
+        yield from (f"port {port.name} {port.direction} {port.bits}" for port in core.ports)
+        yield from (f"register {r.name} {r.address:#x} {r.access}" for r in core.bus.registers)
 
 
-def parameters_of(signature):
-    """The parameters in a line such as ``f(a, b=1, *, c=2)``: those with a position, then the others."""
-    arguments = ast.parse(f"def f{signature}: pass").body[0].args
-    positional = arguments.posonlyargs + arguments.args
-    defaults = [None] * (len(positional) - len(arguments.defaults)) + arguments.defaults
-
-    def described(names, values):
-        return [(name.arg, value and ast.unparse(value)) for name, value in zip(names, values, strict=True)]
-
-    stars = [(star, "any") for star, name in (("*", arguments.vararg), ("**", arguments.kwarg)) if name]
-    return described(positional, defaults), described(arguments.kwonlyargs, arguments.kw_defaults) + stars
-
-
-def subject_of(line):
-    """What a line of the interface is about, and what it promises of that."""
-    if line.startswith("tmhw."):
-        name, parenthesis, rest = line.partition("(")
-        return name, parenthesis + rest
-    kind, name, *rest = line.split()
-    return f"{kind} {name}", " ".join(rest)
-
-
-def keeps_promise(subject, promised, now):
-    if subject.startswith("tmhw.") and promised and now:
-        (old, old_keywords), (new, new_keywords) = parameters_of(promised), parameters_of(now)
-        added = {*new[len(old) :], *new_keywords} - {*old_keywords}
-        kept = new[: len(old)] == old and {*old_keywords} <= {*new_keywords}
-        return kept and all(default is not None for _, default in added)
-    if subject.startswith("tmhw "):
-        old, new = promised.split(), now.split()
-        same_positions = [word for word in old if word[0] != "-"] == [word for word in new if word[0] != "-"]
-        return same_positions and {*old} <= {*new}
-    return promised == now
-
-
-def broken_promises(promised, lines):
-    """The promised lines that no longer hold, and any new input port, which a user's design would leave floating."""
-    now = defaultdict(list)
-    for subject, promise in map(subject_of, lines):
-        now[subject].append(promise)
-    for line in promised:
-        subject, promise = subject_of(line)
-        if not any(keeps_promise(subject, promise, candidate) for candidate in now[subject]):
-            yield f"{line} is now {now[subject] or 'gone'}"
-    yield from (line for line in lines if line.startswith("port ") and " In " in line and line not in promised)
-
-
-def test_the_public_interface_keeps_its_promises():
-    """The interface may gain names, parameters with defaults, flags and outputs. What was released never changes."""
-    promised = (ROOT / "tests/stored/interface.txt").read_text().splitlines()
-    assert len(promised) > 150 and list(broken_promises(promised, interface())) == []
-
-
-@pytest.mark.parametrize(
-    ("promised", "now", "allowed"),
-    [
-        ("tmhw.f(a, b=1, *, c=2)", ["tmhw.g()", "tmhw.f(a, b=1, d=0, *, e=3, c=2)"], True),
-        ("tmhw.f(a, b=1)", ["tmhw.f(a, b=2)"], False),
-        ("tmhw.f(a, b=1)", ["tmhw.f(a, d=0, b=1)"], False),
-        ("tmhw.f(a, b=1)", ["tmhw.f(a, *, b=1)"], False),
-        ("tmhw.f(a)", ["tmhw.f(a, *, c)"], False),
-        ("tmhw.f(a, *, c=2)", ["tmhw.f(a)"], False),
-        ("tmhw.f(a)", [], False),
-        ("tmhw train DATA --seed", ["tmhw train --new DATA --seed"], True),
-        ("tmhw train DATA --seed", ["tmhw train DATA"], False),
-        ("tmhw train DATA --seed", ["tmhw train MODEL DATA --seed"], False),
-        ("port a In 1", ["port b Out 1", "port a In 1"], True),
-        ("port a In 1", ["port a In 1", "port b In 1"], False),
-        ("register T 0x10 rw", ["register T 0x14 rw"], False),
-    ],
-)
-def test_what_counts_as_a_broken_promise(promised, now, allowed):
-    assert (not list(broken_promises([promised], now))) == allowed
+def test_the_public_interface_is_the_listed_one():
+    """After a change that is meant, TMHW_WRITE_INTERFACE=1 writes the listing. Give any upgrade step too."""
+    lines = [*python_interface(), *command_interface(), *core_interface(), *driver_interface()]
+    listing = "".join(f"{line}\n" for line in dict.fromkeys(lines))
+    if os.environ.get("TMHW_WRITE_INTERFACE"):
+        (ROOT / "tests/stored/interface.txt").write_text(listing)
+    assert listing == (ROOT / "tests/stored/interface.txt").read_text()

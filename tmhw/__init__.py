@@ -10,52 +10,36 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tmhw.data.booleanizer import Booleanizer
-    from tmhw.errors import InputError, ToolError
-    from tmhw.estimators.classifier import TsetlinClassifier
-    from tmhw.estimators.classifier_cv import TsetlinClassifierCV
-    from tmhw.estimators.importers import from_arrays, from_green_tsetlin, from_pytsetlinmachine, from_tmu
-    from tmhw.estimators.regressor import TsetlinRegressor
-    from tmhw.loading import load
-    from tmhw.logic.rules import explain, extract_rules, simplified_dnf
-    from tmhw.logic.shrinking import shrink
+    from tmhw.data.booleanizer import Booleanizer as Booleanizer
+    from tmhw.errors import InputError as InputError
+    from tmhw.errors import ToolError as ToolError
+    from tmhw.estimators.classifier import TsetlinClassifier as TsetlinClassifier
+    from tmhw.estimators.classifier_cv import TsetlinClassifierCV as TsetlinClassifierCV
+    from tmhw.estimators.importers import from_arrays as from_arrays
+    from tmhw.estimators.importers import from_green_tsetlin as from_green_tsetlin
+    from tmhw.estimators.importers import from_pytsetlinmachine as from_pytsetlinmachine
+    from tmhw.estimators.importers import from_tmu as from_tmu
+    from tmhw.estimators.regressor import TsetlinRegressor as TsetlinRegressor
+    from tmhw.loading import load as load
+    from tmhw.logic.rules import explain as explain
+    from tmhw.logic.rules import extract_rules as extract_rules
+    from tmhw.logic.rules import simplified_dnf as simplified_dnf
+    from tmhw.logic.shrinking import shrink as shrink
 
 __version__ = "0.2.0"
-__all__ = [
-    "Booleanizer",
-    "InputError",
-    "ToolError",
-    "TsetlinClassifier",
-    "TsetlinClassifierCV",
-    "TsetlinRegressor",
-    "explain",
-    "extract_rules",
-    "from_arrays",
-    "from_green_tsetlin",
-    "from_pytsetlinmachine",
-    "from_tmu",
-    "load",
-    "shrink",
-    "simplified_dnf",
-]
-
-_HOMES = {
-    "Booleanizer": "data.booleanizer",
-    "InputError": "errors",
-    "ToolError": "errors",
-    "TsetlinClassifier": "estimators.classifier",
-    "TsetlinClassifierCV": "estimators.classifier_cv",
-    "TsetlinRegressor": "estimators.regressor",
-    "explain": "logic.rules",
-    "extract_rules": "logic.rules",
-    "from_arrays": "estimators.importers",
-    "from_green_tsetlin": "estimators.importers",
-    "from_pytsetlinmachine": "estimators.importers",
-    "from_tmu": "estimators.importers",
-    "load": "loading",
-    "shrink": "logic.shrinking",
-    "simplified_dnf": "logic.rules",
+_NAMES = {
+    "data.booleanizer": "Booleanizer",
+    "errors": "InputError ToolError",
+    "estimators.classifier": "TsetlinClassifier",
+    "estimators.classifier_cv": "TsetlinClassifierCV",
+    "estimators.importers": "from_arrays from_green_tsetlin from_pytsetlinmachine from_tmu",
+    "estimators.regressor": "TsetlinRegressor",
+    "loading": "load",
+    "logic.rules": "explain extract_rules simplified_dnf",
+    "logic.shrinking": "shrink",
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

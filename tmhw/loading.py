@@ -7,8 +7,9 @@ from typing import Any
 from tmhw._util.files import StrPath
 from tmhw.bandit.policy import read_bandit
 from tmhw.errors import InputError
-from tmhw.estimators.classifier import read_classifier
-from tmhw.estimators.regressor import read_regressor
+from tmhw.estimators import storage
+from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.estimators.regressor import TsetlinRegressor
 from tmhw.model import modelfile
 
 
@@ -16,10 +17,9 @@ def load(path: StrPath) -> Any:  # not a union, which would make every typed cal
     """The classifier, regressor or bandit that `save` wrote. Loading runs no code from the file."""
     with modelfile.reading(path) as reader:
         kind = reader.metadata["kind"]
-        if kind in ("classifier", "frozen"):
-            return read_classifier(reader)
-        if kind == "regressor":
-            return read_regressor(reader)
+        for estimator in (TsetlinClassifier, TsetlinRegressor):
+            if kind == estimator.KIND:
+                return storage.read(estimator, reader)
         if kind == "bandit":
             return read_bandit(reader)
         raise InputError(f"it holds a model of kind {kind!r}, which this tmhw does not know. Upgrade tmhw")

@@ -80,7 +80,8 @@ class _Host:
     def load_image(self, image: bytes) -> Any:
         """Send the bytes of a model.bin, or those of `read_image`, as one transfer. This sets MARGIN and THRESHOLD too.
 
-        The core judges them: afterwards, the register MODEL says whether it holds a whole model.
+        The core judges them: afterwards, the register MODEL says whether it holds a whole model. For a core that was
+        made with `--no-images`, they are checked here instead, and no register changes.
         """
         return self._call(self._core.load_image(bytes(image)))
 

@@ -10,10 +10,14 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from tmhw import InputError, ToolError
+from tmhw.data.dataset import Dataset
 from tmhw.data.read import dataset
+from tmhw.data.read.options import ReadOptions
+from tmhw.data.splitting import split
 from tmhw.flow.bundle.read import read_bundle
 from tmhw.flow.cores.base import Core
 from tmhw.flow.cores.learner import LearnerCore
+from tmhw.flow.cores.registry import core_for
 from tmhw.flow.host.image import as_bytes
 from tmhw.flow.host.requests import Request
 from tmhw.model.machine import first_difference
@@ -50,7 +54,7 @@ def ask(port: SerialPort, request: Request[Answer]) -> Answer:
     return request.finish(replies)
 
 
-def accuracy(port: SerialPort, core: Core, test: dataset.Dataset) -> float:
+def accuracy(port: SerialPort, core: Core, test: Dataset) -> float:
     return float(np.mean(ask(port, core.predict(test.X)) == test.y))
 
 
@@ -62,13 +66,13 @@ def restore(port: SerialPort, folder: Path) -> None:
         raise ToolError(f"the board did not take {folder / 'model.bin'}; was its bitstream built from that bundle?")
 
 
-def learn(port: SerialPort, folder: Path, train: dataset.Dataset, test: dataset.Dataset, epochs: int) -> str | None:
+def learn(port: SerialPort, folder: Path, train: Dataset, test: Dataset, epochs: int) -> str | None:
     """Train and print the accuracy after each epoch. Return how the board then differs from the engine, or None."""
     core = read_bundle(folder).core
     assert isinstance(core, LearnerCore)
     model = with_trained(core.estimator, core.trained.blank())
     print(f"as it is: held-out accuracy {accuracy(port, core, test):.3f}")
-    ask(port, core.load_image(as_bytes(core.image_of(trained_model(model)))))
+    ask(port, core.load_image(as_bytes(core_for(model, core.options).image())))
     for epoch in range(epochs):
         rows = train.take(np.random.RandomState(epoch).permutation(train.X.shape[0]))
         ask(port, core.train(rows.X, rows.y))
@@ -88,7 +92,7 @@ if __name__ == "__main__":
 
     try:
         with serial.Serial(args.port, BAUD, timeout=2) as line:
-            parts = dataset.split(dataset.for_training(args.data, dataset.ReadOptions()), 0.2, 0)
+            parts = split(dataset.for_training(args.data, ReadOptions()), 0.2, 0)
             difference = learn(line, args.bundle, *parts, args.epochs)
             restore(line, args.bundle)
     except (InputError, ToolError, OSError) as error:

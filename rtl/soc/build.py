@@ -13,7 +13,10 @@ from numpy.typing import NDArray
 from soc import BAUD, CLOCK_HZ, LearnerSoC
 
 from tmhw import InputError, ToolError, cli, load
+from tmhw.data.dataset import Dataset
 from tmhw.data.read import dataset
+from tmhw.data.read.options import ReadOptions
+from tmhw.data.splitting import split
 from tmhw.data.values import as_numbers
 from tmhw.flow import tools
 from tmhw.flow.bundle.read import read_bundle
@@ -45,7 +48,7 @@ def run_tmhw(*arguments: object) -> None:
         raise SystemExit(2)
 
 
-def integer_format(table: dataset.Dataset) -> tuple[str, int]:
+def integer_format(table: Dataset) -> tuple[str, int]:
     """The raw format and the least decimal scale at which every number of the table is a whole code."""
     columns = [as_numbers(values, "") for values in table.X.values if values.dtype != object]
     numbers = np.nan_to_num(np.concatenate([*columns, [len(table.y)] * (len(columns) < table.X.shape[1])]))
@@ -57,14 +60,14 @@ def integer_format(table: dataset.Dataset) -> tuple[str, int]:
     raise InputError("the firmware takes integer readings; round the table to six decimals and nine digits or fewer")
 
 
-def write_rows(core: LearnerCore, rows: dataset.Dataset, path: Path) -> None:
+def write_rows(core: LearnerCore, rows: Dataset, path: Path) -> None:
     """Write the rows as C arrays, in the form in which sensors would give them."""
     assert core.raw is not None
     readings = "".join(
         "    {" + ", ".join("TM_CORE_MISSING" if code == core.raw.missing else str(code) for code in row) + "},\n"
         for row in core.inputs(rows.X).tolist()
     )
-    labels = ", ".join(map(str, core.trained.class_numbers(rows.y, len(rows.y))))
+    labels = ", ".join(map(str, core.trained.answers.numbers(rows.y, len(rows.y))))
     path.write_text(
         f'#include "tm_core.h"\n#define ROWS {len(rows.y)}\n'
         f"static const tm_core_reading readings[ROWS][TM_CORE_COLUMNS] = {{\n{readings}}};\n"
@@ -72,10 +75,10 @@ def write_rows(core: LearnerCore, rows: dataset.Dataset, path: Path) -> None:
     )
 
 
-def build_soc(core: LearnerCore, rows: dataset.Dataset, folder: Path, clang: str) -> list[str]:
+def build_soc(core: LearnerCore, rows: Dataset, folder: Path, clang: str) -> list[str]:
     """Build the firmware and the SoC round the bundle in `folder`/core. Returns the names of the Verilog files."""
     image_bytes, row_bytes = 4 * core.design.image_words, len(rows.y) * (4 * rows.X.shape[1] + 2)
-    sizes = (CODE_BYTES + image_bytes + row_bytes, STACK_BYTES + image_bytes + 8 * core.sample_words)
+    sizes = (CODE_BYTES + image_bytes + row_bytes, STACK_BYTES + image_bytes + 8 * core.sample_layout.words)
     soc = LearnerSoC(folder / "core/tm_core_litex.py", *(-(-size // 2048) * 2048 for size in sizes))
     soc.write_addresses(folder)
     write_rows(core, rows, folder / "rows.h")
@@ -100,14 +103,14 @@ def simulate(folder: Path, sources: list[str]) -> dict[str, NDArray[np.uint32]]:
     return {heading: np.array(numbers, np.uint32) for heading, numbers in lines.items()}
 
 
-def compare(core: LearnerCore, rows: dataset.Dataset, folder: Path, printed: dict[str, NDArray[np.uint32]]) -> None:
+def compare(core: LearnerCore, rows: Dataset, folder: Path, printed: dict[str, NDArray[np.uint32]]) -> None:
     """Do in the engine what the firmware did, from the table's own values, and raise an error at any difference."""
     model = load(folder / "model.npz")
     for stage in ("before", "after"):
         if stage == "after":
             model.partial_fit(rows.X, rows.y)
         results = printed[stage].view(np.int32)
-        predictions = core.trained.labels[results[:, 0]]
+        predictions = core.trained.answers.meaning(results[:, 0], results[:, 1:])
         same_sums = np.array_equal(results[:, 1:], model.class_sums(rows.X))
         if not (same_sums and np.array_equal(predictions, model.predict(rows.X))):
             raise ToolError(f"{stage} training, the SoC's results differ from the engine's; see {folder / 'uart.txt'}")
@@ -136,7 +139,7 @@ def main(args: argparse.Namespace) -> None:
     if args.rows < 2:
         raise InputError(f"--rows must be at least 2; got {args.rows}")
     folder = args.folder.resolve()
-    table = dataset.for_training(args.data, dataset.ReadOptions())
+    table = dataset.for_training(args.data, ReadOptions())
     raw, scale = integer_format(table)
     model = folder / "model.npz"
     run_tmhw("train", args.data, "--holdout", HOLDOUT, "--seed", 0, "-o", model, *shlex.split(args.train or TRAINING))
@@ -144,7 +147,7 @@ def main(args: argparse.Namespace) -> None:
     run_tmhw("verilog", model, "-o", folder / "core", *flags.split())
     core = read_bundle(folder / "core").core
     assert isinstance(core, LearnerCore)
-    held_out = dataset.split(table, HOLDOUT, 0)[1]
+    held_out = split(table, HOLDOUT, 0)[1]
     rows = held_out.take(np.random.RandomState(0).permutation(len(held_out.y))[: args.rows])
     sources = build_soc(core, rows, folder, args.clang)
     compare(core, rows, folder, simulate(folder, sources))

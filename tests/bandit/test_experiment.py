@@ -9,7 +9,8 @@ import tmhw
 from tmhw.bandit import baselines, experiment, tasks
 from tmhw.bandit.experiment import Entrant
 from tmhw.data.columns import Columns
-from tmhw.data.read.dataset import IRIS, ReadOptions
+from tmhw.data.read.dataset import IRIS
+from tmhw.data.read.options import ReadOptions
 
 
 @pytest.mark.parametrize("policy", baselines.BASELINES)
@@ -66,7 +67,7 @@ def test_a_click_log_in_the_simulated_article_form(cli, tmp_path):
         for g, age, item in visits
     ]
     (tmp_path / "log.csv").write_text("Gender,Age,Recommendation,Reward\n" + "".join(rows))
-    flags = "--task", "clicks", "--policy", "adaptive", "--rounds", 5000, "--runs", 2, "--rules", "--context", "others"
+    flags = "--task", "clicks", "--policy", "adaptive", "--rounds", 5000, "--runs", 2, "--rules"
     report = cli.json("bandit", "log.csv", *flags, "-o", "out", "--save", "b.npz")
     assert report["arms"] == list("abcd") and tmhw.load("b.npz").choose({"Gender": "M", "Age": 30}) == 1
     assert 900 < report["results"][0]["rounds"] < 1100  # a quarter of the rows match, and none is met twice

@@ -13,7 +13,8 @@ from tmhw import InputError
 from tmhw.bandit import TsetlinBandit, experiment, tasks
 from tmhw.bandit.settings import POLICIES
 from tmhw.bandit.spec import PlainAdaptiveBandit, PlainBandit
-from tmhw.data.read.dataset import IRIS, ReadOptions
+from tmhw.data.read.dataset import IRIS
+from tmhw.data.read.options import ReadOptions
 from tmhw.model.machine import first_difference
 from tmhw.model.trend import FULL_RATE, MAX_COUNT, Trend
 

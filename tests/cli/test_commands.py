@@ -6,6 +6,7 @@ import pytest
 from support import run
 
 import tmhw
+from tmhw.cli import main
 from tmhw.data.read.dataset import IRIS
 
 
@@ -81,6 +82,7 @@ def test_help_imports_nothing_heavy():
     assert "verilog" in imported and not [name for name in ("numpy", "sklearn", "amaranth") if f" {name}\n" in imported]
 
 
+@pytest.mark.tool
 def test_doctor_and_a_missing_extra(cli, monkeypatch):
     assert all(row["present"] for row in cli.json("doctor")["rows"])
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
@@ -100,3 +102,28 @@ def test_a_bundle_keeps_its_name(cli):
     cli("train", IRIS, "--clauses", 2, "-o", "m.npz")
     cli("verilog", "m.npz", "-o", "core", "--core", "frozen")
     assert "would go stale" in cli("verilog", "m.npz", "-o", "core", "--core", "frozen", "--name", "other", status=2)
+
+
+@pytest.mark.parametrize(
+    ("command", "flag"),
+    [
+        ("bandit log.csv --warm-start", "--segment 8"),
+        ("bandit log.csv --warm-start", "--rounds 3"),
+        ("bandit log.csv --warm-start", "--label nonsense"),
+        ("bandit log.csv --policy linucb", "--clauses 10"),
+        ("train data.csv -o m.npz", "--hop 2"),
+        ("train data.csv -o m.npz --regress", "--coalesced"),
+        ("predict m.npz data.csv", "--categorical x"),
+        ("rules m.npz", "--sep ;"),
+        ("markov list", "--depth 4"),
+    ],
+)
+def test_a_flag_that_does_not_apply_is_refused_before_any_file_is_read(cli, command, flag):
+    assert f"{flag.split()[0]} does not apply" in cli(*command.split(), *flag.split(), status=2)
+
+
+def test_help_begins_with_the_everyday_flags(capsys):
+    with pytest.raises(SystemExit):
+        main(["train", "--help"])
+    text = capsys.readouterr().out
+    assert text.index("everyday use") < text.index("--holdout") < text.index("--clauses") < text.index("--skip-rows")

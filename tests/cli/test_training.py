@@ -73,12 +73,12 @@ def test_early_stopping(cli):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ("--part ice40-up5k", "--part needs --auto"),
+        ("--part ice40-up5k", "only with --auto"),
         ("--auto --part z80", "ice40-up5k"),
-        ("--auto --ram-share 0.5", "--ram-share needs --part"),
+        ("--auto --ram-share 0.5", "only with --part"),
         ("--auto --early-stopping", "cannot be combined"),
         ("--auto --max-memory-bits 10", "no model of this data fits"),
-        ("--n-iter-no-change 3", "needs --early-stopping"),
+        ("--n-iter-no-change 3", "only with --early-stopping"),
         ("--class-weight daisy=2", "'setosa'"),
         ("--class-weight setosa=-1", "setosa"),
     ],

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import tmhw
 from tmhw import InputError
 from tmhw.data.read import dataset, source
+from tmhw.data.read.options import ReadOptions
 
 CLEAN = dataset.IRIS.read_text()
 HEADER, BODY = CLEAN.split("\n", 1)
@@ -70,7 +71,7 @@ def test_question_marks_and_empty_cells_are_the_same_gap(tmp_path):
     tables = []
     for gap in ("?", "", "NA"):
         (tmp_path / "t.csv").write_text(CLEAN.replace("4.9,3.0", f"{gap},3.0"))
-        tables.append(dataset.for_training(tmp_path / "t.csv", dataset.ReadOptions()).X.values[0])
+        tables.append(dataset.for_training(tmp_path / "t.csv", ReadOptions()).X.values[0])
     assert np.isnan(tables[0]).sum() == 1 and all(np.array_equal(t, tables[0], equal_nan=True) for t in tables)
 
 
@@ -183,7 +184,7 @@ PIECES = [
 def test_any_bytes_give_a_table_or_an_input_error(tmp_path, data):
     (tmp_path / "t").write_bytes(data)
     try:
-        table = dataset.for_training(tmp_path / "t", dataset.ReadOptions())
+        table = dataset.for_training(tmp_path / "t", ReadOptions())
     except InputError:
         return
     assert len(tmhw.Booleanizer().fit_transform(table.X)) == len(table.y) > 0

@@ -250,4 +250,4 @@ def test_loading_a_model_does_not_need_arrow(tmp_path):
 
 def test_a_log_that_is_played_as_a_table_is_named(write):
     with pytest.warns(UserWarning, match="looks like a log"):
-        tasks.table(Path(write("age,Arm,reward\n" + "31,news,1\n45,sport,0\n" * 6)), dataset.ReadOptions())
+        tasks.table(Path(write("age,Arm,reward\n" + "31,news,1\n45,sport,0\n" * 6)), ReadOptions())

@@ -11,7 +11,12 @@ from hypothesis import strategies as st
 from support import seeds
 
 import tmhw
+from tmhw.cli.inputs import training_data
+from tmhw.cli.parser import parse
 from tmhw.data.read import dataset
+from tmhw.data.read.options import ReadOptions
+from tmhw.data.segments import Segmenting
+from tmhw.data.splitting import split
 from tmhw.errors import InputError
 from tmhw.model.trained import trained_model
 
@@ -84,36 +89,31 @@ def test_one_recording_needs_no_group(cli, trained):
     assert cli.json("predict", "m.npz", "one.csv")["predictions"] == trained.predict(by_hand(frame)[0]).tolist()
     readings().rename(columns={"take": "run"}).to_csv("renamed.csv", index=False)
     cli("predict", "m.npz", "renamed.csv", "--group", "run")
-    options, model = dataset.ReadOptions(), trained_model(trained)
+    options, model = ReadOptions(), trained_model(trained)
     with pytest.warns(UserWarning, match="was grouped by 'take'"):
-        dataset.for_model(Path("renamed.csv"), options, model.encoding, None, model.origin)
+        dataset.for_model(Path("renamed.csv"), options, model.encoding, model.origin, model.answers, as_readings=True)
 
 
-@pytest.mark.filterwarnings("ignore:left out", "ignore:column 'row' always rises", "ignore:no run of the class")
-@pytest.mark.filterwarnings("ignore:skipped line")
+@pytest.mark.filterwarnings("ignore:skipped line", "ignore:left out")
 @given(seeds, st.integers(1, 9), st.integers(1, 12), st.booleans())
 def test_no_segment_crosses_a_boundary_and_no_reading_is_on_both_sides(tmp_path_factory, seed, length, hop, grouped):
     rng = np.random.RandomState(seed)
-    group, label = (
-        np.repeat(rng.randint(n, size=60), rng.randint(1, most, 60))[:400] for n, most in [(9, 50), (3, 80)]
-    )
-    frame = pd.DataFrame({"group": group, "row": 2 * np.arange(400), "label": np.array(["a", "b", ""])[label]})
+    # Each label has several runs in several groups, and some are long enough to cut, so a split always exists.
+    group = np.repeat(np.arange(20) % 9, rng.randint(80, 120, 20))[:1600]
+    label = np.repeat(np.arange(90) % 3, rng.choice([3, 50, 60, 70], 90))[:1600]
+    frame = pd.DataFrame({"group": group, "row": 2 * np.arange(1600), "label": np.array(["a", "b", ""])[label]})
     path = tmp_path_factory.mktemp("signals") / "long.csv"
     frame.to_csv(path, index=False)
     flags = {"group" if grouped else "ignore": ["group"]}
-    data = dataset.for_training(path, dataset.ReadOptions(segment=length, hop=hop, drop_unlabelled=True, **flags))
+    data = Segmenting(length, hop).cut(dataset.for_training(path, ReadOptions(drop_unlabelled=True, **flags)))
 
     keys, expected, start = list(zip(group * grouped, label, strict=True)), [], 0
-    for row in range(400):
+    for row in range(1600):
         start = start if keys[row] == keys[row - 1] else row
         if label[row] < 2 and (row - start) % hop == 0 and keys[row : row + length] == [keys[row]] * length:
             expected.append(list(range(row, row + length)))
     assert (data.X.matrix() // 2).tolist() == expected
-    try:
-        kept, held = ((part.X.matrix() // 2).astype(int) for part in dataset.split(data, 0.3, seed))
-    except InputError as error:
-        assert "hold" in str(error) or "held" in str(error)
-        return
+    kept, held = ((part.X.matrix() // 2).astype(int) for part in split(data, 0.3, seed))
     assert held.size and not np.intersect1d(kept, held).size and set(label[kept].flat) >= set(label[held].flat)
     assert not grouped or not np.intersect1d(group[kept], group[held]).size
 
@@ -126,21 +126,21 @@ def test_holdout_early_stopping_and_the_search_take_groups(cli, short_search):
         assert report["held_out_rows"] == len(by_hand(held)[1]) and set(held.move) == {"slow", "fast"}
 
 
-def test_a_clock_and_a_forgotten_group_are_pointed_out(tmp_path):
+def test_a_clock_and_a_forgotten_group_are_pointed_out(cli, tmp_path):
     frame = readings()
     for name, values, doubt in [("time", frame.index / 50, "a clock"), ("who", frame["take"].map(len), "a person")]:
         frame.assign(**{name: values}).to_csv(tmp_path / "t.csv", index=False)
-        settings = {"label": "move", "segment": 8, "group": ["take"]}
+        flags = ["train", "t.csv", "-o", "m.npz", "--label", "move", "--segment", 8, "--group", "take", "--epochs", 1]
         with pytest.warns(UserWarning, match=doubt):
-            dataset.for_training(tmp_path / "t.csv", dataset.ReadOptions(**settings))
-        dataset.for_training(tmp_path / "t.csv", dataset.ReadOptions(**settings, keep=[name]))
+            training_data(parse(list(map(str, flags))))
+        training_data(parse([*map(str, flags), "--keep", name]))
 
 
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--hop 4", "--hop needs --segment"),
-        ("--group take", "--group needs --segment"),
+        ("--hop 4", "only with --segment"),
+        ("--group take", "only with --segment"),
         ("--segment 0", "--segment must be"),
         ("--segment 8 --hop 0", "--hop must be"),
         ("--segment 99 --group take", "longer than any run"),
@@ -149,7 +149,7 @@ def test_a_clock_and_a_forgotten_group_are_pointed_out(tmp_path):
         ("--segment 8 --group take --window 9", "does not fit"),
         ("--segment 8 --group take --window 2 --auto", "--auto cannot be combined with --window"),
         ("--segment 8 --group take --window 2x2", "--window needs a single length"),
-        ("--dilation 2", "--dilation needs --window"),
+        ("--dilation 2", "only with --window"),
     ],
 )
 def test_bad_flags_are_refused(cli, flags, message):
@@ -180,7 +180,7 @@ def test_a_damaged_npz_is_refused_or_read_as_it_was(tmp_path_factory, place, val
     data, path = file.getvalue(), tmp_path_factory.mktemp("npz") / "d.npz"
     path.write_bytes(data[:place] if is_cut else data[:place] + bytes([value]) + data[place + 1 :])
     try:
-        read = dataset.for_training(path, dataset.ReadOptions())
+        read = dataset.for_training(path, ReadOptions())
     except InputError:
         return
     np.testing.assert_array_equal(read.X.matrix(), X.reshape(4, 6))

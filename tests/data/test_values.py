@@ -85,7 +85,7 @@ def test_dates_are_refused_in_a_list_too():
 @pytest.mark.parametrize("strategy", ["quantile", "distinct"])
 @pytest.mark.parametrize("trained_on", [np.float32, np.float64])
 def test_float32_gives_the_bits_of_the_decimals_in_python_and_in_an_input_stage(strategy, trained_on):
-    from tmhw.hw.input.raw_format import RawInput
+    from tmhw.data.raw import RawInput
 
     X, y = load_iris(return_X_y=True)
     booleanizer = tmhw.Booleanizer(strategy=strategy)

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import AWKWARD_FEATURES, assert_trains_like_spec, random_config, seeds
+from support import AWKWARD_FEATURES, assert_trains_like_spec, config_of, random_config, seeds
 
 import tmhw
 from tmhw.engine import native, spec
-from tmhw.model.config import Config
 from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
 
@@ -25,7 +24,7 @@ def test_an_output_is_the_tolerance_less_the_false_literals():
 @pytest.mark.parametrize(("max_literals", "recognized"), [(2, [5, 5, 2, 4]), (1, [4, 5, 2, 3])])
 def test_a_step_worked_by_hand(max_literals, recognized):
     """The sample is 1, 0, so literals 1 and 2 are false. The vote is 1 - 2 = -T, so both clauses are chosen."""
-    machine = Machine(Config(2, 2, 2, T=1, s=100, state_bits=3, tolerance=2, max_literals=max_literals))
+    machine = Machine(config_of(2, 2, 2, T=1, s=100, state_bits=3, tolerance=2, max_literals=max_literals))
     machine.set_states(np.array([[[4, 5, 3, 3], [4, 3, 1, 2]]]))
     spec.train_step(machine, np.array([1, 0], np.uint8), 1)
     assert machine.states()[0].tolist() == [recognized, [4, 4, 2, 2]]

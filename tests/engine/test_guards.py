@@ -4,18 +4,18 @@ import dataclasses
 
 import numpy as np
 import pytest
+from support import config_of
 
 import tmhw
+from tmhw.answers.head import MAX_CLASSES, SignHead
 from tmhw.bandit.history import History
 from tmhw.engine import native, spec
 from tmhw.model import config as limits
 from tmhw.model import lfsr
-from tmhw.model.config import Config
-from tmhw.model.head import SignHead
 from tmhw.model.machine import Machine, first_difference
 from tmhw.model.voter import Voter
 
-CONFIG = Config(64, 3, 4, T=2, s=2)
+CONFIG = config_of(64, 3, 4, T=2, s=2)
 ROWS, LABELS = np.zeros((2, 64), np.uint8), np.array([0, 1])
 
 
@@ -75,11 +75,11 @@ def test_a_head_that_the_kernels_lack_is_refused():
         name = "other"
 
     with pytest.raises(ValueError, match="no head named 'other'"):
-        native.Trainer(Machine(Config(1, 2, 2, T=1, s=2)), Other())
+        native.Trainer(Machine(config_of(1, 2, 2, T=1, s=2)), Other())
 
 
 AT_THE_LIMITS = {
-    "n_classes": (limits.MAX_CLASSES, 1, "banks"),
+    "n_classes": (MAX_CLASSES, 1, "banks"),
     "n_clauses": (limits.MAX_CLAUSES, 4, "clauses in a pool"),
     "state_bits": (limits.MAX_STATE_BITS, 1, "bits of an automaton"),
     "draw_bits": (lfsr.MAX_DRAW_BITS, 1, "streams in a bank"),
@@ -90,11 +90,12 @@ AT_THE_LIMITS = {
 @pytest.mark.parametrize("name", AT_THE_LIMITS)
 def test_the_kernels_buffers_cover_each_limit_and_refuse_more(name):
     limit, excess, words = AT_THE_LIMITS[name]
-    config = Config(**{"n_features": 1, "n_classes": 3, "n_clauses": 2, "T": 1, "s": 2} | {name: limit})
+    config = config_of(**{"n_features": 1, "n_classes": 3, "n_clauses": 2, "T": 1, "s": 2} | {name: limit})
     machine = Machine(config)
     native.Trainer(machine).train(native.pack_samples(ROWS[:, :1].copy()), LABELS)
     assert first_difference(Machine(config), machine) is not None
-    object.__setattr__(config, name, limit + excess)  # as if the limit had been raised in Python alone
+    owner, field = (config.head, "classes") if name == "n_classes" else (config, name)
+    object.__setattr__(owner, field, limit + excess)  # as if the limit had been raised in Python alone
     with pytest.raises(ValueError, match=f"have room for \\d+ {words}"):
         native.Trainer(Machine(config))
 

@@ -6,10 +6,18 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import AWKWARD_FEATURES, assert_trains_like_spec, random_config, random_samples, run, seeds, worn_machine
+from support import (
+    AWKWARD_FEATURES,
+    assert_trains_like_spec,
+    config_of,
+    random_config,
+    random_samples,
+    run,
+    seeds,
+    worn_machine,
+)
 
 from tmhw.engine import native, spec
-from tmhw.model.config import Config
 from tmhw.model.machine import Machine, first_difference
 from tmhw.model.voter import Voter
 
@@ -108,7 +116,7 @@ def test_single_predictions_stay_right_once_they_are_indexed(vector_path, seed, 
 
 @pytest.mark.parametrize("rows", [1, 300])
 def test_no_overflow_when_one_polarity_fires_at_the_largest_weight(vector_path, rows):
-    config = Config(1, 2, 65_534, T=32_767, s=2, weighted=True, weight_bits=16, state_bits=1)
+    config = config_of(1, 2, 65_534, T=32_767, s=2, weighted=True, weight_bits=16, state_bits=1)
     machine = Machine(config)
     machine.set_states(np.tile([[1, 0], [0, 1]], (1, 32_767, 1)))
     machine.weights[:] = 65_535 * config.polarity
@@ -119,7 +127,7 @@ def test_no_overflow_when_one_polarity_fires_at_the_largest_weight(vector_path, 
 @pytest.mark.parametrize("rows", [1, 300])
 @pytest.mark.parametrize("features", [3, 32, 70])
 def test_a_value_that_is_no_bit_is_noticed_in_any_corner(vector_path, rows, features):
-    voter = Machine(Config(features, 2, 2, T=1, s=2)).voter()
+    voter = Machine(config_of(features, 2, 2, T=1, s=2)).voter()
     for corner in ((0, 0), (-1, -1)):
         X = np.zeros((rows, features), np.uint8)
         X[corner] = 2

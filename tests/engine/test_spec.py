@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from support import config_of
 
+from tmhw.answers.head import ArgmaxHead, SignHead
 from tmhw.engine import spec
-from tmhw.model.config import Config
-from tmhw.model.head import ArgmaxHead, SignHead
 from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
 
@@ -45,7 +45,7 @@ def test_states_saturate_and_boosting_ignores_the_draw():
 
 def test_a_step_worked_by_hand():
     """With s = 1 every draw is rare. The vote is 2 - 3 - 1 = -2, so with T = 2 and y = 1 every clause is chosen."""
-    machine = Machine(Config(2, 2, 4, T=2, s=1.0, state_bits=2, weighted=True))
+    machine = Machine(config_of(2, 2, 4, T=2, s=1.0, state_bits=2, weighted=True))
     # The literals are x0, x1, not x0, not x1. The clauses are x0; empty; x1; not x1.
     machine.set_states(np.array([[[2, 1, 1, 0], [1, 1, 1, 1], [1, 2, 0, 1], [0, 1, 0, 3]]]))
     machine.weights[0] = [2, -3, 5, -1]
@@ -55,7 +55,7 @@ def test_a_step_worked_by_hand():
 
 
 def test_no_feedback_once_the_vote_reaches_the_margin():
-    machine = Machine(Config(1, 2, 2, T=2, s=1.0, weighted=True))
+    machine = Machine(config_of(1, 2, 2, T=2, s=1.0, weighted=True))
     machine.weights[0] = [3, -1]
     before = machine.copy()
     spec.train_step(machine, np.array([1]), 1)
@@ -64,7 +64,7 @@ def test_no_feedback_once_the_vote_reaches_the_margin():
 
 
 def test_a_clause_over_its_budget_only_forgets():
-    machine = Machine(Config(2, 2, 2, T=1, s=1.0, state_bits=2, weighted=True, max_literals=1))
+    machine = Machine(config_of(2, 2, 2, T=1, s=1.0, state_bits=2, weighted=True, max_literals=1))
     machine.set_states(np.array([[[3, 3, 0, 0], [1, 1, 1, 1]]]))
     machine.weights[0] = [1, -2]
     spec.train_step(machine, np.array([1, 1]), 1)
@@ -83,7 +83,7 @@ def test_ties():
 
 
 def test_the_other_class_is_never_the_label_and_otherwise_uniform():
-    machine, counts = Machine(Config(1, 4, 2, T=1, s=2.0)), np.zeros(4)
+    machine, counts = Machine(config_of(1, 4, 2, T=1, s=2.0)), np.zeros(4)
     for _ in range(900):
         before = machine.streams[:, -1].copy()
         spec.train_step(machine, np.array([1]), 1)

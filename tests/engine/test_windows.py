@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from support import (
     AWKWARD_FEATURES,
     assert_trains_like_spec,
+    config_of,
     random_config,
     random_samples,
     seeds,
@@ -17,7 +18,6 @@ from support import (
 )
 
 from tmhw.engine import native, spec
-from tmhw.model.config import Config
 from tmhw.model.machine import Machine, first_difference
 from tmhw.model.window import Window
 
@@ -89,7 +89,7 @@ def test_a_long_sweep(seed):
 def test_clauses_too_long_to_be_listed_in_full(path):
     """Each clause is cut from a tiled sample, so it fires at many places, and one wrong pixel decides."""
     window, rng = Window(30, 31, 1, 7, 8), np.random.RandomState(0)
-    start = Machine(Config(window.n_features, 2, 5, 4, 20.0, coalesced=True, window=window))
+    start = Machine(config_of(window.n_features, 2, 5, 4, 20.0, coalesced=True, window=window))
     tiled = np.tile(rng.randint(2, size=(5, 4)), (6, 8))[:, :31].ravel()
     cut = spec.literals_by_place(tiled, window)[rng.randint(window.n_places, size=5)]
     cut &= np.arange(cut.shape[1]) % window.clause_bits >= window.position_bits

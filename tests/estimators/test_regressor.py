@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import LinearRegression
 from sklearn.utils.estimator_checks import check_estimator
-from support import assert_trains_like_spec, priced_table, random_config, seeds
+from support import assert_trains_like_spec, config_of, priced_table, random_config, seeds
 
 import tmhw
 from tmhw import InputError, TsetlinRegressor
-from tmhw.data.scale import TargetScale
+from tmhw.answers.head import LevelHead
+from tmhw.answers.levels import Levels
 from tmhw.engine import spec
-from tmhw.model.config import Config
 from tmhw.model.machine import Machine
 
 X, Y = priced_table()
@@ -41,7 +41,7 @@ def test_the_engine_equals_the_specification(seed, tolerance, bits, drops):
 @pytest.mark.parametrize(("level", "states", "weight"), [(9, [2, 1], 5), (4, [2, 1], 4), (0, [2, 2], 3)])
 def test_a_low_sum_gets_type_i_and_a_high_one_type_ii(level, states, weight):
     """With T = 1, an error of two levels is enough to choose every clause."""
-    machine = Machine(Config(1, 10, 2, 1, 1000.0, state_bits=2, weighted=True, regression=True))
+    machine = Machine(config_of(1, 10, 2, 1, 1000.0, state_bits=2, weighted=True, regression=True))
     machine.set_states(np.array([[[2, 1], [2, 1]]]))
     machine.weights[:] = 4
     spec.train_step(machine, np.array([1]), level, active=np.array([[True, False]]))
@@ -56,8 +56,8 @@ def test_empty_clauses_do_not_hold_up_the_sum_in_training():
 
 @given(st.floats(-1e6, 1e6), st.floats(1e-3, 1e6), st.integers(1, 32767), st.floats(-0.5, 1.5))
 def test_a_target_becomes_its_nearest_level(low, span, steps, share):
-    scale, value = TargetScale(low, low + span, steps), low + share * span
-    distances = abs(scale.values - value)
+    scale, value = Levels(LevelHead(steps + 1), low, low + span), low + share * span
+    distances = abs(scale.predict(np.arange(steps + 1)[:, None]) - value)
     assert distances[scale.numbers([value], 1)[0]] <= distances.min() + 1e-9
 
 
@@ -138,8 +138,8 @@ def test_early_stopping_keeps_the_epoch_with_the_best_r2():
         (lambda: small().fit(X, Y).set_params(target_range=(0, 9)).partial_fit(X, Y), "cannot change between"),
         (lambda: small(T=40_000).fit(X, Y), "T must be"),
         (lambda: small().partial_fit([[0, 1]], [3.0]), "give target_range"),
-        (lambda: tmhw.shrink(small().fit(X, Y), X, Y), "takes a classifier"),
-        (lambda: tmhw.simplified_dnf(small().fit(X, Y)), "no classes"),
+        (lambda: tmhw.shrink(small().fit(X, Y), X, Y), "needs a classifier"),
+        (lambda: tmhw.simplified_dnf(small().fit(X, Y)), "needs a classifier"),
     ],
 )
 def test_what_cannot_work_is_refused(call, words):
@@ -214,8 +214,8 @@ def test_auto_learns_and_prints_a_command_that_gives_the_same_model(cli):
         (TABLE, ["--label", "age"], "rows have no label"),
         (TABLE.assign(price=[*Y[1:], "1O2"]), [], "line 121 has '1O2'"),
         (TABLE.assign(price=[*Y[1:], -999]), ["--missing=-999"], "line 121 has no value"),
-        (TABLE, ["--coalesced"], "cannot be combined with --coalesced"),
-        (TABLE, ["--class-weight", "balanced"], "cannot be combined with --class-weight"),
+        (TABLE, ["--coalesced"], "--coalesced does not apply"),
+        (TABLE, ["--class-weight", "balanced"], "--class-weight does not apply"),
         (TABLE, ["--segment", 4], "cannot be combined with --segment"),
     ],
 )

@@ -10,6 +10,7 @@ from support import WEIGHT_CHECKS, iris, mixed_table, noisy_xor
 
 import tmhw
 from tmhw import Booleanizer, InputError, TsetlinClassifier, TsetlinClassifierCV
+from tmhw.answers.classes import Classes
 from tmhw.estimators import search, search_space
 from tmhw.estimators.search_space import memory_bits
 from tmhw.model.machine import first_difference
@@ -66,7 +67,7 @@ def test_coalesced_candidates_join_the_others_only_in_short_memory_and_displace_
     mixed = candidates(20_000)
     assert [candidate.config.coalesced for candidate in mixed[:10]] == 2 * [False, False, False, False, True]
     assert mixed[4].n_clauses >= 30
-    monkeypatch.setattr(search, "KINDS", [kind for kind in search_space.KINDS if not kind.is_coalesced])
+    monkeypatch.setattr(search, "KINDS", {Classes: [kind for kind in search_space.KINDS if not kind.is_coalesced]})
     assert [each.key for each in mixed if not each.config.coalesced] == [each.key for each in candidates(20_000)]
 
 
@@ -80,7 +81,7 @@ def test_the_search_beats_a_setting_that_cannot_learn(monkeypatch):
     """With an s of 1 a strict clause forgets all that it learns, so it must lose wherever it stands in the list."""
     for values in [(1, 4), (4, 1)]:
         kind = search_space.Kind({"weighted": False}, {"s": values, "margin": (1,)}, lambda clauses, _: clauses**0.5)
-        monkeypatch.setattr(search, "KINDS", (kind,))
+        monkeypatch.setattr(search, "KINDS", {Classes: (kind,)})
         model = TsetlinClassifier(20, boost_true_positive=False)
         found = search.search(model, *noisy_xor(300, 0, 0), fixed=["n_clauses", "boost_true_positive"])
         assert found.settings["s"] == 4 and "n_clauses" not in found.settings and found.model.n_clauses == 20

@@ -166,7 +166,7 @@ def test_a_folder_that_is_no_bundle_is_not_overwritten(cli, tmp_path):
         (["--core", "frozen", "--lanes", 4], "does not apply"),
         (["--core", "bandit"], "is a classifier"),
         (["--part", "z80"], "ecp5-85f"),
-        (["--raw-scale", 3], "needs --raw"),
+        (["--raw-scale", 3], "only with --raw"),
     ],
 )
 def test_options_that_cannot_work(cli, flags, words):

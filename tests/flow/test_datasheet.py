@@ -5,18 +5,17 @@ import re
 import numpy as np
 import pytest
 from amaranth.sim import Simulator
-from support import classifier_of, make_bundle, mixed_table
+from support import classifier_of, config_of, make_bundle, mixed_table
 
 import tmhw
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import core_for
 from tmhw.flow.cosim.commands import Command
 from tmhw.flow.host import requests
-from tmhw.model.config import Config
 from tmhw.model.machine import Machine
 from tmhw.sim import SimulatedCore
 
-MODEL = classifier_of(Machine(Config(2, 2, 2, T=2, s=2.0, state_bits=3, weighted=True, weight_bits=3)))
+MODEL = classifier_of(Machine(config_of(2, 2, 2, T=2, s=2.0, state_bits=3, weighted=True, weight_bits=3)))
 WRITE_CLAUSE, PREDICT_WITH_SUMS, TRAIN_QUIETLY, SLVERR = 0x10, 0x101, 0x202, 2
 
 

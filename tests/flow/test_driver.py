@@ -14,12 +14,13 @@ from support import ROOT, iris, make_bundle, mixed_table, priced_table, run, sma
 import tmhw
 from tmhw.bandit import TsetlinBandit
 from tmhw.data.encoding import Column, Encoding
-from tmhw.flow.bundle.driver import driver_files
 from tmhw.flow.bundle.read import read_bundle
-from tmhw.flow.bundle.readings import ReadingBounds
+from tmhw.flow.bundle.write import driver_files
+from tmhw.flow.c_booleanizer import ReadingBounds
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import core_for
 from tmhw.flow.host import packets
+from tmhw.flow.host.image import framed
 from tmhw.hw.bus import port_map
 from tmhw.hw.bus.protocol import Error, Op, header
 from tmhw.model.trained import trained_model
@@ -41,7 +42,7 @@ class Driver:
         return lambda *given: function(*(x.ctypes if isinstance(x, np.ndarray) else x for x in given))
 
     def samples(self, rows, suffix=""):
-        out = np.full((len(rows), self.core.sample_words), 7, np.uint32)
+        out = np.full((len(rows), self.core.sample_layout.words), 7, np.uint32)
         for row, sample in zip(np.ascontiguousarray(rows), out, strict=True):
             assert getattr(self, f"booleanize{suffix}")(row, sample) == 0
         return out
@@ -53,8 +54,11 @@ class Driver:
             return self.core.bits(samples.view(np.int32))
         return np.unpackbits(samples.view(np.uint8), axis=1, bitorder="little")[:, : self.core.voter.n_features]
 
+    def image_of(self, trained):
+        return framed(trained.machine.config, self.core.fingerprint, self.core.load_packets(trained))
+
     def image(self):
-        return np.array(self.core.image()[0], np.uint32)
+        return np.array(self.core.image(), np.uint32)
 
     def sent_by_load(self, words):
         """What `load` returns, and the packets that it sends."""
@@ -103,9 +107,9 @@ def driver(tmp_path_factory):
 
 def test_a_regressors_levels_and_values_are_those_of_python(tmp_path):
     model = tmhw.TsetlinRegressor(6, 20, epochs=1).fit(*priced_table())
-    library, scale = compiled(model, tmp_path).library, trained_model(model).scale
+    library, scale = compiled(model, tmp_path).library, trained_model(model).answers
     library.tm_core_value.restype = ctypes.c_double
-    assert [*map(library.tm_core_value, range(-1, 22))] == pytest.approx([scale.low, *scale.values, scale.high])
+    assert [*map(library.tm_core_value, range(-1, 22))] == pytest.approx(scale.predict(np.arange(-1, 22)[:, None]))
     values = [-np.inf, np.nan, *np.linspace(scale.low, scale.high, 81), 1e9]  # some lie halfway between two levels
     expected = [0, -1, *scale.numbers(values[2:], 82)]
     assert [library.tm_core_level(ctypes.c_double(value)) for value in values] == expected
@@ -147,7 +151,10 @@ def test_categories_and_gaps_in_every_type_of_reading(driver):
         ("_int", as_integers(rows), MISSING),
     ]:
         assert (driver.bits(typed, suffix) == expected).all()
-        booleanize, sample = getattr(driver, f"booleanize{suffix}"), np.zeros(driver.core.sample_words, np.uint32)
+        booleanize, sample = (
+            getattr(driver, f"booleanize{suffix}"),
+            np.zeros(driver.core.sample_layout.words, np.uint32),
+        )
         unseen = [[gap, 0, 0], [0, 3, 0], [0, -1, 0]]
         assert [booleanize(np.array(row, typed.dtype), sample) for row in unseen] == [1, 2, 2]
 
@@ -214,7 +221,7 @@ def test_packets_with_no_frame_load_only_if_they_are_in_range(driver):
 @pytest.mark.parametrize("kind", ["learner", "bandit"])
 def test_a_released_model_bin_loads(kind, tmp_path):
     stored = ROOT / "tests/stored/v1-bundles" / kind
-    words = np.fromfile(stored / "model.bin", "<u4")
+    words = np.fromfile(stored / "chip.bin", "<u4")
     status, sent = compiled(tmhw.load(stored / "model.npz"), tmp_path, core=kind).sent_by_load(words)
     assert status == 0 and b"".join(sent) == words.tobytes()
 
@@ -292,7 +299,7 @@ def test_a_learner_on_wishbone_reports_each_fault_and_recovers(tmp_path):
         assert driver.train(device, sample, label) == 0
     saved = np.zeros_like(image)
     assert driver.save_image(device, saved) == 0
-    assert saved.tolist() == driver.core.image_of(trained_model(model.partial_fit(frame, y))) != image.tolist()
+    assert saved.tolist() == driver.image_of(trained_model(model.partial_fit(frame, y))) != image.tolist()
     library.reset()
     assert driver.check(device) == WAS_RESET and not driver.has_model(device)
     assert driver.restore(device, saved, size_of(saved)) == 0 and is_sound()
@@ -323,7 +330,7 @@ def test_a_bandit_on_wishbone_carries_its_history_over_a_reset(tmp_path):
         model.update(bits, arm, int(bits[0]))
         driver.library.reset()
         assert driver.restore(device, saved, size_of(saved)) == 0
-    assert driver.core.image_of(driver.core.model_in(saved.tobytes())) == driver.core.image_of(trained_model(model))
+    assert driver.image_of(driver.core.model_in(saved.tobytes())) == driver.image_of(trained_model(model))
     assert driver.reward_int(device, 999, 0) == 0 and driver.check(device) == REFUSED
 
 

@@ -4,16 +4,16 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import iris, random_config, seeds, windowed_config
+from support import config_of, iris, random_config, seeds, windowed_config
 
 import tmhw
-from tmhw.flow.synth import fitting, needs
-from tmhw.flow.synth.memories import Memory, mapping_of
+from tmhw.flow.synth import fitting
+from tmhw.flow.synth.memories import mapping_of
 from tmhw.flow.synth.parts import PARTS
 from tmhw.hw.datapath.geometry import Folding, Geometry
 from tmhw.hw.learning.design import LearnerDesign, learner_design
+from tmhw.hw.lib.ram import Memory
 from tmhw.hw.verilog.emit import rams_of
-from tmhw.model.config import Config
 
 
 @settings(max_examples=8)
@@ -22,7 +22,7 @@ def test_the_listed_memories_are_those_of_the_circuit(seed, lanes, columns):
     config = random_config(seed)
     design = LearnerDesign(Geometry(config, Folding.choose(config, lanes, columns)))
     built = [Memory(ram.width, ram.depth, ram.block) for ram in rams_of(design.circuit())]
-    assert Counter(needs.shared_memories(design)) == Counter(built)
+    assert Counter(design.shared_memories) == Counter(built)
 
 
 @settings(max_examples=6)
@@ -31,17 +31,21 @@ def test_the_listed_memories_are_those_of_a_coalesced_circuit(seed, lanes, place
     config = (windowed_config if places else random_config)(seed, coalesced=True)
     design = learner_design(Geometry(config, Folding.choose(config, lanes)), places_per_cycle=places)
     built = [Memory(ram.width, ram.depth, ram.block) for ram in rams_of(design.circuit())]
-    assert Counter(needs.shared_memories(design)) == Counter(built)
+    assert Counter(design.shared_memories) == Counter(built)
 
 
 @given(st.integers(1, 600), st.integers(2, 20_000), st.sampled_from(["ice40", "ecp5", "xilinx"]))
 def test_a_memory_gets_blocks_enough_for_its_bits(width, depth, family):
     block_bits = {"ice40": 4096, "ecp5": 18_432, "xilinx": 36_864}[family]
-    assert mapping_of([Memory(width, depth, True)], family).blocks * block_bits >= width * depth
+    assert (
+        mapping_of([Memory(width, depth, True)], next(part for part in PARTS.values() if part.family == family)).blocks
+        * block_bits
+        >= width * depth
+    )
 
 
 def test_less_room_gives_a_slower_folding_and_then_none():
-    config, part = Config(64, 3, 20, 15, 3.0), PARTS["ecp5-25f"]
+    config, part = config_of(64, 3, 20, 15, 3.0), PARTS["ecp5-25f"]
     assert fitting.fastest_folding(config, part) == Folding.choose(config)
     assert fitting.fastest_folding(config, part, ram_share=0.2).lanes < 64
     assert fitting.fastest_folding(config, part, ram_share=0.05) is None
@@ -62,10 +66,10 @@ def test_a_named_part_gets_a_folding_that_fits_and_a_given_folding_gets_advice(c
 
 
 def test_a_deep_memory_is_listed_in_the_slices_that_the_circuit_has():
-    config = Config(784, 10, 16, 15, 256.0, state_bits=6, tolerance=50)
+    config = config_of(784, 10, 16, 15, 256.0, state_bits=6, tolerance=50)
     design = LearnerDesign(Geometry(config, Folding.choose(config)))
     built = Counter(Memory(ram.width, ram.depth, ram.block) for ram in rams_of(design.circuit()))
-    assert Counter(needs.shared_memories(design)) == built and built[Memory(4, 4000, True)] == 94
+    assert Counter(design.shared_memories) == built and built[Memory(4, 4000, True)] == 94
 
 
 def test_must_fit_fails_a_core_that_is_too_large(cli, model_file):
@@ -83,4 +87,4 @@ def test_the_constraints_take_the_users_clock(cli, model_file):
 
 
 def test_slices_of_any_width_share_an_ice40_block():
-    assert mapping_of([Memory(70, 2808, True)], "ice40").blocks == 53  # as Yosys 0.71 has it
+    assert mapping_of([Memory(70, 2808, True)], PARTS["ice40-up5k"]).blocks == 53  # as Yosys 0.71 has it

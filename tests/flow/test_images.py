@@ -92,7 +92,7 @@ def test_no_cut_or_corrupted_image_leaves_a_core_that_claims_a_model(core, sound
 def test_a_model_of_the_same_shape_with_other_thresholds_is_refused_and_changes_no_automaton(core, bundle, sound):
     X, y = iris()
     retrained = tmhw.load(bundle / "model.npz").fit(X[::2] + 0.1, y[::2])
-    foreign = image.as_bytes(*core_for(retrained).image())
+    foreign = image.as_bytes(core_for(retrained).image())
     assert len(foreign) == len(sound)
     core.load_image(sound)
     core.load_image(foreign)
@@ -122,7 +122,7 @@ def test_a_bandit_comes_back_with_its_history(policy, cli, tmp_path):
 
 
 def test_a_core_without_images_says_so():
-    with pytest.raises(tmhw.InputError, match="without images"):
+    with pytest.raises(tmhw.InputError, match="--no-images"):
         core_for(small_iris(), CoreOptions(images=False)).read_image()
 
 
@@ -143,7 +143,10 @@ def test_a_reset_in_mid_update_leaves_a_preloaded_core_with_a_model_that_it_foll
             core._control(Command.WAIT, core._replies, wait)
             core.reset()
             kept = core.read_back()
-            assert ((kept.states_ == before.states_) | (kept.states_ == after.states_)).all() or coalesced
+            ends = np.array([before.states_, after.states_], int)
+            # A shared clause gets two lessons, and so may be caught one state beyond both ends.
+            assert (ends.min(axis=0) - coalesced <= kept.states_).all()
+            assert (kept.states_ <= ends.max(axis=0) + coalesced).all()
             torn += (kept.states_ != before.states_).any() and (kept.states_ != after.states_).any()
             np.testing.assert_array_equal(core.class_sums(X), kept.class_sums(X))
             assert core.read("MODEL") == 1

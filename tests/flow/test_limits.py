@@ -1,6 +1,6 @@
 """`verify` notices a comparison that is wrong in any bit."""
 
-import re
+import dataclasses
 
 import mutation
 import pytest
@@ -14,6 +14,7 @@ from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import core_for
 from tmhw.flow.cosim import limits
 from tmhw.flow.cosim.scenario import THOROUGH_SAMPLES
+from tmhw.flow.cosim.verify import trial_for, verify
 from tmhw.flow.formal.prove import prove
 from tmhw.hw.bus.protocol import Error, Field, Op, header
 from tmhw.hw.frozen.steps import steps_of
@@ -55,14 +56,14 @@ def test_every_bank_is_tried_at_its_limit_and_one_past_it():
 
 def test_a_bank_check_that_is_off_by_one_for_one_packet_fails_with_few_samples(tmp_path):
     core = tiny_learner()
-    verilog, faults = core.verilog(), []
     for op in (Op.WRITE_CLAUSE, Op.READ_CLAUSE):
-        number = [packet.op for packet in core.design.packets].index(op)
-        check = re.search(rf"named_{number} && (out_of_range\w*)", verilog)
-        faults.append(mutation.Fault(op.name, "", check.span(1), *check.span(1), "word[31:16] > 3"))
-    found = mutation.mismatches(core, verilog, faults, tmp_path, samples=1, simulator="icarus")
-    assert "after WRITE_CLAUSE with the argument 3" in found[0].what
-    assert "after READ_CLAUSE with the argument 3" in found[1].what
+        lenient = tiny_learner()
+        for at, packet in enumerate(lenient.design.packets):
+            if packet.op == op:
+                lenient.design.packets[at] = dataclasses.replace(packet, arguments=packet.arguments + 1)
+        (tmp_path / "core.v").write_text(lenient.verilog())
+        report = verify(core, [tmp_path / "core.v"], trial_for(core, 1, 0), "icarus", cocotb=False)
+        assert f"after {op.name} with the argument 3" in report["first_mismatch"]
 
 
 @pytest.mark.long

@@ -79,7 +79,7 @@ def test_a_hang_up_leaves_no_tool_running_and_no_folder(cli, tmp_path):
     assert not list((tmp_path / "scratch").iterdir())
 
 
-def test_under_a_limit_on_address_space_verilog_works_and_synth_works_or_says_why_not(tmp_path):
+def test_under_a_limit_on_address_space_verilog_works_and_synth_says_why_it_cannot(tmp_path):
     def limited(*arguments):
         return subprocess.run(
             [sys.executable, "-m", "tmhw", *arguments], cwd=tmp_path, capture_output=True, text=True,
@@ -88,4 +88,4 @@ def test_under_a_limit_on_address_space_verilog_works_and_synth_works_or_says_wh
 
     assert limited("verilog", FROZEN, "-o", "core").returncode == 0
     synth = limited("synth", "core", "--part", "ice40-hx8k", "--no-route")
-    assert synth.returncode == 0 or "ulimit -v" in synth.stderr
+    assert synth.returncode == 2 and "ulimit -v" in synth.stderr and "Traceback" not in synth.stderr

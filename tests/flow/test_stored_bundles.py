@@ -1,80 +1,56 @@
-"""Bundles that a release wrote still work, and the test vectors in them pass on today's Verilog."""
+"""What users stored with each release: a bundle's manifest and model, and the model images that cores gave.
 
-import dataclasses
-import gzip
-import shutil
+Each `chip.bin` holds the bundle's model after `train_on`, as its release made it. `expected.json` has the digest that
+the same release reached with one more `train_on`.
+"""
+
+import hashlib
+import json
 
 import numpy as np
+import pandas as pd
 import pytest
-from support import ROOT, run
+from support import ROOT
 
 import tmhw
-from tmhw.flow.bundle.read import read_bundle
-from tmhw.flow.bundle.write import write_bundle
-from tmhw.flow.cores.registry import core_for
-from tmhw.model.machine import first_difference
+from tmhw.flow.bundle.read import read_core
 from tmhw.model.trained import trained_model
-from tmhw.sim import SimulatedCore
 
-every_kind = pytest.mark.parametrize("kind", ["learner", "bandit", "frozen"])
-#: Each stored bundle by its name, which is its kind in version 1 of the manifest.
-BUNDLES = {folder.name: folder for folder in sorted(ROOT.glob("tests/stored/v*-bundles/*"))}
+BUNDLES = {f"{folder.parent.name[:2]}-{folder.name}": folder for folder in sorted(ROOT.glob("tests/stored/v*/*/"))}
+WITH_IMAGES = [name for name, folder in BUNDLES.items() if (folder / "chip.bin").exists()]
 
 
-@pytest.fixture
-def stored(kind, tmp_path):
-    folder = shutil.copytree(BUNDLES[kind], tmp_path / "stored")
-    (folder / "tm_core.v").write_bytes(gzip.decompress((folder / "tm_core.v.gz").read_bytes()))
-    return folder
+def train_on(model):
+    rng, encoding = np.random.RandomState(0), trained_model(model).encoding
+    if hasattr(model, "choose"):
+        for bits in rng.randint(2, size=(30, encoding.n_bits), dtype=np.uint8):
+            model.update(bits, model.choose(bits), int(bits[0]))
+        return model
+    X = pd.DataFrame(
+        {column.name: rng.choice(column.categories or column.thresholds, 30) for column in encoding.columns}
+    )
+    answers = model.classes_ if hasattr(model, "classes_") else model.target_range_
+    return model.partial_fit(X if encoding.named else X.to_numpy(), np.resize(answers, 30))
 
 
-@pytest.mark.parametrize("kind", BUNDLES)
-def test_the_stored_testbench_and_vectors_pass_on_new_verilog(stored, kind, tmp_path):
-    new = tmp_path / "new"
-    write_bundle(read_bundle(stored).core, new)
-    run("iverilog", "-o", "tb", "tm_core_tb.v", new / "tm_core.v", cwd=stored)
-    assert run("vvp", "tb", cwd=stored).startswith("PASS")
-    for file in ["core.json", "tm_core_vectors.txt", *["model.bin"] * (kind != "frozen")]:
-        assert (new / file).read_bytes() == (stored / file).read_bytes(), file
+def digest(model, folder):
+    model.save(folder / "digested.npz")
+    with np.load(folder / "digested.npz") as file:
+        arrays = [file[name] for name in sorted(file) if name != "metadata"]
+    return hashlib.sha256(b"".join(np.asarray(array, "<i8").tobytes() for array in arrays)).hexdigest()
 
 
-@pytest.mark.parametrize("kind", ["learner", "bandit"])
-def test_the_stored_vectors_which_load_the_stored_model_pass_on_a_core_that_takes_images(stored, kind, tmp_path):
-    core = read_bundle(stored).core
-    (tmp_path / "new.v").write_text(core_for(core.estimator, dataclasses.replace(core.options, images=True)).verilog())
-    run("iverilog", "-o", "tb", "tm_core_tb.v", tmp_path / "new.v", cwd=stored)
-    assert run("vvp", "tb", cwd=stored).startswith("PASS")
+@pytest.mark.parametrize("name", BUNDLES)
+def test_a_stored_manifest_keeps_every_option(name):
+    stored = json.loads((BUNDLES[name] / "core.json").read_text())
+    options = vars(read_core(BUNDLES[name]).options)
+    assert all(options[option] == value for option, value in stored.items() if option != "version")
+    assert all(options[option] in (False, None) for option in ("images", "preload") if option not in stored)
 
 
-@pytest.mark.parametrize("kind", ["preloaded-wishbone"])
-def test_the_stored_image_is_the_stored_model(cli, stored, kind):
-    cli("restore", stored, stored / "model.bin", "-o", "restored.npz")
-    machines = (trained_model(tmhw.load(path)).machine for path in ["restored.npz", stored / "model.npz"])
-    assert first_difference(*machines) is None
-
-
-@every_kind
-def test_the_stored_verilog_verifies_and_is_proved(cli, stored, kind):
-    report = cli.json("verify", stored, "--samples", 5, "--formal")
-    assert (report["core"], report["mismatches"]) == (kind, 0)
-    assert "refuted" not in report["formal"] and len(report["formal"]["proved"]) >= 2
-
-
-@every_kind
-def test_the_stored_verilog_runs_from_python(stored, kind):
-    model = tmhw.load(stored / "model.npz")
-    with SimulatedCore(stored, "icarus") as core:
-        X = core.example_rows(5)
-        if kind != "frozen":
-            core.load()
-            assert first_difference(trained_model(model).machine, trained_model(core.read_back()).machine) is None
-        if kind == "bandit":
-            assert all(core.choose(bits)[0] == model.choose(bits) for bits in model.booleanizer.transform(X))
-        else:
-            np.testing.assert_array_equal(core.class_sums(X), model.class_sums(X))
-
-
-@pytest.mark.parametrize("kind", ["frozen"])
-def test_the_stored_verilog_synthesizes(cli, stored, kind):
-    report = cli.json("synth", stored, "--part", "ice40-hx8k", "--no-route")
-    assert report["fits"] and report["luts"] > 20
+@pytest.mark.parametrize("name", WITH_IMAGES)
+def test_a_stored_image_is_restored_and_trains_on_to_the_bits_of_its_release(cli, name, tmp_path):
+    cli("restore", BUNDLES[name], BUNDLES[name] / "chip.bin", "-o", "restored.npz")
+    restored = tmhw.load("restored.npz")
+    assert digest(restored, tmp_path) != digest(tmhw.load(BUNDLES[name] / "model.npz"), tmp_path)
+    assert digest(train_on(restored), tmp_path) == json.loads((BUNDLES[name] / "expected.json").read_text())

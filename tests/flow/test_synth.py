@@ -8,6 +8,8 @@ from support import ROOT, iris, make_bundle, run, small_iris
 
 import tmhw
 from tmhw.data.read import dataset
+from tmhw.data.read.options import ReadOptions
+from tmhw.data.splitting import split
 from tmhw.flow import yosys
 from tmhw.flow.bundle.read import read_bundle
 from tmhw.flow.cosim import verify
@@ -97,7 +99,7 @@ def test_the_board_learns_through_its_uart_and_its_bitstream_builds(tmp_path, ca
     build.make_core(dataset.IRIS, tmp_path)
     sources = [ROOT / "tests/flow/uart_bench.v", board / "icebreaker.v", board / "uart.v", "board_core.v"]
     run("verilator", "--binary", "--top-module", "uart_bench", "-o", "bench", *sources, cwd=tmp_path)
-    parts = dataset.split(dataset.for_training(dataset.IRIS, dataset.ReadOptions()), 0.2, 0)
+    parts = split(dataset.for_training(dataset.IRIS, ReadOptions()), 0.2, 0)
     with subprocess.Popen(
         tmp_path / "obj_dir/bench", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as process:

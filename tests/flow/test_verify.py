@@ -84,8 +84,8 @@ def test_the_simulator_is_chosen_by_the_work_to_do(iris_bundles):
         ("{", "cannot use bundle/core.json"),
         ("[]", "cannot use bundle/core.json"),
         ('{"version": 9}', "newer tmhw"),
-        ('{"version": 1, "lanes": "x"}', "lanes must be a whole number"),
-        ('{"version": 1, "name": "no"}', "lacks bundle/no.v"),
+        ('{"version": 1, "core": "learner", "lanes": "x"}', "lanes must be a whole number"),
+        ('{"version": 1, "core": "learner", "name": "no"}', "lacks bundle/no.v"),
     ],
 )
 def test_a_broken_bundle(cli, verilog, manifest, words):

@@ -13,13 +13,13 @@ from support import mixed_table, random_config, random_samples, worn_machine
 
 import tmhw
 from tmhw.data.columns import Columns
+from tmhw.data.raw import RawInput
 from tmhw.engine import spec
 from tmhw.flow.host import packets
 from tmhw.hw.bus.protocol import Op, opcode_is
 from tmhw.hw.datapath.automata import Automata, Feedback
-from tmhw.hw.datapath.datapath import Datapath
+from tmhw.hw.datapath.datapath import SeparatePlan
 from tmhw.hw.datapath.geometry import Folding, Geometry
-from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.input.sample_buffer import SampleBuffer
 from tmhw.hw.learning.state_port import StatePort
 from tmhw.hw.lib.logic import above
@@ -140,7 +140,7 @@ class PortAndDatapath:
 
     def __init__(self, machine):
         self.machine, geometry = machine, Geometry(machine.config, Folding(lanes=3, clauses_per_cycle=2))
-        self.port, self.datapath = StatePort(geometry, machine.seed), Datapath(geometry)
+        self.port, self.datapath = StatePort(geometry, machine.seed), SeparatePlan(geometry).circuit()
         self.circuit = m = Module()
         m.submodules.port, m.submodules.datapath = self.port, self.datapath
         wiring.connect(m, self.port.access, self.datapath.access)

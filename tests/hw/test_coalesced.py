@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import (
     classifier_of,
+    config_of,
     cosimulate,
     random_config,
     random_window,
@@ -19,7 +20,6 @@ import tmhw
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import core_for
 from tmhw.hw.coalesced.tiling import Tiling
-from tmhw.model.config import Config
 from tmhw.model.machine import Machine
 
 
@@ -54,7 +54,7 @@ def test_raw_readings_go_through_the_input_stage(tmp_path):
 
 
 def test_no_overflow_when_every_clause_fires_at_the_largest_weight(tmp_path):
-    machine = Machine(Config(1, 2, 8, T=32_767, s=2, coalesced=True, weight_bits=16))
+    machine = Machine(config_of(1, 2, 8, T=32_767, s=2, coalesced=True, weight_bits=16))
     machine.set_states(np.tile([255, 0], (1, 8, 1)))
     machine.weights[:] = [[65_535], [-65_535]]
     assert_equal_and_clean(classifier_of(machine), tmp_path)

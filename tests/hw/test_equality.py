@@ -7,6 +7,7 @@ import pytest
 from support import (
     AWKWARD_FEATURES,
     classifier_of,
+    config_of,
     cosimulate,
     mixed_table,
     random_config,
@@ -16,8 +17,9 @@ from support import (
 )
 
 import tmhw
+from tmhw.answers.head import ArgmaxHead
 from tmhw.bandit import TsetlinBandit
-from tmhw.model.config import Config, alternating_polarity
+from tmhw.model.config import alternating_polarity
 from tmhw.model.machine import Machine
 
 
@@ -61,12 +63,14 @@ def test_fuzzy_learner_over_a_sweep_of_configurations_and_foldings(seed, tmp_pat
 
 def test_learner_whose_memory_is_one_word_deep(tmp_path):
     """Every step then updates the same address, back to back, and the RAM model gives X on a collision."""
-    assert_equal(classifier_of(Machine(Config(1, 2, 2, T=30, s=2.0, state_bits=2))), tmp_path, samples=100, cocotb=True)
+    assert_equal(
+        classifier_of(Machine(config_of(1, 2, 2, T=30, s=2.0, state_bits=2))), tmp_path, samples=100, cocotb=True
+    )
 
 
 @pytest.mark.parametrize("core", ["learner", "frozen"])
 def test_no_overflow_when_one_polarity_fires_at_the_largest_weight(core, tmp_path):
-    machine = Machine(Config(1, 2, 16, T=32_767, s=2, weighted=True, weight_bits=16))
+    machine = Machine(config_of(1, 2, 16, T=32_767, s=2, weighted=True, weight_bits=16))
     machine.set_states(np.tile([[255, 0], [0, 255]], (1, 8, 1)))
     machine.weights[:] = 65_535 * alternating_polarity(16)
     assert_equal(classifier_of(machine), tmp_path, core=core)
@@ -74,7 +78,9 @@ def test_no_overflow_when_one_polarity_fires_at_the_largest_weight(core, tmp_pat
 
 @pytest.mark.parametrize("core", ["learner", "frozen"])
 def test_clamped_sums_tie_as_in_software(core, tmp_path):
-    config = dataclasses.replace(random_config(1, n_classes=5, n_clauses=10, weighted=True), sum_clamp=1)
+    config = dataclasses.replace(
+        random_config(1, n_classes=5, n_clauses=10, weighted=True), head=ArgmaxHead(5, sum_clamp=1)
+    )
     assert_equal(classifier_of(worn_machine(config, 1)), tmp_path, core=core)
 
 
@@ -137,7 +143,6 @@ def test_preloaded_learner_over_a_sweep(seed, tmp_path):
     assert_equal(classifier_of(worn_machine(config, seed)), tmp_path, samples=10, **options)
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 12))])
 def test_adaptive_bandit(seed, tmp_path):
     rng, arms = np.random.RandomState(seed), ["news", "sport", "arts", "cats", "dogs"][: 2 + seed % 4]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from amaranth import Cat, Mux
 from faults import miswire, plant
-from support import classifier_of, cosimulate, make_bundle, random_config, small_iris, worn_machine
+from support import classifier_of, config_of, cosimulate, make_bundle, random_config, small_iris, worn_machine
 from verilog_faults import wrap
 
 from tmhw.bandit import TsetlinBandit
@@ -126,7 +126,7 @@ CONVOLUTIONAL_LEARNER = {
 def convolutional_learner():
     window = Window(rows=6, columns=5, depth=1, height=2, width=2)
     shape = {"n_features": 30, "n_classes": 3, "n_clauses": 5, "coalesced": True, "window": window}
-    return classifier_of(worn_machine(Config(**shape, T=3, s=3.9, state_bits=3, weight_bits=2, max_literals=4), 0))
+    return classifier_of(worn_machine(config_of(**shape, T=3, s=3.9, state_bits=3, weight_bits=2, max_literals=4), 0))
 
 
 def learner(**settings):

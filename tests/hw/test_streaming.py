@@ -198,6 +198,6 @@ def test_a_bundle_for_readings_in_several_channels(raw, bus, tmp_path):
     assert not prove(core, source).refutation
 
     run("cc", "-std=c99", "-Wall", "-Werror", "-shared", "-fPIC", "tm_core.c", "-o", "driver.so", cwd=tmp_path)
-    values, words = X[0].astype(np.float64), np.zeros(core.sample_words, "<u4")
+    values, words = X[0].astype(np.float64), np.zeros(core.sample_layout.words, "<u4")
     assert ctypes.CDLL(tmp_path / "driver.so").tm_core_booleanize(values.ctypes, words.ctypes) == 0
     assert words.view(f"<u{core.request_bits // 8}").tolist() == core.sample(core.inputs(X[:1])[0])

@@ -5,13 +5,13 @@ import json
 
 import numpy as np
 import pytest
-from support import classifier_of, make_bundle, random_config, run, small_iris, worn_machine
+from support import classifier_of, config_of, make_bundle, random_config, run, small_iris, worn_machine
 
 from tmhw.bandit import TsetlinBandit
 from tmhw.flow.bundle.read import read_bundle
 from tmhw.flow.host import requests
 from tmhw.hw.bus.protocol import Flag, Op, header
-from tmhw.model.config import FULL_REWARD, Config
+from tmhw.model.config import FULL_REWARD
 from tmhw.model.machine import Machine
 from tmhw.model.window import Window
 from tmhw.sim import SimulatedCore
@@ -94,7 +94,9 @@ def training_bounds(folder):
 @pytest.mark.parametrize("banks", [1, 3])
 def test_training_takes_at_most_the_stated_cycles(banks, tmp_path):
     """Empty clauses fire, and the negative ones outweigh the margin, so every clause changes at every step."""
-    machine = Machine(Config(9, max(2, banks), 8, T=1, s=1.0, state_bits=16, weighted=True, boost_true_positive=False))
+    machine = Machine(
+        config_of(9, max(2, banks), 8, T=1, s=1.0, state_bits=16, weighted=True, boost_true_positive=False)
+    )
     machine.set_states(np.full((banks, 8, 18), 100))
     machine.weights[:, 1::2], machine.weights[1:, 0::2] = -1000, 4000
     folder = make_bundle(classifier_of(machine), tmp_path, lanes=6)
@@ -107,7 +109,7 @@ def test_training_takes_at_most_the_stated_cycles(banks, tmp_path):
 
 def test_training_a_coalesced_machine_takes_at_most_the_stated_cycles(tmp_path):
     """Empty clauses fire everywhere, and both votes are far on the wrong side, so both lessons choose every clause."""
-    machine = Machine(Config(**CONVOLUTIONAL, T=1, s=1.0, state_bits=16, max_literals=5))
+    machine = Machine(config_of(**CONVOLUTIONAL, T=1, s=1.0, state_bits=16, max_literals=5))
     machine.set_states(np.full_like(machine.states(), 100))
     machine.weights[:] = [[-1000], [1000]]
     folder = make_bundle(classifier_of(machine), tmp_path, lanes=6, places_per_cycle=2)
@@ -119,7 +121,7 @@ def test_training_a_coalesced_machine_takes_at_most_the_stated_cycles(tmp_path):
 
 def test_a_step_with_a_reply_outlasts_a_quiet_one_but_not_its_bound(tmp_path):
     """The label's bank is the last of many to be evaluated."""
-    machine = Machine(Config(9, 16, 2, T=1, s=1.0, state_bits=16, weighted=True, boost_true_positive=False))
+    machine = Machine(config_of(9, 16, 2, T=1, s=1.0, state_bits=16, weighted=True, boost_true_positive=False))
     machine.set_states(np.full_like(machine.states(), 100))
     machine.weights[:, 1], machine.weights[:-1, 0] = -1000, 4000
     folder = make_bundle(classifier_of(machine), tmp_path, lanes=6)

@@ -57,7 +57,7 @@ class Circuit(Block):
 
     def __init__(self, members, build):
         self.build = build
-        super().__init__(members)
+        super().__init__(**members)
 
     def circuit(self):
         m = Module()
@@ -228,9 +228,8 @@ class Totals(Block):
         No request has come yet.
     """
 
-    request: In(stream.Signature(Request, always_ready=True))
-    total: Out(8)
-    spare_product: Out(8)
+    def __init__(self):
+        super().__init__(request=In(stream.Signature(Request, always_ready=True)), total=Out(8), spare_product=Out(8))
 
     def circuit(self):
         m = Module()

@@ -40,6 +40,7 @@ def test_with_nothing_asked_no_sum_changes():
         assert tmhw.shrink(model, X, labels, keep=8).after.accuracy > 0.88
 
 
+@pytest.mark.tool
 def test_the_result_is_an_ordinary_model_that_cannot_train(cli):
     small_iris().save("big.npz")
     np.savetxt("iris.csv", np.column_stack(iris()), "%s", ",")

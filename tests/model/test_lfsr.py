@@ -3,9 +3,9 @@ import pytest
 import sympy
 from hypothesis import given
 from hypothesis import strategies as st
+from support import config_of
 
 from tmhw.model import lfsr
-from tmhw.model.config import Config
 
 
 def test_each_polynomial_is_primitive_and_no_two_are_equal():
@@ -44,4 +44,4 @@ def test_no_seed_locks_a_stream_or_starts_two_alike(seed):
 
 @given(st.floats(1, 1000))
 def test_the_effective_s_is_within_one_percent(s):
-    assert abs(s / Config(1, 2, 2, 1, s).effective_s - 1) <= 0.01
+    assert abs(s / config_of(1, 2, 2, 1, s).effective_s - 1) <= 0.01

@@ -13,6 +13,11 @@ from support import ROOT, mixed_table, priced_table, small_iris
 
 import tmhw
 from tmhw import InputError
+from tmhw.bandit import TsetlinBandit
+from tmhw.data.origin import Habits
+from tmhw.model.config import Config
+from tmhw.model.upgrade import FORMAT_VERSION
+from tmhw.model.window import Window
 
 STORED = ROOT / "tests/stored"
 
@@ -114,18 +119,45 @@ def test_a_stored_sample_of_segments_cuts_and_classifies_its_file_as_it_did(cli,
         assert (tmp_path / "got.csv").read_text() == (STORED / "v2-segments-expected.csv").read_text()
 
 
-@pytest.mark.parametrize(("tolerance", "version"), [(None, 1), (3, 2)])
-def test_a_model_is_written_in_the_oldest_version_that_holds_it(path, tolerance, version):
-    small_iris(tolerance=tolerance).save(path)
-    assert version_of(path) == version and tmhw.load(path).tolerance == tolerance
+@pytest.mark.parametrize("stored", sorted(STORED.rglob("*.npz")), ids=lambda path: str(path.relative_to(STORED)))
+def test_no_default_of_a_constructor_has_any_say_in_what_a_stored_file_means(stored, tmp_path, monkeypatch):
+    tmhw.load(stored).save(tmp_path / "usual.npz")
+    assert version_of(tmp_path / "usual.npz") == FORMAT_VERSION
+    classes = [tmhw.TsetlinClassifier, tmhw.TsetlinRegressor, tmhw.Booleanizer, TsetlinBandit, Habits, Window]
+    for constructor in (kind.__init__ for kind in classes):
+        # With no defaults at all, whatever loading took from one would now be a missing argument.
+        monkeypatch.setattr(constructor, "__kwdefaults__", None)
+        monkeypatch.setattr(constructor, "__defaults__", None)
+    flipped = [not value if isinstance(value, bool) else value for value in Config.__init__.__defaults__]
+    monkeypatch.setattr(Config.__init__, "__defaults__", tuple(flipped))
+    model = tmhw.load(stored)
+    monkeypatch.undo()
+    model.save(tmp_path / "changed.npz")
+    assert (tmp_path / "changed.npz").read_bytes() == (tmp_path / "usual.npz").read_bytes()
 
 
-def test_a_stored_bundle_manifest_still_opens(tmp_path, cli):
-    (tmp_path / "core.json").write_bytes((STORED / "v1-core.json").read_bytes())
-    options = json.loads((STORED / "v1-core.json").read_text())
-    cli("verilog", STORED / "v1-classifier.npz", "-o", tmp_path, "--lanes", options["lanes"])
-    (tmp_path / "core.json").write_bytes((STORED / "v1-core.json").read_bytes())
-    assert cli.json("verify", tmp_path, "--samples", 10)["mismatches"] == 0
+def test_an_old_model_trains_on_as_it_did_after_defaults_have_changed(monkeypatch):
+    changed = {"tolerance": 4, "coalesced": True, "class_weight": "balanced", "early_stopping": True, "dilation": 2}
+    for name, value in changed.items():
+        monkeypatch.setitem(tmhw.TsetlinClassifier.__init__.__kwdefaults__, name, value)
+    assert tmhw.TsetlinClassifier().tolerance == 4
+    model, (X, y) = tmhw.load(STORED / "v1-classifier.npz"), mixed_table()
+    expected = json.loads((STORED / "v1-expected.json").read_text())["classifier"]
+    assert model.partial_fit(X, y).class_sums(X).tolist()[-20:] == expected
+
+
+@pytest.mark.parametrize("kind", ["classifier", "frozen", "bandit"])
+def test_a_stored_sample_of_version_3_is_what_its_ancestor_is_saved_as(kind, tmp_path):
+    tmhw.load(STORED / f"v2-{kind}.npz").save(tmp_path / "upgraded.npz")
+    tmhw.load(STORED / f"v3-{kind}.npz").save(tmp_path / "again.npz")
+    assert version_of(STORED / f"v3-{kind}.npz") == 3
+    assert (tmp_path / "again.npz").read_bytes() == (tmp_path / "upgraded.npz").read_bytes()
+
+
+def test_an_unknown_head_is_refused(path):
+    rewrite_metadata(path, lambda metadata: metadata["config"].update(head={"name": "median"}))
+    with pytest.raises(InputError, match="its head must be one of"):
+        tmhw.load(path)
 
 
 def test_the_same_model_gives_the_same_bytes(path, tmp_path):
@@ -134,7 +166,7 @@ def test_the_same_model_gives_the_same_bytes(path, tmp_path):
 
 
 def test_a_newer_file_says_to_upgrade(path):
-    rewrite_metadata(path, lambda metadata: metadata.update(version=3))
+    rewrite_metadata(path, lambda metadata: metadata.update(version=FORMAT_VERSION + 1))
     with pytest.raises(InputError, match="newer tmhw"):
         tmhw.load(path)
 
@@ -183,7 +215,9 @@ def test_a_state_that_no_machine_can_have_is_refused(path, name):
 
 @settings(max_examples=300)
 @given(
-    name=st.sampled_from([f"v{version}-{kind}" for version in (1, 2) for kind in ("classifier", "frozen", "bandit")]),
+    name=st.sampled_from(
+        [f"v{version}-{kind}" for version in (1, 2, 3) for kind in ("classifier", "frozen", "bandit")]
+    ),
     turns=st.lists(st.integers(0, 99), min_size=1, max_size=6),
     value=st.sampled_from([None, -1, 0, 3, 10**30, 1.5, "x", [], {}, [[1]], True]),
 )

@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import config_of
 
 import tmhw
+from tmhw.answers.head import classifying_head
 from tmhw.bandit import TsetlinBandit
 from tmhw.data.origin import Origin
 from tmhw.errors import FrozenModelError
 from tmhw.estimators.importers import classifier_of
-from tmhw.model.config import Config
-from tmhw.model.head import classifying_head
 from tmhw.model.machine import Machine, first_difference
 from tmhw.model.trained import trained_model, training_copy, with_trained
 
@@ -34,8 +34,8 @@ def test_bits_and_labels_are_the_estimators():
     model = fitted()
     trained = trained_model(model)
     np.testing.assert_array_equal(trained.bits(X), model.booleanizer_.transform(X))
-    np.testing.assert_array_equal(trained.labels_of(model.class_sums(X)), model.predict(X))
-    assert trained.class_numbers(["small", "big"], 2).tolist() == [1, 0]
+    np.testing.assert_array_equal(trained.answers.predict(model.class_sums(X)), model.predict(X))
+    assert trained.answers.numbers(["small", "big"], 2).tolist() == [1, 0]
     with pytest.raises(tmhw.InputError, match="same order"):
         trained.bits(X[["colour", "size"]])
     with pytest.warns(UserWarning, match="unseen in training"):
@@ -66,7 +66,7 @@ def test_only_the_training_copy_takes_up_new_parameters():
 
 
 def test_a_classifier_has_the_rule_of_the_machine_that_it_is_given():
-    machine = Machine(Config(3, 2, 6, T=7, s=5.0, weighted=True))
+    machine = Machine(config_of(3, 2, 6, T=7, s=5.0, weighted=True))
     model = classifier_of(machine, classes=["no", "yes"]).partial_fit([[0, 1, 0]], ["yes"])
     assert (model.n_clauses, model.T, model.s, model.weighted) == (6, 7, 5.0, True) and machine_of(model) is machine
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmhw._util.checks import whole
-from tmhw._util.json_values import JsonObject
+from tmhw.answers.classes import Classes
+from tmhw.answers.head import MAX_CLASSES, ArgmaxHead
 from tmhw.errors import InputError
-from tmhw.model.config import MAX_CLASSES
 
 Arm = int | str
 _LARGEST_NUMBER = (1 << 63) - 1
@@ -73,11 +73,6 @@ class Arms:
             raise InputError(f"the arm {arm!r} has already been retired")
         return Arms([name for name in self.names if name != arm], [*self.retired, arm])
 
-    def labels(self) -> NDArray[np.int64 | np.object_]:
-        return np.array(self.names, object if isinstance(self.names[0], str) else np.int64)
-
-    def to_json(self) -> JsonObject:
-        """The fields of a model file. Arms that are just numbered need none, so that an older tmhw can open it."""
-        if self.names == tuple(range(len(self.names))) and not self.retired:
-            return {}
-        return {"arms": self.names, "retired_arms": self.retired}
+    def answers(self) -> Classes:
+        names = np.array(self.names, object if isinstance(self.names[0], str) else np.int64)
+        return Classes(ArgmaxHead(len(names)), names)

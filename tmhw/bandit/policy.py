@@ -18,12 +18,12 @@ from tmhw.bandit.arms import Arm, Arms
 from tmhw.bandit.contexts import Context, bits_of_many, bits_of_one
 from tmhw.bandit.history import History
 from tmhw.bandit.log import Log, arms_as
-from tmhw.bandit.settings import DEFAULTS, POLICIES, Settings, UsualCount, UsualNumber, reward_units
+from tmhw.bandit.settings import DEFAULTS, POLICIES, Settings, reward_units
 from tmhw.bandit.trained import TrainedBandit
 from tmhw.data.booleanizer import Booleanizer, booleanizer_from_json, booleanizer_to_json, encoding_of, fitted_copy
 from tmhw.data.columns import TableLike
 from tmhw.data.encoding import Encoding, all_bits
-from tmhw.data.origin import Habits, Origin
+from tmhw.data.origin import Origin
 from tmhw.engine import native
 from tmhw.errors import InputError
 from tmhw.model import modelfile
@@ -33,7 +33,6 @@ from tmhw.model.trained import TrainedModel, trained_model, training_copy, with_
 from tmhw.model.trend import Trend
 
 _NO_CLAMP = (1 << 31) - 1
-_USUAL_CLAUSES, _USUAL_S = UsualCount(200), UsualNumber(2.0)
 _FIXED_SETTINGS = frozenset(field.name for field in dataclasses.fields(Settings)) - {"epsilon"}
 
 
@@ -61,8 +60,8 @@ class TsetlinBandit:
     epochs : int
         The passes that "thompson" makes over each bootstrap.
     n_clauses, T, s, state_bits, boost_true_positive
-        Each arm's weighted machine, as in `TsetlinClassifier`. Unless you set them, "adaptive" has 300 clauses and
-        s = 5.
+        Each arm's weighted machine, as in `TsetlinClassifier`. None is 300 clauses and s = 5 for "adaptive", and 200
+        clauses and s = 2 for the others.
     n_features : int or None
         Bits in a context. None takes it from `booleanizer` or from the first context.
     booleanizer : Booleanizer or None
@@ -88,9 +87,9 @@ class TsetlinBandit:
         history: int | None = None,
         refit: str = "warm",
         epochs: int = 1,
-        n_clauses: int = _USUAL_CLAUSES,
+        n_clauses: int | None = None,
         T: int = 400,
-        s: float = _USUAL_S,
+        s: float | None = None,
         state_bits: int = 8,
         boost_true_positive: bool = True,
         n_features: int | None = None,
@@ -99,25 +98,13 @@ class TsetlinBandit:
         patience: int | None = None,
         reward_range: tuple[float, float] = (0.0, 1.0),
     ) -> None:
-        usual = DEFAULTS[one_of("policy", policy, POLICIES)]
+        given: JsonObject = {"epsilon": epsilon, "replays": replays, "history": history, "n_clauses": n_clauses, "s": s}
+        given = {name: value for name, value in (given | {"patience": patience}).items() if value is not None}
         self._arms = Arms(n_arms)
         self._settings = Settings(
-            len(self._arms.names),
-            policy,
-            usual.epsilon if epsilon is None else epsilon,
-            usual.replays if replays is None else replays,
-            usual.history if history is None else history,
-            refit,
-            epochs,
-            usual.n_clauses if isinstance(n_clauses, UsualCount) else n_clauses,
-            T,
-            usual.s if isinstance(s, UsualNumber) else s,
-            state_bits,
-            boost_true_positive,
-            random_state,
-            usual.patience if patience is None else patience,
-            reward_range,
-        )
+            len(self._arms.names), policy, refit, epochs, T, state_bits, boost_true_positive, random_state,
+            reward_range, **DEFAULTS[one_of("policy", policy, POLICIES)] | given,
+        )  # fmt: skip
         self._trend = Trend().cells()
         self._origin: Origin | None = None
         self._started = False  # whether the width of a context is known, so that the machine exists
@@ -249,12 +236,14 @@ class TsetlinBandit:
     @one_at_a_time
     def save(self, path: StrPath) -> None:
         """Write everything, so that `tmhw.load` resumes exactly."""
-        metadata: JsonObject = {"settings": self._settings.to_json()} | self._arms.to_json()
-        metadata["booleanizer"] = self._booleanizer and booleanizer_to_json(self._booleanizer)
-        if self._settings.adapts:
-            metadata["trend"] = Trend.of(self._trend)._asdict()
-        if self._origin and self._origin.habits != Habits():
-            metadata |= self._origin.to_json()
+        metadata: JsonObject = {
+            "settings": dataclasses.asdict(self._settings),
+            "arms": self._arms.names,
+            "retired_arms": self._arms.retired,
+            "booleanizer": self._booleanizer and booleanizer_to_json(self._booleanizer),
+            "trend": Trend.of(self._trend)._asdict(),
+            "origin": self._origin and dataclasses.asdict(self._origin),
+        }
         arrays: modelfile.Arrays = {}
         if self._started:
             machine, arrays = modelfile.store_model(self._machine)
@@ -377,12 +366,12 @@ def read_bandit(reader: modelfile.Reader) -> TsetlinBandit:
     booleanizer = stored["booleanizer"] and booleanizer_from_json(stored["booleanizer"])
     n_features = stored.get("config", {}).get("n_features")
     bandit = TsetlinBandit(**stored["settings"], booleanizer=booleanizer, n_features=n_features)
-    bandit._arms = Arms(stored.get("arms", bandit.n_arms), stored.get("retired_arms", ()))
+    bandit._arms = Arms(stored["arms"], stored["retired_arms"])
     if len(bandit.arms) != bandit.n_arms:
         raise InputError("the names of its arms do not fit its settings")
-    bandit._trend[:] = Trend(**stored.get("trend", {})).checked()
-    if "origin" in stored:
-        bandit._origin = Origin.checked(stored, encoding_of(booleanizer))
+    bandit._trend[:] = Trend(**stored["trend"]).checked()
+    if stored["origin"] is not None:
+        bandit._origin = Origin.checked(stored["origin"], len(encoding_of(booleanizer).columns))
     if bandit._started:
         machine = modelfile.read_machine(reader)
         # A bandit whose s was changed in a core keeps the width of its draws.
@@ -402,7 +391,7 @@ def _view(bandit: TsetlinBandit) -> TrainedBandit:
     return TrainedBandit(
         machine,
         encoding_of(booleanizer) if booleanizer else Encoding.of_bits(machine.config.n_features),
-        bandit._arms.labels(),
+        bandit._arms.answers(),
         bandit._origin,
         booleanizer.unseen if booleanizer else "error",
         history=bandit._history,

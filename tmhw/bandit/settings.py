@@ -1,49 +1,29 @@
-"""A bandit's parameters: their defaults for each policy, their limits, and their stored form."""
+"""A bandit's parameters: their defaults for each policy, and their limits."""
 
 from __future__ import annotations
 
-import dataclasses
 from dataclasses import dataclass
 from numbers import Real
-from typing import NamedTuple
 
 import numpy as np
 
 from tmhw._util.checks import one_of, real, whole
 from tmhw._util.json_values import JsonObject
+from tmhw.answers.head import MAX_CLASSES, ArgmaxHead
 from tmhw.bandit.history import MAX_HISTORY
 from tmhw.errors import InputError
-from tmhw.model.config import FULL_REWARD, MAX_CLASSES, MAX_SEED, Config
+from tmhw.model.config import FULL_REWARD, MAX_SEED, Config
 from tmhw.model.trend import MAX_PATIENCE
-from tmhw.model.versions import without_new_defaults
 
 _LARGEST_REWARD = 1e300
 
 
-class UsualCount(int):
-    """A default in a signature, which a policy may replace with its own. The same number from a user stays."""
-
-
-class UsualNumber(float):
-    """As `UsualCount`, for a float."""
-
-
-class Defaults(NamedTuple):
-    """The parameters that depend on the policy, unless the user sets them."""
-
-    epsilon: float = 0.0
-    replays: int = 0
-    history: int = 1
-    n_clauses: int = 200
-    s: float = 2.0
-    patience: int = 0
-
-
-DEFAULTS = {
-    "replay": Defaults(replays=12, history=2048),
-    "epsilon": Defaults(epsilon=0.1),
-    "thompson": Defaults(history=MAX_HISTORY),
-    "adaptive": Defaults(replays=16, history=8192, n_clauses=300, s=5.0, patience=16),
+#: The parameters in which each policy departs from the defaults of `Settings`, unless the user sets them.
+DEFAULTS: dict[str, JsonObject] = {
+    "replay": {"replays": 12, "history": 2048},
+    "epsilon": {"epsilon": 0.1},
+    "thompson": {"history": MAX_HISTORY},
+    "adaptive": {"replays": 16, "history": 8192, "n_clauses": 300, "s": 5.0, "patience": 16},
 }
 POLICIES = tuple(DEFAULTS)
 #: The adaptive policy's s makes long clauses, which suit a few noisy bits. On many bits, this budget keeps them short.
@@ -56,26 +36,26 @@ class Settings:
 
     n_arms: int
     policy: str
-    epsilon: float
-    replays: int
-    history: int
     refit: str
     epochs: int
-    n_clauses: int
     T: int
-    s: float
     state_bits: int
     boost_true_positive: bool
     random_state: int
+    reward_range: tuple[float, float]
+    epsilon: float = 0.0
+    replays: int = 0
+    history: int = 1
+    n_clauses: int = 200
+    s: float = 2.0
     patience: int = 0
-    reward_range: tuple[float, float] = (0.0, 1.0)
 
     def __post_init__(self) -> None:
         if self.replays and self.policy not in ("replay", "adaptive"):
             raise InputError(f"replays belongs to the policies 'replay' and 'adaptive', not to {self.policy!r}")
         if self.patience and not self.adapts:
             raise InputError(f"patience belongs to the policy 'adaptive', not to {self.policy!r}")
-        shape = Config(1, 2, self.n_clauses, self.T, self.s, self.state_bits, True, self.boost_true_positive)
+        shape = self._config(1, 2)
         checked = {
             "n_arms": whole("n_arms", self.n_arms, 2, MAX_CLASSES),
             "epsilon": real("epsilon", self.epsilon, 0, 1),
@@ -101,14 +81,13 @@ class Settings:
         return round(self.epsilon * (1 << 16))
 
     def config(self, n_features: int) -> Config:
-        """The machine, which has a bank for each arm."""
+        """The machine, which has a bank for each arm. Stored bandits depend on each value here."""
+        return self._config(n_features, self.n_arms)
+
+    def _config(self, n_features: int, n_arms: int) -> Config:
         rule = self.n_clauses, self.T, self.s, self.state_bits, True, self.boost_true_positive
         budget = _ADAPTIVE_LITERALS if self.adapts else None
-        return Config(n_features, self.n_arms, *rule, max_literals=budget, bank_per_class=True)
-
-    def to_json(self) -> JsonObject:
-        stored = without_new_defaults("settings", Settings, dataclasses.asdict(self))
-        return stored | ({"patience": self.patience} if self.adapts else {})
+        return Config(n_features, ArgmaxHead(n_arms), *rule, 12, 1, budget, tolerance=None, coalesced=False)
 
 
 def reward_units(reward: float, reward_range: tuple[float, float]) -> int:

@@ -21,6 +21,7 @@ from tmhw.data.columns import Columns
 from tmhw.data.origin import Origin
 from tmhw.data.read import dataset, logs
 from tmhw.data.read.cells import name_key
+from tmhw.data.read.options import ReadOptions
 from tmhw.data.values import as_numbers
 from tmhw.errors import InputError
 
@@ -85,7 +86,7 @@ def of_labels(name: str, X: Columns, labels: NDArray[Any], images: bool = False)
     return Task(name, X, best, [str(arm) for arm in arms], images)
 
 
-def table(path: Path, options: dataset.ReadOptions, name: str | None = None) -> Task:
+def table(path: Path, options: ReadOptions, name: str | None = None) -> Task:
     """A labelled table or IDX images: an arm for each class."""
     data = dataset.for_training(path, options)
     assert data.y is not None
@@ -143,13 +144,13 @@ def recommender(name: str, users: NDArray[Any], items: NDArray[Any], ratings: ND
     return Task(name, contexts, rewards.argmax(axis=1), [str(n) for n in names[arms]], tied=tied)
 
 
-def ratings_log(path: Path, options: dataset.ReadOptions, context: str = "arms") -> Task:
+def ratings_log(path: Path, options: ReadOptions, context: str = "arms") -> Task:
     """User, item and rating in the first three columns, as in MovieLens 100K's u.data."""
     users, items, ratings = logs.ratings(path, options)
     return recommender(path.name.partition(".")[0], users, items, ratings, context)
 
 
-def click_log(path: Path, options: dataset.ReadOptions, roles: logs.Roles) -> ReplayTask:
+def click_log(path: Path, options: ReadOptions, roles: logs.Roles) -> ReplayTask:
     """A log with a row for each round, such as the Simulated Article data."""
     rounds = logs.read(path, options, roles)
     log = log_of(rounds, path)
@@ -162,10 +163,3 @@ def click_log(path: Path, options: dataset.ReadOptions, roles: logs.Roles) -> Re
     return ReplayTask(
         task.name, task.X, task.best, task.arms, origin=rounds.origin, rewards=log.rewards, acceptance=acceptance
     )
-
-
-def complete_rows(task: Task) -> Task:
-    """Without the rows that miss a value, as in the paper."""
-    present = [values != None if values.dtype == object else ~np.isnan(values) for values in task.X.values]  # noqa: E711
-    rows = np.flatnonzero(np.all(present, axis=0))
-    return dataclasses.replace(task, X=task.X.take(rows), best=task.best[rows])

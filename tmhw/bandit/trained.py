@@ -29,5 +29,5 @@ class TrainedBandit(TrainedModel):
         return dataclasses.replace(super().copy(), history=copy.deepcopy(self.history), trend=self.trend.copy())
 
     def blank(self) -> Self:
-        empty = History(len(self.labels), self.history.capacity, self.history.n_features)
+        empty = History(self.settings.n_arms, self.history.capacity, self.history.n_features)
         return dataclasses.replace(super().blank(), history=empty, trend=Trend().cells())

@@ -11,21 +11,20 @@ import warnings
 from collections.abc import Sequence
 
 from tmhw._util.signals import unwind_on_signals
-from tmhw.cli.parser import build_parser
+from tmhw.cli.parser import COMMANDS, parse
 from tmhw.errors import ToolError, require
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """0 if all went well, 1 if a check failed, 2 if the input or a tool was at fault."""
-    words = list(sys.argv[1:] if argv is None else argv)
-    args = build_parser().parse_args(words)
-    args.words = words
     try:
+        args = parse(sys.argv[1:] if argv is None else argv)
+        module = COMMANDS[args.command].module
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: print(f"tmhw: warning: {message}", file=sys.stderr)
-            if args.module == "hardware":
+            if module == "hardware":
                 require("hw", "amaranth", "jinja2")
-            outcome = getattr(importlib.import_module(f"{__name__}.{args.module}"), args.command)(args)
+            outcome = getattr(importlib.import_module(f"{__name__}.{module}"), args.command)(args)
         print(json.dumps(outcome.report, indent=2) if args.json else outcome.text, flush=True)
         return int(outcome.failed)
     except BrokenPipeError:

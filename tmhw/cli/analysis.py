@@ -12,23 +12,20 @@ from numpy.typing import NDArray
 
 from tmhw._util.checks import whole
 from tmhw._util.files import replacing
+from tmhw._util.text import fields, table
 from tmhw.cli import inputs
-from tmhw.cli.output import Outcome, fields, table
+from tmhw.cli.output import Outcome
 from tmhw.data.booleanizer import Booleanizer, encoding_of
 from tmhw.data.read import dataset
 from tmhw.errors import InputError, require
 from tmhw.markov import Chain, advise, audit, generators, literal, pictures, scenarios
 
 _USUAL_STEPS = 1_000_000
-_TAKEN_BY = dict.fromkeys(("scenario", "plot"), "solve audit") | dict.fromkeys(("literal", "data", "s"), "solve advise")
-_TAKEN_BY |= dict.fromkeys(("rules", "margin", "start"), "solve")
-_TAKEN_BY |= {"depth": "solve formula", "steps": "solve audit generators"}
 
 
 def markov(args: Namespace) -> Outcome:
-    for flag, actions_of_flag in _TAKEN_BY.items():
-        if getattr(args, flag) is not None and args.action not in actions_of_flag.split():
-            raise InputError(f"--{flag} does not apply to `markov {args.action}`")
+    if len(sources := inputs.given(args, "scenario", "literal", "data")) > 1:
+        raise InputError(f"--{' cannot be combined with --'.join(sources)}")
     actions = {"list": _list, "solve": _solve, "formula": _formula, "game": _game, "advise": _advise}
     return (actions | {"audit": _audit, "generators": _generators})[args.action](args)
 

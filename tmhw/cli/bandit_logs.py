@@ -6,12 +6,13 @@ import copy
 import math
 from argparse import Namespace
 
+from tmhw._util.text import fields, table
 from tmhw.bandit import Log, TsetlinBandit, evaluate
 from tmhw.bandit.log import log_of
 from tmhw.bandit.settings import POLICIES
 from tmhw.cli import inputs
 from tmhw.cli.models import dnf_outcome
-from tmhw.cli.output import Outcome, fields, table
+from tmhw.cli.output import Outcome
 from tmhw.data.booleanizer import Booleanizer
 from tmhw.data.origin import Habits
 from tmhw.data.read import logs
@@ -29,16 +30,12 @@ def roles(args: Namespace) -> Roles:
 
 
 def from_log(args: Namespace) -> Outcome:
-    if args.data is None or (args.warm_start and args.evaluate):
-        raise InputError("give a log as DATA, and either --warm-start or --evaluate")
-    if args.output or args.pays or args.drift is not None or args.task not in ("table", "clicks"):
-        raise InputError("-o, --task, --pays and --drift belong to experiments, not to --warm-start or --evaluate")
+    if args.data is None:
+        raise InputError("give a log as DATA")
     return _warm_start(args) if args.warm_start else _evaluate(args)
 
 
 def _evaluate(args: Namespace) -> Outcome:
-    if args.save:
-        raise InputError("--evaluate changes no bandit, so there is nothing to --save")
     bandit = load(args.evaluate)
     if not isinstance(bandit, TsetlinBandit):
         raise InputError(f"{args.evaluate} is not a bandit, which --evaluate needs")

@@ -8,12 +8,13 @@ from argparse import Namespace
 
 from tmhw._util.checks import real, whole
 from tmhw._util.files import csv_text, replacing, write_text
+from tmhw._util.text import cell, table
 from tmhw.bandit import experiment, tasks
 from tmhw.bandit.experiment import Entrant
 from tmhw.bandit.settings import POLICIES
 from tmhw.cli import bandit_logs, inputs
 from tmhw.cli.models import dnf_outcome
-from tmhw.cli.output import Outcome, cell, table
+from tmhw.cli.output import Outcome
 from tmhw.errors import InputError, require
 from tmhw.logic.rules import simplified_dnf
 from tmhw.model.config import MAX_SEED
@@ -37,8 +38,6 @@ def _plain_task(args: Namespace) -> tasks.Task:
 
 
 def _task(args: Namespace) -> tasks.Task:
-    if args.task == "clicks" and (args.pays or args.drift is not None):
-        raise InputError("--pays and --drift cannot change a log; --task linear-clicks takes them")
     task = _plain_task(args)
     if args.pays:
         pays = tuple(real("each chance in --pays", chance, 0, 1) for chance in args.pays)
@@ -71,8 +70,6 @@ def bandit(args: Namespace) -> Outcome:
         return bandit_logs.from_log(args)
     if args.output:
         require("analysis", "matplotlib")
-    if (args.save or args.rules) and args.policy and not set(args.policy) & set(POLICIES):
-        raise InputError(f"--save and --rules need one of the policies {', '.join(POLICIES)}")
     if args.save:
         inputs.check_output(args.save, args.data)
     first = whole("--seed", args.seed, 0, MAX_SEED - 10_000)

@@ -6,7 +6,8 @@ from argparse import Namespace
 from importlib import metadata
 
 from tmhw import __version__
-from tmhw.cli.output import Outcome, table
+from tmhw._util.text import table
+from tmhw.cli.output import Outcome
 from tmhw.engine import native
 from tmhw.errors import ToolError, install_hint
 from tmhw.flow import tools

@@ -8,16 +8,18 @@ import sys
 import warnings
 from argparse import Namespace
 
+from tmhw._util.text import fields, table
 from tmhw.cli import inputs
-from tmhw.cli.output import Outcome, fields, table
+from tmhw.cli.output import Outcome
 from tmhw.errors import InputError
+from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.estimators.supervised import predictions_on
 from tmhw.flow import sweep as search
 from tmhw.flow import yosys
-from tmhw.flow.bundle.read import read_bundle
+from tmhw.flow.bundle.read import read_bundle, read_core
 from tmhw.flow.bundle.write import write_bundle
-from tmhw.flow.cores.learning import LearningCore
 from tmhw.flow.cores.options import CoreOptions
-from tmhw.flow.cores.registry import KINDS, core_for
+from tmhw.flow.cores.registry import core_for
 from tmhw.flow.cosim import verify as cosimulation
 from tmhw.flow.formal.prove import prove
 from tmhw.flow.synth.synth import synthesize
@@ -40,7 +42,9 @@ def verilog(args: Namespace) -> Outcome:
     write_bundle(core, args.output)
     report = core.figures() | {"verilog": str(args.output / f"{core.name}.v")}
     text = re.sub(r"(?m)^(brams|logic fits):", r"\1 (estimated):", fields(report))
-    return Outcome(report, text, failed=args.must_fit and not (report["memory_fits"] and core.logic_fits is not False))
+    return Outcome(
+        report, text, failed=bool(args.must_fit) and not (report["memory_fits"] and core.logic_fits is not False)
+    )
 
 
 def verify(args: Namespace) -> Outcome:
@@ -54,7 +58,7 @@ def verify(args: Namespace) -> Outcome:
                 f"rounding to raw codes moves {moved:,} rows across a threshold; raise --raw-scale", stacklevel=1
             )
         if data.y is not None and core.uses_labels:
-            labels = core.trained.class_numbers(data.y, len(rows))
+            labels = core.trained.answers.numbers(data.y, len(rows))
     trial = cosimulation.trial_for(core, args.samples, args.seed, rows, labels)
     waves = args.bundle / core.name if args.waves else None
     report = cosimulation.verify(core, [source], trial, args.simulator, args.timeout or 120, waves)
@@ -72,9 +76,9 @@ def verify(args: Namespace) -> Outcome:
 
 
 def restore(args: Namespace) -> Outcome:
-    core = read_bundle(args.bundle).core
+    core = read_core(args.bundle)
     if (size := args.image.stat().st_size) > _LARGEST_IMAGE:
-        raise InputError(f"{args.image} has {size:,} bytes; the limit for an image is {_LARGEST_IMAGE:,}")
+        raise InputError(f"{args.image} has {size:,} bytes; the limit for a model image is {_LARGEST_IMAGE:,}")
     trained = core.model_in(args.image.read_bytes())
     with_trained(core.estimator, trained).save(args.output)
     report = {"T": trained.machine.config.T, "s": trained.machine.config.s, "model": str(args.output)}
@@ -90,7 +94,7 @@ def synth(args: Namespace) -> Outcome:
     if result.routing and core.options.clock_mhz:
         report["meets_clock"] = result.routing.fmax_mhz >= core.options.clock_mhz
     return Outcome(
-        report, fields(report), failed=args.must_fit and not (result.fits and report.get("meets_clock", True))
+        report, fields(report), failed=bool(args.must_fit) and not (result.fits and report.get("meets_clock", True))
     )
 
 
@@ -98,19 +102,20 @@ def sweep(args: Namespace) -> Outcome:
     names = [*_USUAL_GRID, "state_bits", "max_literals", "tolerance", "lanes", "clauses_per_cycle", "pipeline"]
     grid = _USUAL_GRID | inputs.given(args, *names)
     if args.shrink_to:
-        if issubclass(KINDS[args.core], LearningCore):
-            raise InputError("--shrink-to needs --core frozen")
         grid["keep"] = args.shrink_to
     data = inputs.training_data(args)
     if (data.images or args.thresholds) and not args.n_bits:
         grid["n_bits"] = [1]
-    base = inputs.classifier(Namespace(**vars(args) | dict.fromkeys(names)), data.images and not args.n_bits)
-    plan = search.Search(base, grid, args.core, args.part.lower(), args.max_luts, args.max_brams, args.validation)
+    unswept = Namespace(**vars(args) | dict.fromkeys(names))
+    base = inputs.estimator(unswept, TsetlinClassifier, data.images and not args.n_bits)
+    budget = args.core, args.part.lower(), args.max_luts, args.max_brams
+    plan = search.Search(base, grid, *budget, args.validation, inputs.segmenting(args))
     _say_if_yosys_is_slow_to_start()
     rows, best, model = search.sweep(plan, data, args.output, args.jobs, args.scheduler)
     if best is None or model is None:
         return Outcome({"rows": rows, "best": None}, f"{table(rows)}\nNo design is within the budget.", failed=True)
     chosen = best | {"model": str(args.output / "best.npz")}
     if test := inputs.test_file(args):
-        chosen["test_accuracy"] = inputs.labelled(model, test, args).accuracy(model)
+        scored = inputs.labelled(model, test, args)
+        chosen["test_accuracy"] = float((predictions_on(model, scored.X) == scored.y).mean())
     return Outcome({"rows": rows, "best": chosen}, f"{table(rows)}\n\nChosen:\n{fields(chosen)}")

@@ -6,54 +6,63 @@ import codecs
 import dataclasses
 from argparse import Namespace
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
+from tmhw.answers.base import Answers
+from tmhw.answers.classes import Classes
 from tmhw.bandit import TsetlinBandit
 from tmhw.data.booleanizer import PIXEL_THRESHOLD, Booleanizer
+from tmhw.data.dataset import Dataset
 from tmhw.data.encoding import all_bits
-from tmhw.data.read import dataset, idx
+from tmhw.data.read import dataset, doubts, idx
+from tmhw.data.read.files import about
+from tmhw.data.read.options import ReadOptions
+from tmhw.data.segments import Segmenting
 from tmhw.errors import InputError
-from tmhw.estimators.classifier import TsetlinClassifier
-from tmhw.estimators.regressor import TsetlinRegressor
-from tmhw.estimators.supervised import Supervised, SupervisedEstimator
+from tmhw.estimators.supervised import SupervisedEstimator
 from tmhw.loading import load
-from tmhw.model.trained import Model, trained_model
+from tmhw.model.trained import Model, TrainedModel, trained_model
 
 MACHINE = ("n_clauses", "T", "s", "state_bits", "boost_true_positive", "epochs")
-_CLASSIFIER = (
-    "weighted",
-    "weight_bits",
-    "min_weight",
-    "max_literals",
-    "tolerance",
-    "coalesced",
-    "window",
-    "dilation",
-    "positions",
-    "clause_drop",
-    "init",
-    "bank_per_class",
-)
+Estimator = TypeVar("Estimator", bound=SupervisedEstimator)
 
 
 def given(args: Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
 
 
-def reading(args: Namespace) -> dataset.ReadOptions:
+def reading(args: Namespace) -> ReadOptions:
     try:
         codecs.lookup(args.encoding or "utf-8")
     except LookupError:
         raise InputError(f"--encoding {args.encoding!r} is no encoding that Python knows") from None
-    names = [field.name for field in dataclasses.fields(dataset.ReadOptions)]
-    return dataset.ReadOptions(separator=args.sep, **given(args, *names))
+    names = [field.name for field in dataclasses.fields(ReadOptions)]
+    return ReadOptions(**given(args, *names))
 
 
-def training_data(args: Namespace) -> dataset.Dataset:
+def segmenting(args: Namespace, trained: TrainedModel | None = None) -> Segmenting | None:
+    """How to cut the rows into samples: as the flags say, and otherwise as the model's training file was cut."""
+    known = trained.segmenting if trained else None
+    length = known.length if known and args.segment is None else args.segment
+    if length is None:
+        for name in given(args, "hop", "group"):
+            raise InputError(f"--{name} needs --segment")
+        return None
+    if trained and trained.encoding.grid != (length, 1):
+        takes = f"samples of the shape {trained.encoding.shape}" if trained.encoding.shape else "single rows"
+        raise InputError(f"--segment {length} does not suit this model, which takes {takes}")
+    return Segmenting(length, (known.hop if known else length) if args.hop is None else args.hop)
+
+
+def training_data(args: Namespace, answers: type[Answers] = Classes) -> Dataset:
     """The rows of DATA, in the form that the machine of these flags learns from."""
     if args.segment is not None and args.window and len(args.window) > 1:
         raise InputError("segments are signals, so --window needs a single length, such as 4")
-    data = dataset.for_training(args.data, reading(args))
+    segments, rows = segmenting(args), dataset.for_training(args.data, reading(args), answers)
+    with about(args.data):
+        data = segments.cut(rows) if segments else rows
+    if segments:
+        doubts.check_segments(rows, data, [*(args.keep or ()), *(args.categorical or ())])
     if args.window is None or not data.images:
         return data
     if len(args.window) == 1 and data.image_shape and data.X.values.dtype == "u1":
@@ -64,21 +73,14 @@ def training_data(args: Namespace) -> dataset.Dataset:
     return dataclasses.replace(data.shaped(), images=is_bytes)
 
 
-def classifier(args: Namespace, images: bool) -> TsetlinClassifier:
-    return TsetlinClassifier(**_parameters(args, images))
-
-
-def regressor(args: Namespace, images: bool) -> TsetlinRegressor:
-    for name in given(args, "coalesced", "window", "dilation", "positions", "bank_per_class", "class_weight"):
-        raise InputError(f"--regress cannot be combined with --{name.replace('_', '-')}")
-    return TsetlinRegressor(**_parameters(args, images), target_range=args.target_range and tuple(args.target_range))
-
-
-def _parameters(args: Namespace, images: bool) -> dict[str, Any]:
+def estimator(args: Namespace, kind: type[Estimator], images: bool = False) -> Estimator:
+    """An estimator whose parameters are the flags of the same names."""
     settings = given(args, "n_bits", "strategy", "thresholds", "unseen")
     if images and not settings.keys() - {"unseen"}:
         settings["thresholds"] = PIXEL_THRESHOLD
-    return given(args, *MACHINE, *_CLASSIFIER) | {"booleanizer": Booleanizer(**settings), "random_state": args.seed}
+    parameters = given(args, *kind().get_params().keys() - {"class_weight"})
+    parameters = {name: tuple(value) if type(value) is list else value for name, value in parameters.items()}
+    return kind().set_params(**parameters, booleanizer=Booleanizer(**settings), random_state=args.seed)
 
 
 def bandit_settings(args: Namespace, policy: str) -> dict[str, Any]:
@@ -88,10 +90,10 @@ def bandit_settings(args: Namespace, policy: str) -> dict[str, Any]:
 
 
 @overload
-def model(path: Path, args: Namespace) -> Supervised: ...
+def model(path: Path, args: Namespace) -> SupervisedEstimator: ...
 @overload
-def model(path: Path, args: Namespace, bandit: bool) -> Supervised | TsetlinBandit: ...
-def model(path: Path, args: Namespace, bandit: bool = False) -> Supervised | TsetlinBandit:
+def model(path: Path, args: Namespace, bandit: bool) -> SupervisedEstimator | TsetlinBandit: ...
+def model(path: Path, args: Namespace, bandit: bool = False) -> SupervisedEstimator | TsetlinBandit:
     """The model in a file. It may be a bandit only if `bandit` says that the command takes those too."""
     loaded = load(path)
     if not bandit and isinstance(loaded, TsetlinBandit):
@@ -99,9 +101,7 @@ def model(path: Path, args: Namespace, bandit: bool = False) -> Supervised | Tse
     return loaded
 
 
-def rows_for(
-    model: Model, path: Path, args: Namespace, labels: bool = False, training: bool = False
-) -> dataset.Dataset:
+def rows_for(model: Model, path: Path, args: Namespace, labels: bool = False, training: bool = False) -> Dataset:
     """A file's rows in the model's columns. With `labels`, those too if the file has them."""
     assert isinstance(model, SupervisedEstimator | TsetlinBandit)
     booleanizer = model.booleanizer if isinstance(model, TsetlinBandit) else model.booleanizer_
@@ -110,16 +110,18 @@ def rows_for(
     if training and path.is_dir():
         path = idx.find_images(path, test=False) or path
     trained = trained_model(model)
-    classes = trained.labels if labels and isinstance(model, SupervisedEstimator) else None
-    options = dataclasses.replace(reading(args), regress=trained.scale is not None)
-    return dataset.for_model(path, options, trained.encoding, classes, trained.origin)
+    segments = segmenting(args, trained)
+    wanted = trained.encoding, trained.origin, trained.answers, labels and isinstance(model, SupervisedEstimator)
+    rows = dataset.for_model(path, reading(args), *wanted, as_readings=bool(segments))
+    with about(path):
+        return segments.cut(rows) if segments and (rows.places or args.segment) else rows
 
 
-def labelled(model: Model, path: Path, args: Namespace, training: bool = False) -> dataset.Dataset:
+def labelled(model: Model, path: Path, args: Namespace, training: bool = False) -> Dataset:
     data = rows_for(model, path, args, True, training)
     if data.y is None:
-        origin = trained_model(model).origin
-        known = f", which was {origin.label_name!r} in training" if origin and origin.label_name else ""
+        name = trained_model(model).target_name
+        known = f", which was {name!r} in training" if name else ""
         raise InputError(f"{path} has no column of labels{known}. Add it, or name it with --label")
     return data
 

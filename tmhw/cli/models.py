@@ -6,16 +6,17 @@ import dataclasses
 import itertools
 import warnings
 from argparse import Namespace
+from typing import cast
 
 from tmhw._util.files import csv_text, replacing, write_text
+from tmhw._util.text import cell, fields, table
 from tmhw.cli import inputs
-from tmhw.cli.output import Outcome, cell, fields, table
+from tmhw.cli.output import Outcome
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
 from tmhw.estimators.supervised import SupervisedEstimator
 from tmhw.logic import pictures, shrinking
 from tmhw.logic import rules as logic
-from tmhw.model.head import ClassifyingHead
 from tmhw.model.trained import trained_model
 
 
@@ -24,17 +25,14 @@ def predict(args: Namespace) -> Outcome:
     trained = trained_model(model)
     data = inputs.rows_for(model, args.data, args)
     sums = model.class_sums(data.X)
-    exact = trained.labels_of(sums).tolist()
-    labels = [float(f"{value:.15g}") for value in exact] if trained.scale else exact  # The last digits are only noise.
+    exact = trained.answers.predict(sums)
+    labels = trained.answers.printable(exact)
     if not args.output:
-        return Outcome({"predictions": exact}, "\n".join(cell(str(label)) for label in labels))
+        return Outcome({"predictions": exact.tolist()}, "\n".join(cell(str(label)) for label in labels))
     inputs.check_output(args.output, args.data, args.model)
     if args.output.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet"):
         warnings.warn(f"{args.output} is written as CSV, whatever its name says", stacklevel=1)
-    names = [
-        (trained.origin and trained.origin.label_name) or "label",
-        *("votes" if trained.scale else f"sum for {label}" for label in trained.output_labels),
-    ]
+    names = [trained.target_name or "label", *map(trained.answers.sum_title, trained.bank_labels)]
     columns = [labels, *sums.T.tolist()]
     if cut := data.segments:
         names += ["first line", "last line", *cut.groups]
@@ -46,11 +44,9 @@ def predict(args: Namespace) -> Outcome:
 
 def rules(args: Namespace) -> Outcome:
     model = inputs.model(args.model, args, bandit=args.explain is None)
-    if args.order != "weight" and (args.dnf or args.explain is not None):
-        raise InputError(f"--order {args.order} cannot be combined with --dnf or --explain")
+    if args.order != "weight" and args.explain is not None:
+        raise InputError(f"--order {args.order} cannot be combined with --explain")
     if args.plot:
-        if args.dnf:
-            raise InputError("--plot cannot be combined with --dnf")
         inputs.check_output(args.plot, args.data, args.model)
     if args.dnf:
         return dnf_outcome(logic.simplified_dnf(model))
@@ -68,7 +64,7 @@ def rules(args: Namespace) -> Outcome:
     trained = trained_model(model)
     lines, shown, listed = [fields(report)] if report else [], [], []
     for label, group in itertools.groupby(found, lambda rule: rule.label):
-        lines.append(f"{cell(label)} is {trained.scale.low:.15g} plus:" if trained.scale else f"class {cell(label)}:")
+        lines.append(trained.answers.rules_title(cell(label)))
         for rule in itertools.islice(group, args.top):
             measures = {"support": rule.support, "precision": rule.precision}
             shares = [f"{name} {value:.3f}" for name, value in measures.items() if value is not None]
@@ -93,12 +89,8 @@ def rules(args: Namespace) -> Outcome:
         lines.append(f"# A place is the {' and '.join(logic.place_names(window))} of the window's first tap, from 0.")
     if found and trained.voter.tolerance is not None:
         lines.append("# A rule's vote stops at 0, however many of its conditions fail.")
-    if trained.scale and trained.scale.clipped:
-        lines.append(
-            f"# A prediction stops at {trained.scale.high:.15g}. A sum counts votes of {trained.scale.step:.6g} each."
-        )
-    if isinstance(head := trained.voter.head, ClassifyingHead) and (default := head.default_class) is not None:
-        lines.append(f"# A sum below 0 means the class {cell(trained.labels[default])}.")
+    if note := trained.answers.rules_note():
+        lines.append(f"# {note}")
     return Outcome(report | {"rules": shown}, "\n".join(lines) or "no clause can fire")
 
 
@@ -115,14 +107,12 @@ def dnf_outcome(expressions: dict[logic.Label, list[tuple[logic.Condition, ...]]
 def shrink(args: Namespace) -> Outcome:
     inputs.check_output(args.output, args.data, args.test)
     model, test = inputs.model(args.model, args), inputs.test_file(args)
-    if not isinstance(model, TsetlinClassifier):
-        raise InputError(f"{args.model} holds a regressor, and `tmhw shrink` needs a classifier")
+    trained_model(model).answers.classifying_head("`tmhw shrink`")  # refused before the data is read
     data = inputs.labelled(model, args.data, args, training=True)
     scored = inputs.labelled(model, test, args) if test else data
     settings = inputs.given(args, "max_literals", "weight_bits", "powers_of_two", "fine_tune")
-    result = shrinking.shrink(
-        model, data.X, data.y, keep=args.kept, validation=(scored.X, scored.y), verbose=True, **settings
-    )
+    settings |= {"keep": args.kept, "validation": (scored.X, scored.y), "verbose": True}
+    result = shrinking.shrink(cast(TsetlinClassifier, model), data.X, data.y, **settings)
     result.model.save(args.output)
     report = {"before": vars(result.before), "after": vars(result.after)}
     text = table([{"": when} | row for when, row in report.items()])

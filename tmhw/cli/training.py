@@ -12,37 +12,39 @@ from pathlib import Path
 import numpy as np
 
 from tmhw._util.checks import real
+from tmhw._util.text import fields, table
 from tmhw.cli import inputs, training_report
-from tmhw.cli.output import Outcome, fields, table
-from tmhw.cli.parser import add_search_flags
-from tmhw.data.read import dataset
+from tmhw.cli.flags import SEARCH
+from tmhw.cli.output import Outcome
+from tmhw.data.dataset import Dataset
+from tmhw.data.splitting import split
 from tmhw.data.values import category_text
 from tmhw.errors import InputError, require
 from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.estimators.regressor import TsetlinRegressor
 from tmhw.estimators.search import search
 from tmhw.estimators.search_space import STRATEGY, THRESHOLDS, Settings
-from tmhw.estimators.supervised import Supervised, check_rule
+from tmhw.estimators.supervised import SupervisedEstimator, check_rule
 from tmhw.estimators.weights import ClassWeight
 from tmhw.model.config import Config
 from tmhw.model.trained import trained_model, with_origin
 
-_STOPPING = ("early_stopping", "validation_fraction", "n_iter_no_change")
 #: The flags of the settings that a search can choose, where the flag is not simply the setting's name.
 _FLAGS = {"n_clauses": "--clauses", THRESHOLDS: "--bits", STRATEGY: "--strategy"}
 
 
 def train(args: Namespace) -> Outcome:
-    _check_flags(args)  # a bad flag is refused before the data is read
-    fits = _fits_part(args)
+    kind: type[SupervisedEstimator] = TsetlinRegressor if args.regress else TsetlinClassifier
+    _check_flags(args, kind)  # a bad flag is refused before the data is read
+    fits, segmenting = _fits_part(args), inputs.segmenting(args)
     inputs.check_output(args.output, args.data, args.test)
-    data, held_out = inputs.training_data(args), None
+    data, held_out = inputs.training_data(args, kind.ANSWERS), None
     if args.holdout:
-        data, held_out = dataset.split(data, args.holdout, args.seed, args.regress)
-    model = _estimator(args, data.images).set_params(n_jobs=args.jobs, verbose=True)
+        data, held_out = split(data, args.holdout, args.seed, kind.ANSWERS)
+    model = inputs.estimator(args, kind, data.images).set_params(n_jobs=args.jobs, verbose=True)
     if not held_out and (test := inputs.test_file(args)):  # and so is a bad test file, before training
-        blank = _estimator(args, data.images).set_params(epochs=0).fit(data.X, data.y)
-        held_out = inputs.labelled(with_origin(blank, data.origin), test, args)
-    model.set_params(**inputs.given(args, *_STOPPING))
+        blank = inputs.estimator(args, kind, data.images).set_params(epochs=0, early_stopping=False).fit(data.X, data.y)
+        held_out = inputs.labelled(with_origin(blank, data.origin, segmenting), test, args)
     if args.class_weight:
         model.set_params(class_weight=_class_weight(args.class_weight, data))
 
@@ -55,22 +57,21 @@ def train(args: Namespace) -> Outcome:
             model, data.X, data.y, fixed=fixed, max_memory_bits=args.max_memory_bits, fits=fits, segments=data.segments
         )
     elif model.early_stopping and data.segments:  # segments overlap, so the estimator's own split would flatter it
-        data, watched = dataset.split(data, model.validation_fraction, args.seed)
+        data, watched = split(data, model.validation_fraction, args.seed)
         model.fit(data.X, data.y, (watched.X, watched.y))
     else:
         model.fit(data.X, data.y)
     seconds = time.perf_counter() - start
-    model = with_origin(model, data.origin)
+    model = with_origin(model, data.origin, segmenting)
     model.set_params(n_jobs=1, verbose=False).save(args.output)
 
     report = training_report.summary(model, data, held_out, seconds) | {"model": str(args.output)}
     lines = [fields(report).replace("held out", "held-out")]
-    if isinstance(model, TsetlinClassifier):
-        recalls = training_report.recalls(model, held_out or data, "held-out" if held_out else "training")
+    if recalls := training_report.recalls(model, held_out or data, "held-out" if held_out else "training"):
         lines.append(table(recalls))
         report["recall"] = {str(label): recall for label, _, recall in (row.values() for row in recalls)}
     if chosen is not None:
-        report |= {"chosen": chosen, "train_command": _train_command(args, chosen)}
+        report |= {"chosen": chosen, "train_command": _train_command(args, chosen, kind().get_params())}
         lines.append(f"To train this model again:\n  {report['train_command']}")
     if args.part:
         report["verilog_command"] = _verilog_command(args, trained_model(model).machine.config)
@@ -78,23 +79,10 @@ def train(args: Namespace) -> Outcome:
     return Outcome(report, "\n".join(lines))
 
 
-def _estimator(args: Namespace, images: bool) -> Supervised:
-    return inputs.regressor(args, images) if args.regress else inputs.classifier(args, images)
-
-
-def _check_flags(args: Namespace) -> None:
-    for name, needed in [
-        ("dilation", "window"),
-        ("target_range", "regress"),
-        ("part", "auto"),
-        ("max_memory_bits", "auto"),
-        ("ram_share", "part"),
-        ("validation_fraction", "early_stopping"),
-        ("n_iter_no_change", "early_stopping"),
-    ]:
-        if getattr(args, name) is not None and not getattr(args, needed):
-            raise InputError(f"{_flag(name)} needs {_flag(needed)}")
-    check_rule(_estimator(args, False))
+def _check_flags(args: Namespace, kind: type[SupervisedEstimator]) -> None:
+    check_rule(inputs.estimator(args, kind))
+    if args.regress and args.segment is not None:
+        raise InputError("--regress cannot be combined with --segment, since a segment is a run of one class")
     if args.auto and args.window:
         raise InputError("--auto cannot be combined with --window; `tmhw sweep` searches lists of settings with one")
     if args.auto and args.early_stopping:
@@ -105,7 +93,7 @@ def _flag(name: str) -> str:
     return _FLAGS.get(name, "--" + name.replace("_", "-"))
 
 
-def _class_weight(texts: list[str], data: dataset.Dataset) -> ClassWeight:
+def _class_weight(texts: list[str], data: Dataset) -> ClassWeight:
     if texts == ["balanced"]:
         return "balanced"
     labels = {category_text(label): label for label in np.unique(data.y).tolist()}
@@ -153,15 +141,16 @@ def _verilog_command(args: Namespace, config: Config) -> str:
     return shlex.join(words)
 
 
-def _train_command(args: Namespace, chosen: Settings) -> str:
+def _train_command(args: Namespace, chosen: Settings, defaults: Settings) -> str:
     """The user's own command, with the chosen settings in place of the flags of the search."""
     search_flags = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    add_search_flags(search_flags)
+    for one in SEARCH:
+        search_flags.add_argument(*one.names, **one.options)
     own = search_flags.parse_known_args(args.words[1:])[1]
     flags = []
     for name, value in chosen.items():
-        if name == "weighted" and args.regress and not value:  # A regressor has weights unless it is told not to.
-            flags.append("--no-weighted")
+        if value is False and defaults.get(name):
+            flags.append(f"--no-{name}")
         elif value is not None and value is not False:
             flags += [_flag(name)] if value is True else [_flag(name), str(value)]
     end = own.index("--") if "--" in own else len(own)

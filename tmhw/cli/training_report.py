@@ -6,26 +6,23 @@ import warnings
 
 import numpy as np
 
-from tmhw.cli.output import cell
-from tmhw.data.read import dataset
-from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw._util.text import cell
+from tmhw.data.dataset import Dataset
 from tmhw.estimators.search_space import memory_bits
-from tmhw.estimators.supervised import Supervised
+from tmhw.estimators.supervised import SupervisedEstimator, predictions_on
 from tmhw.model.trained import trained_model
 
 
-def summary(
-    model: Supervised, data: dataset.Dataset, held_out: dataset.Dataset | None, seconds: float
-) -> dict[str, object]:
+def summary(model: SupervisedEstimator, data: Dataset, held_out: Dataset | None, seconds: float) -> dict[str, object]:
     trained = trained_model(model)
-    scale, config = trained.scale, trained.machine.config
+    config = trained.machine.config
     inputs_of = trained.encoding.of_one_place if trained.encoding.shape else trained.encoding
     report: dict[str, object] = {
         "rows": data.X.shape[0],
         "columns": data.X.shape[1],
         "bits": trained.encoding.n_bits,
         "label": data.origin and data.origin.label_name,
-        **({"range": [scale.low, scale.high]} if scale else {"classes": trained.labels.tolist()}),
+        **trained.answers.summary(),
         "effective_s": round(model.effective_s_, 4),
         "category_columns": [column.name for column in inputs_of.columns if column.categories is not None],
         "clauses": config.n_clauses,
@@ -45,26 +42,23 @@ def summary(
     return report
 
 
-def _scores(model: Supervised, data: dataset.Dataset, rows: str) -> dict[str, float]:
-    if isinstance(model, TsetlinClassifier):
-        return {f"{rows}_accuracy": round(data.accuracy(model), 4)}
-    squared_error = np.mean((data.predictions(model) - data.y) ** 2)
-    scores = {f"{rows}_rmse": float(f"{np.sqrt(squared_error):.5g}")}
-    return scores | ({f"{rows}_r2": round(float(1 - squared_error / data.y.var()), 4)} if data.y.var() else {})
+def _scores(model: SupervisedEstimator, data: Dataset, rows: str) -> dict[str, float]:
+    scores = model.ANSWERS.scores(predictions_on(model, data.X), data.y)
+    return {f"{rows}_{name}": score for name, score in scores.items()}
 
 
-def recalls(model: TsetlinClassifier, data: dataset.Dataset, title: str) -> list[dict[str, object]]:
-    """For each class, its rows in `data` and the share of them that the model finds."""
-    predictions = data.predictions(model)
+def recalls(model: SupervisedEstimator, data: Dataset, title: str) -> list[dict[str, object]]:
+    """For each label that the model has, its rows in `data` and the share of them that the model finds."""
+    predictions, labels = predictions_on(model, data.X), trained_model(model).answers.labels
     rows: list[dict[str, object]] = []
     missed = []
-    for label in model.classes_.tolist():
+    for label in [] if labels is None else labels.tolist():
         members = data.y == label
         recall = round(float(np.mean(predictions[members] == label)), 4) if members.any() else None
         rows.append({"class": label, f"{title} rows": int(members.sum()), "recall": recall})
         if members.any() and not (predictions == label).any():
             missed.append(cell(label))
     if missed:
-        advice = "" if model.class_weight else ". --class-weight balanced shows rare classes more often"
+        advice = "" if model.get_params()["class_weight"] else ". --class-weight balanced shows rare classes more often"
         warnings.warn(f"on the {title} rows, the model never predicts {', '.join(missed)}{advice}", stacklevel=1)
     return rows

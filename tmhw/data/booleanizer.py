@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -24,6 +25,7 @@ MAX_BITS_PER_COLUMN = 1024
 PIXEL_THRESHOLD = 75  #: What the commands use on images unless told otherwise.
 
 
+@dataclasses.dataclass(eq=False, repr=False)
 class Booleanizer(TransformerMixin, BaseEstimator):
     """Turns columns of numbers and categories into bits.
 
@@ -49,20 +51,12 @@ class Booleanizer(TransformerMixin, BaseEstimator):
         What to do with a new category, or a missing value in a column that had none. The last two set no bit for it.
     """
 
-    def __init__(
-        self,
-        n_bits: int = 16,
-        *,
-        strategy: str = "quantile",
-        thresholds: ArrayLike | Mapping[str | int, ArrayLike] | None = None,
-        categorical: Iterable[str | int] | None = None,
-        unseen: str = "error",
-    ) -> None:
-        self.n_bits = n_bits
-        self.strategy = strategy
-        self.thresholds = thresholds
-        self.categorical = categorical
-        self.unseen = unseen
+    n_bits: int = 16
+    _: dataclasses.KW_ONLY
+    strategy: str = "quantile"
+    thresholds: ArrayLike | Mapping[str | int, ArrayLike] | None = None
+    categorical: Iterable[str | int] | None = None
+    unseen: str = "error"
 
     def fit(self, X: TableLike, y: object = None) -> Booleanizer:
         """Choose each column's bits."""
@@ -96,9 +90,7 @@ class Booleanizer(TransformerMixin, BaseEstimator):
         return Encoding(tuple(columns), named=table.names is not None)
 
     def _fit_numbers(self, name: str, values: NDArray[Any], explicit: tuple[float, ...] | None) -> Column:
-        is_exact = (
-            values.dtype.kind in "iu" and values.dtype.itemsize <= 4
-        )  # as floats, pixels would take far more room
+        is_exact = values.dtype.kind in "iu" and values.dtype.itemsize <= 4  # as floats, pixels take far more room
         numbers = values if is_exact else as_numbers(values, name)
         missing = np.isnan(numbers)
         if explicit is not None:
@@ -184,7 +176,7 @@ def booleanizer_to_json(booleanizer: Booleanizer) -> JsonObject:
     settings = {name: plain(value) for name, value in booleanizer.get_params().items()}
     if isinstance(booleanizer.thresholds, Mapping):  # its keys may be numbers, which JSON's may not
         settings["thresholds"] = {"by_column": [plain(pair) for pair in booleanizer.thresholds.items()]}
-    return {"settings": settings, "encoding": booleanizer._encoding.to_json()}
+    return {"settings": settings, "encoding": dataclasses.asdict(booleanizer._encoding)}
 
 
 def booleanizer_from_json(stored: JsonObject) -> Booleanizer:

@@ -166,18 +166,9 @@ class Encoding:
         )
         if stored["passthrough"] and any(column != Column(column.name, (0.0,)) for column in columns):
             raise InputError("its encoding passes bits through but also holds thresholds")
-        shape = tuple(stored["shape"]) if "shape" in stored else None
-        source_shape = tuple(stored["source_shape"]) if "source_shape" in stored else None
-        channels = tuple(stored.get("channels", ()))
-        return cls(columns, bool(stored["named"]), bool(stored["passthrough"]), shape, channels, source_shape)
-
-    def to_json(self) -> JsonObject:
-        stored = dataclasses.asdict(self)
-        if self.source_shape is None:
-            del stored["source_shape"]
-        if self.shape is None:
-            del stored["shape"], stored["channels"]
-        return stored
+        shape, source_shape = (None if stored[key] is None else tuple(stored[key]) for key in ("shape", "source_shape"))
+        flags = bool(stored["named"]), bool(stored["passthrough"])
+        return cls(columns, *flags, shape, tuple(stored["channels"]), source_shape)
 
     @functools.cached_property
     def n_bits(self) -> int:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 from tmhw._util.checks import flag, one_of, whole
 from tmhw._util.json_values import JsonObject
-from tmhw.data.encoding import Encoding
-from tmhw.data.segments import Segmenting
 from tmhw.errors import InputError
 
 
@@ -23,7 +21,7 @@ class Habits:
 
     @classmethod
     def checked(cls, stored: JsonObject) -> Habits:
-        self = replace(cls(**stored), missing=tuple(stored.get("missing", ())))
+        self = replace(cls(**stored), missing=tuple(stored["missing"]))
         if not all(isinstance(text, str) for text in (self.separator, self.encoding or "", *self.missing)):
             raise InputError("the way in which its training file was written is not described properly")
         whole("the length of the separator", len(self.separator), 1, 1)
@@ -39,28 +37,19 @@ class Origin:
     label_name: str | None
     width: int
     label: int
-    features: list[int]
-    #: How the file was cut, if it was one of sensor readings. The features are then the channels.
-    segmenting: Segmenting | None = None
+    features: list[int]  #: In a file of sensor readings, these are the channels.
+    #: The columns that say which rows belong together, and their names if the file had a header.
+    groups: list[int] = field(default_factory=list)
+    group_names: list[str] | None = None
     habits: Habits = field(default_factory=Habits)
 
-    def to_json(self) -> JsonObject:
-        """The fields of a model file. What an older release would overlook is a field apart, and raises the version."""
-        layout = asdict(self)
-        segmenting, habits = layout.pop("segmenting"), layout.pop("habits")
-        newer = {"segmenting": segmenting, "habits": None if self.habits == Habits() else habits}
-        return {"origin": layout} | {name: value for name, value in newer.items() if value}
-
     @classmethod
-    def checked(cls, stored: JsonObject, encoding: Encoding) -> Origin:
-        """From the fields of a model file."""
-        how = Segmenting(**stored["segmenting"]) if "segmenting" in stored else None
-        self = cls(**stored["origin"], segmenting=how, habits=Habits.checked(stored.get("habits", {})))
-        groups, n_columns = (how.groups, len(encoding.channels)) if how else ([], len(encoding.columns))
-        names = [str(name) for name in how.group_names] if how and how.group_names is not None else None
-        if how and (encoding.shape != (how.length, n_columns) or names != how.group_names):
-            raise InputError("the segments of its training file do not fit its samples")
-        places = {whole("a column's position", i, 0, self.width - 1) for i in [self.label, *self.features, *groups]}
-        if len(places) != n_columns + len(groups) + 1 or not isinstance(self.label_name, str | None):
+    def checked(cls, stored: JsonObject, n_features: int) -> Origin:
+        """From a model file, whose model takes so many columns."""
+        self = replace(cls(**stored), habits=Habits.checked(stored["habits"]))
+        columns = [self.label, *self.features, *self.groups]
+        places = {whole("a column's position", i, 0, self.width - 1) for i in columns}
+        are_named = all(isinstance(name, str) for name in [self.label_name or "", *(self.group_names or ())])
+        if len(places) != n_features + len(self.groups) + 1 or not are_named:
             raise InputError("the layout of its training file does not fit its columns")
         return self

@@ -1,4 +1,4 @@
-# The head: from sums to a decision, and from a sum and its target to a voting error. It mirrors tmhw/model/head.py.
+# The head: from sums to a decision, and from a sum and its target to a voting error. It mirrors tmhw/answers/head.py.
 
 cdef enum HeadKind:
     SIGN

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from tmhw.answers.head import Head
 from tmhw.model.config import Config
-from tmhw.model.head import Head
 from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
 

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmhw._util.checks import one_of
+from tmhw.answers.head import Head
 from tmhw.engine import _portable
 from tmhw.errors import InputError
 from tmhw.model import lfsr
-from tmhw.model.head import Head
 from tmhw.model.machine import Machine
 from tmhw.model.packing import VECTOR_BYTES, aligned_zeros, pack, row_bytes
 from tmhw.model.voter import Voter

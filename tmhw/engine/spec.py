@@ -5,7 +5,7 @@ A step has four stages, which have the same names in the kernels and in the circ
 - The **pool** gives each clause's output. A clause *fires* if that is above 0.
 - The **vote** adds up weight times output to one sum for each bank.
 - The **head** decides from the sums. In training it says which banks learn, and how far off each is. It is in
-  `tmhw.model.head`, since a model needs it to give an answer at all.
+  `tmhw.answers.head`, since a model needs it to give an answer at all.
 - **Feedback** moves the automata and the weights of the clauses that were chosen.
 
 Equation, table and algorithm numbers are those of Seraj, Sharma and Granmo, "Tsetlin Machine for Solving
@@ -20,9 +20,9 @@ from typing import Any
 
 import numpy as np
 
+from tmhw.answers.head import Lesson
 from tmhw.model import lfsr
 from tmhw.model.config import Config
-from tmhw.model.head import Lesson
 from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
 from tmhw.model.window import Window

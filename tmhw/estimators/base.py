@@ -6,7 +6,7 @@ import contextlib
 import copy
 import dataclasses
 from collections.abc import Callable, Iterator
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import joblib
 import numpy as np
@@ -18,9 +18,11 @@ from tqdm import tqdm
 
 from tmhw._util.checks import flag, real, whole
 from tmhw._util.locking import LOCK
+from tmhw.answers.base import Answers
 from tmhw.data.booleanizer import Booleanizer, describe_input, encoding_of, table_bits
 from tmhw.data.columns import Columns, TableLike
 from tmhw.data.origin import Origin
+from tmhw.data.segments import Segmenting
 from tmhw.data.sparse import TableBits
 from tmhw.engine import native
 from tmhw.errors import FrozenModelError, InputError
@@ -33,34 +35,50 @@ from tmhw.model.voter import Voter
 Result = TypeVar("Result")
 
 
+@dataclasses.dataclass(eq=False, repr=False)
 class TsetlinEstimator(BaseEstimator):
-    """The base of the estimators. A subclass declares the parameters, and says what targets and predictions are."""
+    """The base of the estimators. Its fields are the parameters that they share, which `TsetlinClassifier` explains."""
 
+    #: What model files call this estimator, and the kind of answers that it gives.
+    KIND: ClassVar[str]
+    ANSWERS: ClassVar[type[Answers]]
     #: The parameters that go into the machine's `Config`: those that may change between passes, and those that fix
     #: the machine's shape. Together they are called the rule.
-    _ADJUSTABLE: tuple[str, ...] = ("T", "s", "boost_true_positive", "max_literals", "min_weight")
-    _STRUCTURAL: tuple[str, ...] = ("n_clauses", "state_bits", "weighted", "weight_bits")
+    _ADJUSTABLE: ClassVar[tuple[str, ...]] = ("T", "s", "boost_true_positive", "max_literals", "min_weight")
+    _STRUCTURAL: ClassVar[tuple[str, ...]] = ("n_clauses", "state_bits", "weighted", "weight_bits", "tolerance")
 
-    # The other parameters that this class reads.
-    epochs: int
-    early_stopping: bool
-    n_iter_no_change: int | None
-    clause_drop: float
-    init: str
-    booleanizer: Booleanizer | None
-    n_jobs: int | None
-    random_state: int | np.random.RandomState | None
-    verbose: bool
+    n_clauses: int = 100
+    T: int = 15
+    s: float = 3.0
+    _: dataclasses.KW_ONLY
+    state_bits: int = 8
+    weighted: bool = False
+    boost_true_positive: bool = True
+    epochs: int = 30
+    weight_bits: int = 12
+    min_weight: int = 1
+    max_literals: int | None = None
+    tolerance: int | None = None
+    clause_drop: float = 0.0
+    init: str = "boundary"
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    n_iter_no_change: int | None = 10
+    booleanizer: Booleanizer | None = None
+    n_jobs: int | None = 1
+    random_state: int | np.random.RandomState | None = 0
+    verbose: bool = False
 
     # Taking on a machine
 
-    def _hold(self, state: Machine | Voter, booleanizer: Booleanizer) -> None:
+    def _hold(self, state: Machine | Voter, booleanizer: Booleanizer, answers: Answers) -> None:
         """Become a fitted estimator that has this state and has made no pass yet."""
-        self._model = state
+        self._model, self._answers = state, answers
         self._attach_kernels()
         self._rule_in_force = self._rule()
         self._passes = 0
         self._origin: Origin | None = None
+        self._segmenting: Segmenting | None = None
         self._log_odds_per_vote: float | None = None  # known only if the weights were fitted by `shrink`
         self.booleanizer_ = booleanizer
         self._takes_bits = encoding_of(booleanizer).passthrough

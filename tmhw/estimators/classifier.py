@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -11,25 +12,25 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import assert_all_finite
 
-from tmhw._util.files import StrPath
+from tmhw._util.checks import flag
 from tmhw._util.locking import one_at_a_time
+from tmhw.answers.base import Answers
+from tmhw.answers.classes import Classes
+from tmhw.answers.head import ClassifyingHead, classifying_head
 from tmhw.data.booleanizer import Booleanizer, booleanizer_of, encoding_of
 from tmhw.data.columns import Columns, TableLike, is_whole_array
-from tmhw.data.labels import ClassLabels
 from tmhw.errors import InputError
-from tmhw.estimators import storage
 from tmhw.estimators.supervised import SupervisedEstimator, Validation
 from tmhw.estimators.weights import ClassWeight, Weights, weighted_mean
 from tmhw.estimators.windows import WindowParameters, encoding_under
-from tmhw.model import modelfile
 from tmhw.model.config import Config
-from tmhw.model.head import classifying_head
 from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
 from tmhw.model.window import Window
 
 
-class TsetlinClassifier(ClassifierMixin, SupervisedEstimator[ClassLabels]):
+@dataclass(eq=False, repr=False, kw_only=True)
+class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
     """A Tsetlin Machine that takes raw columns. The same seed and data give the same bits on any CPU or core.
 
     Parameters
@@ -88,64 +89,16 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator[ClassLabels]):
         Show a progress bar on a terminal.
     """
 
-    _STRUCTURAL = (*SupervisedEstimator._STRUCTURAL, "bank_per_class", "tolerance", "coalesced")
+    KIND, ANSWERS = "classifier", Classes
+    _answers: Classes = field(init=False)
+    _STRUCTURAL = (*SupervisedEstimator._STRUCTURAL, "bank_per_class", "coalesced")
 
-    def __init__(
-        self,
-        n_clauses: int = 100,
-        T: int = 15,
-        s: float = 3.0,
-        *,
-        state_bits: int = 8,
-        weighted: bool = False,
-        boost_true_positive: bool = True,
-        epochs: int = 30,
-        weight_bits: int = 12,
-        min_weight: int = 1,
-        max_literals: int | None = None,
-        tolerance: int | None = None,
-        coalesced: bool = False,
-        window: tuple[int, ...] | None = None,
-        dilation: int = 1,
-        positions: bool = True,
-        clause_drop: float = 0.0,
-        init: str = "boundary",
-        bank_per_class: bool = False,
-        class_weight: ClassWeight = None,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        n_iter_no_change: int | None = 10,
-        booleanizer: Booleanizer | None = None,
-        n_jobs: int | None = 1,
-        random_state: int | np.random.RandomState | None = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.n_clauses = n_clauses
-        self.T = T
-        self.s = s
-        self.state_bits = state_bits
-        self.weighted = weighted
-        self.boost_true_positive = boost_true_positive
-        self.epochs = epochs
-        self.weight_bits = weight_bits
-        self.min_weight = min_weight
-        self.max_literals = max_literals
-        self.tolerance = tolerance
-        self.coalesced = coalesced
-        self.window = window
-        self.dilation = dilation
-        self.positions = positions
-        self.clause_drop = clause_drop
-        self.init = init
-        self.bank_per_class = bank_per_class
-        self.class_weight = class_weight
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.booleanizer = booleanizer
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    coalesced: bool = False
+    window: tuple[int, ...] | None = None
+    dilation: int = 1
+    positions: bool = True
+    bank_per_class: bool = False
+    class_weight: ClassWeight = None
 
     # Learning
 
@@ -201,18 +154,19 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator[ClassLabels]):
             )
         return labels
 
-    def _answers_for(self, y: NDArray[Any]) -> ClassLabels:
+    def _answers_for(self, y: NDArray[Any]) -> Classes:
         classes = np.unique(y)
         if len(classes) < 2:
             raise InputError(f"a classifier needs at least two classes; got one class, {classes.tolist()[0]!r}")
-        return ClassLabels(classes)
+        return Classes(_head_for(len(classes), self._rule()), classes)
 
-    def _config(self, n_bits: int, answers: ClassLabels, rule: dict[str, Any]) -> Config:
-        return Config(n_bits, len(answers.values), **rule)
+    def _config(self, n_bits: int, answers: Answers, rule: dict[str, Any]) -> Config:
+        fields = {name: value for name, value in rule.items() if name != "bank_per_class"}
+        return Config(n_bits, _head_for(answers.head.n_classes, rule), **fields)
 
     def _check_rule(self) -> None:
-        is_windowed = self._window_parameters().window is not None
-        Config(1, 2, window=Window(1, 1, 1, 1, 1) if is_windowed else None, **self._rule())
+        window = self._window_parameters().window and Window(1, 1, 1, 1, 1)
+        self._config(1, self._answers_for(np.arange(2)), self._rule() | {"window": window})
 
     def _shaped(self, table: Columns) -> Columns:
         return self._window_parameters().shaped(table)
@@ -224,7 +178,7 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator[ClassLabels]):
             encoding_under(window, encoding)  # thresholds that differ by place are refused here, by their own name
         return {"window": window}
 
-    def _adopt(self, state: Machine | Voter, booleanizer: Booleanizer, answers: ClassLabels) -> Self:
+    def _adopt(self, state: Machine | Voter, booleanizer: Booleanizer, answers: Answers) -> Self:
         window = state.voter().window
         if not self._window_parameters().describe(window):
             self.set_params(**WindowParameters.of(window)._asdict())
@@ -240,12 +194,9 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator[ClassLabels]):
             raise InputError("window, dilation and positions cannot change between passes; call fit to start afresh")
         super()._follow_parameters()
 
-    def _take_answers(self, answers: ClassLabels) -> None:
-        self._answers, self.classes_ = answers, answers.values
-
     def _validation_y(self, y: ArrayLike) -> NDArray[Any]:
         labels = np.asarray(y).ravel()
-        if not self._answers.any_known(labels):
+        if set(labels.tolist()).isdisjoint(self.classes_.tolist()):
             raise InputError(f"no validation label is among the classes {self.classes_}")
         return labels
 
@@ -255,18 +206,23 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator[ClassLabels]):
 
     # Classifying
 
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, in the order of their class numbers."""
+        return self._answers.values
+
     def predict(self, X: TableLike) -> NDArray[Any]:
         """The class with the largest sum, ties going to the first. With one bank: the second class at 0 or more."""
         if type(X) is np.ndarray and X.ndim == 2 and "_model" in self.__dict__ and self._takes_bits:
             winner = self._scorer.winner(X)
             if winner >= 0:
                 return self.classes_[winner : winner + 1].copy()
-        return self._predictions(self.class_sums(X))
+        sums = self.class_sums(X)
+        return self._answers.predict(sums)
 
     def decision_function(self, X: TableLike) -> NDArray[np.float64]:
         """The sums that decide. For two classes, one score that is positive exactly when the second wins."""
-        sums = self.class_sums(X)
-        head = classifying_head(sums.shape[1], self._model.voter().sum_clamp)
+        sums, head = self.class_sums(X), self._answers.head
         scores = head.scores(sums)
         if head.n_classes > 2:
             return scores
@@ -290,18 +246,8 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator[ClassLabels]):
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
-    @one_at_a_time
-    def save(self, path: StrPath) -> None:
-        """Write everything that classifying, further training and hardware need. `tmhw.load` reads it."""
-        kind = "classifier" if isinstance(self._state, Machine) else "frozen"
-        storage.write(self, path, kind, {"classes": storage.classes_to_json(self.classes_)})
 
-
-def read_classifier(reader: modelfile.Reader) -> TsetlinClassifier:
-    """The classifier in an open model file."""
-    model = storage.read(TsetlinClassifier, reader)
-    voter = model._model.voter()
-    if voter.levels:
-        raise InputError("its classes do not fit its clauses")
-    model._take_answers(ClassLabels(storage.classes_from_json(reader.metadata["classes"], voter.n_classes)))
-    return model
+def _head_for(n_classes: int, rule: dict[str, Any]) -> ClassifyingHead:
+    """Two classes share one bank, unless the rule gives each its own."""
+    has_a_bank_each = flag("bank_per_class", rule["bank_per_class"]) or rule["coalesced"] or n_classes > 2
+    return classifying_head(n_classes if has_a_bank_each else 1)

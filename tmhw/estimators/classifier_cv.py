@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from tmhw.estimators.weights import ClassWeight
 from tmhw.model.trained import trained_model, training_copy, with_trained
 
 
+@dataclass(eq=False, repr=False)
 class TsetlinClassifierCV(ClassifierMixin, BaseEstimator):
     """A `TsetlinClassifier` that chooses its settings on validation folds, and then learns from all rows.
 
@@ -51,22 +53,13 @@ class TsetlinClassifierCV(ClassifierMixin, BaseEstimator):
         The winner's validation accuracy. It was chosen for that score, so use rows of your own to measure it.
     """
 
-    def __init__(
-        self,
-        max_memory_bits: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-        *,
-        class_weight: ClassWeight = None,
-        booleanizer: Booleanizer | None = None,
-        n_jobs: int | None = 1,
-        verbose: bool = False,
-    ) -> None:
-        self.max_memory_bits = max_memory_bits
-        self.random_state = random_state
-        self.class_weight = class_weight
-        self.booleanizer = booleanizer
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    max_memory_bits: int | None = None
+    random_state: int | np.random.RandomState | None = 0
+    _: KW_ONLY
+    class_weight: ClassWeight = None
+    booleanizer: Booleanizer | None = None
+    n_jobs: int | None = 1
+    verbose: bool = False
 
     def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Search, and train the winner on all rows."""

@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 
 from tmhw._util.checks import whole
+from tmhw.answers.classes import Classes
+from tmhw.answers.head import ArgmaxHead, ClassifyingHead, LevelHead, classifying_head
+from tmhw.answers.levels import Levels
 from tmhw.data.booleanizer import Booleanizer, booleanizer_of, encoding_of, fitted_copy
 from tmhw.data.encoding import Encoding
-from tmhw.data.labels import ClassLabels
-from tmhw.data.scale import TargetScale
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
 from tmhw.estimators.regressor import TsetlinRegressor
@@ -44,7 +45,8 @@ def frozen_like(model: TsetlinClassifier, voter: Voter, log_odds_per_vote: float
     `log_odds_per_vote` is the scale of the voter's weights, unless that is still the model's.
     """
     result = _wrap(clone(model).set_params(tolerance=voter.tolerance), voter, model.classes_, model.booleanizer_)
-    result._origin, result._log_odds_per_vote = model._origin, log_odds_per_vote or model._log_odds_per_vote
+    result._origin, result._segmenting = model._origin, model._segmenting
+    result._log_odds_per_vote = log_odds_per_vote or model._log_odds_per_vote
     return result
 
 
@@ -65,7 +67,8 @@ def from_arrays(
     """
     include = np.asarray(include)
     pools = include[None] if include.ndim == 2 else include
-    voter = Voter.from_arrays(pools, np.asarray(weights), sum_clamp, tolerance)
+    voter = Voter.from_arrays(pools, np.asarray(weights), tolerance=tolerance)
+    voter = dataclasses.replace(voter, head=classifying_head(voter.n_banks, sum_clamp))
     model = TsetlinClassifier(voter.weights.shape[1], weighted=True, tolerance=voter.tolerance)
     return _wrap(model, voter, classes, booleanizer)
 
@@ -235,15 +238,15 @@ def _classifier(
     banks, clauses = weights.shape
     if banks < 2:
         raise InputError("this model has only one class")
-    coalesced = len(states) < banks
+    head, coalesced = ArgmaxHead(banks, sum_clamp), len(states) < banks
     magnitudes = np.abs(weights.astype(np.int64)) if coalesced else weights * alternating_polarity(clauses)
     rule = _rule_of(source, states, state_bits, magnitudes)
     if rule is None or (clauses << rule["weight_bits"] > MAX_SUM if coalesced else clauses % 2):
-        voter = Voter.from_arrays(states >> (state_bits - 1), weights, sum_clamp, window=window)
+        voter = Voter.from_arrays(states >> (state_bits - 1), weights, head, window=window)
         return _wrap_foreign(TsetlinClassifier(clauses, weighted=True), voter, classes, booleanizer)
     model = TsetlinClassifier(**rule, bank_per_class=True, coalesced=coalesced)
     n_features = window.n_features if window else states.shape[2] // 2
-    config = Config(n_features, banks, sum_clamp=sum_clamp, window=window, **model._rule())
+    config = Config(n_features, head, window=window, coalesced=coalesced, **rule)
     return _wrap_foreign(model, _machine(config, states, weights), classes, booleanizer)
 
 
@@ -259,16 +262,16 @@ def _regressor(
     """As `_classifier`."""
     if classes is not None:
         raise InputError("this model is a regressor, so it has no classes")
-    scale = TargetScale(source.min_y, source.max_y, whole("a regressor's T", source.T, 1, MAX_T), clipped)
+    levels = Levels(LevelHead(whole("a regressor's T", source.T, 1, MAX_T) + 1), source.min_y, source.max_y, clipped)
     rule, n_features = _rule_of(source, states, state_bits, weights), states.shape[2] // 2
     state: Machine | Voter
     if rule is None or weights.shape[1] << rule["weight_bits"] > MAX_SUM:
-        model = TsetlinRegressor(weights.shape[1], scale.steps)
-        state = Voter.from_arrays(states >> (state_bits - 1), weights, levels=scale.steps + 1)
+        model = TsetlinRegressor(weights.shape[1], levels.steps)
+        state = Voter.from_arrays(states >> (state_bits - 1), weights, levels.head)
     else:
         model = TsetlinRegressor(**rule)
-        state = _machine(model._config(n_features, scale, model._rule()), states, weights)
-    return model._adopt(state, _booleanizer_for(n_features, booleanizer), scale)
+        state = _machine(model._config(n_features, levels, model._rule()), states, weights)
+    return model._adopt(state, _booleanizer_for(n_features, booleanizer), levels)
 
 
 def _booleanizer_for(n_features: int, given: Booleanizer | None) -> Booleanizer:
@@ -292,7 +295,8 @@ def _wrap(
     model: TsetlinClassifier, state: Machine | Voter, classes: ArrayLike | None, booleanizer: Booleanizer | None
 ) -> TsetlinClassifier:
     voter = state.voter()
+    assert isinstance(voter.head, ClassifyingHead)
     labels = np.arange(voter.n_classes) if classes is None else np.asarray(classes)
     if labels.shape != (voter.n_classes,) or len(set(labels.tolist())) != len(labels):
         raise InputError(f"classes must be {voter.n_classes} different labels; got {classes!r}")
-    return model._adopt(state, _booleanizer_for(voter.n_features, booleanizer), ClassLabels(labels))
+    return model._adopt(state, _booleanizer_for(voter.n_features, booleanizer), Classes(voter.head, labels))

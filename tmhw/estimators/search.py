@@ -20,11 +20,10 @@ from tqdm import tqdm
 from tmhw._util.checks import whole
 from tmhw.data.booleanizer import encoding_of
 from tmhw.data.columns import TableLike
-from tmhw.data.scale import TargetScale
-from tmhw.data.segments import Segments
+from tmhw.data.dataset import Places
 from tmhw.errors import InputError
-from tmhw.estimators.search_space import KINDS, REGRESSION_KINDS, Candidate, Settings, Space, memory_bits, step_work
-from tmhw.estimators.supervised import Supervised
+from tmhw.estimators.search_space import KINDS, Candidate, Settings, Space, memory_bits, step_work
+from tmhw.estimators.supervised import SupervisedEstimator
 from tmhw.estimators.trials import CHECKPOINTS, Fold, Trials
 from tmhw.estimators.weights import checked_sample_weight, row_weights, rows_with_weight
 from tmhw.model.config import Config
@@ -45,7 +44,7 @@ _MAX_WATCHED_ROWS = 20_000
 
 
 class Found(NamedTuple):
-    model: Supervised  #: trained on all rows
+    model: SupervisedEstimator  #: trained on all rows
     settings: Settings  #: those that the search chose
     score: float  #: in the last round
 
@@ -63,7 +62,7 @@ class _Result(NamedTuple):
 
 
 def search(
-    model: Supervised,
+    model: SupervisedEstimator,
     X: TableLike,
     y: ArrayLike,
     sample_weight: ArrayLike | None = None,
@@ -71,7 +70,7 @@ def search(
     fixed: Iterable[str] = (),
     max_memory_bits: int | None = None,
     fits: Callable[[Config], bool] | None = None,
-    segments: Segments | None = None,
+    segments: Places | None = None,
 ) -> Found:
     """The best estimator like `model` that is within the limits. The parameters named in `fixed` stay as they are.
 
@@ -84,21 +83,20 @@ def search(
     model = clone(model).set_params(booleanizer=clone(model._given_booleanizer()), random_state=model._seed())
     table, labels = model._checked_rows(X, y)
     answers = model._answers_for(labels)
-    weights = row_weights(model._class_weight, sample_weight, labels, answers.values)
+    weights = row_weights(model._class_weight, sample_weight, labels, answers.labels)
     kept = np.arange(len(labels)) if weights is None else rows_with_weight(weights)
     shown = table if len(kept) == len(labels) else table.take(kept)
     shares, segments = None if weights is None else weights[kept], segments and segments.take(kept)
     trials = Trials(model, shown, labels[kept], answers, shares, model._seed(), segments)
 
     given = {name: model.get_params()[name] for name in fixed}
-    is_regression = isinstance(answers, TargetScale)
-    usual_epochs = _usual_epochs(len(kept), 2 if is_regression else len(answers.values))
+    usual_epochs = _usual_epochs(len(kept), max(2, answers.head.n_outputs))
     epochs = whole("epochs", given.get("epochs", usual_epochs), 1, 1 << 30)
     work = _SEARCH_WORK * math.sqrt(max(len(kept), _LEAST_ROWS))
     booleanizer = trials.booleanizer({})
     is_free = booleanizer.thresholds is None or isinstance(booleanizer.thresholds, Mapping)
     space = Space(
-        kinds=REGRESSION_KINDS if is_regression else KINDS,
+        kinds=KINDS[type(answers)],
         config_of=trials.config,
         fixed=given,
         n_columns=table.shape[1],
@@ -141,7 +139,7 @@ def _chosen_epochs(best: _Result, usual: int) -> int:
     return usual
 
 
-def _halve(trials: Trials, space: Space, epochs: int, round_work: float, model: Supervised) -> _Result:
+def _halve(trials: Trials, space: Space, epochs: int, round_work: float, model: SupervisedEstimator) -> _Result:
     folds = [trials.folds[: math.ceil(rows / len(trials.folds[0].scored))] for rows in _SCORED_ROWS]
     candidates, work = [], 0.0
     for candidate in space.candidates(trials.seed):

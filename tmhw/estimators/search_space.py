@@ -15,6 +15,9 @@ from typing import Any
 
 from sklearn.model_selection import ParameterSampler
 
+from tmhw.answers.base import Answers
+from tmhw.answers.classes import Classes
+from tmhw.answers.levels import Levels
 from tmhw.errors import InputError
 from tmhw.model.config import MAX_AUTOMATA, MAX_S, MAX_SUM, MAX_T, Config
 
@@ -63,7 +66,7 @@ _FUZZY: Choices = {
     "max_literals": (2, 4, 8),
     "margin": (0.5, 1, 2, 4),
 }
-KINDS = (
+_FOR_CLASSES = (
     Kind(
         marks={"weighted": False},
         choices=_FUZZY,
@@ -105,7 +108,7 @@ KINDS = (
         favourites=((2, 32, 4), (5, 32, 2)),
     ),
 )
-REGRESSION_KINDS = (
+_FOR_LEVELS = (
     Kind(
         marks={"weighted": True},
         choices={"s": (1.5, 2, 3, 5), "max_literals": (2, 4, 8, None), "margin": (2, 4, 8, 16)},
@@ -133,6 +136,8 @@ REGRESSION_KINDS = (
         favourites=((2, None, 0.5),),
     ),
 )
+#: What a search tries, for each kind of answer.
+KINDS: dict[type[Answers], tuple[Kind, ...]] = {Classes: _FOR_CLASSES, Levels: _FOR_LEVELS}
 
 #: How to spend memory when there is plenty, when there is little, and when there is next to none.
 _ROOMY: Choices = {THRESHOLDS: (12, 24), "state_bits": (8,)}

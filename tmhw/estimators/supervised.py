@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 from abc import ABC, abstractmethod
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,12 +14,13 @@ from sklearn.base import clone
 from tmhw._util.checks import real, whole
 from tmhw._util.files import StrPath
 from tmhw._util.locking import one_at_a_time
+from tmhw.answers.base import Answers
 from tmhw.data.booleanizer import Booleanizer, booleanizer_of, encoding_of, table_bits
 from tmhw.data.columns import Columns, TableLike
-from tmhw.data.labels import ClassLabels, held_out_rows
-from tmhw.data.scale import TargetScale
 from tmhw.data.sparse import TableBits
+from tmhw.data.splitting import held_out_rows
 from tmhw.errors import InputError
+from tmhw.estimators import storage
 from tmhw.estimators.base import TsetlinEstimator
 from tmhw.estimators.weights import MAX_SHOWINGS, ClassWeight, Weights, repeated_rows, row_weights, rows_with_weight
 from tmhw.model.config import Config
@@ -29,15 +30,10 @@ from tmhw.model.voter import Voter
 
 #: Rows to score after each epoch: (X, y), or (X, y, sample_weight).
 Validation = tuple[TableLike, ArrayLike] | tuple[TableLike, ArrayLike, ArrayLike | None]
-#: What translates between the user's y and the numbers of the machine's head.
-Answers = TypeVar("Answers", ClassLabels, TargetScale)
 
 
-class SupervisedEstimator(TsetlinEstimator, ABC, Generic[Answers]):
+class SupervisedEstimator(TsetlinEstimator, ABC):
     """A subclass says what y may hold, which machine learns it, and how predictions are scored."""
-
-    validation_fraction: float
-    _answers: Answers
 
     @property
     def _class_weight(self) -> ClassWeight:
@@ -68,8 +64,10 @@ class SupervisedEstimator(TsetlinEstimator, ABC, Generic[Answers]):
     @abstractmethod
     def fit(self, X: TableLike, y: ArrayLike, validation: Validation | None = None) -> Self: ...
 
-    @abstractmethod
-    def save(self, path: StrPath) -> None: ...
+    @one_at_a_time
+    def save(self, path: StrPath) -> None:
+        """Write everything that predicting, further training and hardware need. `tmhw.load` reads it."""
+        storage.write(self, path)
 
     # Learning
 
@@ -81,7 +79,7 @@ class SupervisedEstimator(TsetlinEstimator, ABC, Generic[Answers]):
         self._checked_patience()
         table, y = self._checked_rows(X, y)
         table, answers = self._shaped(table), self._answers_for(y)
-        weights = row_weights(self._class_weight, sample_weight, y, answers.values)
+        weights = row_weights(self._class_weight, sample_weight, y, answers.labels)
         if weights is not None and not weights.all():
             kept = rows_with_weight(weights)
             table, y, weights = table.take(kept), y[kept], weights[kept]
@@ -132,7 +130,7 @@ class SupervisedEstimator(TsetlinEstimator, ABC, Generic[Answers]):
                 'class_weight="balanced" needs all the rows, and partial_fit sees one batch. '
                 "Give a dict instead, or call set_params(class_weight=None)"
             )
-        weights = row_weights(self._class_weight, sample_weight, y, answers.values)
+        weights = row_weights(self._class_weight, sample_weight, y, answers.labels)
         if weights is not None and weights.max() > MAX_SHOWINGS:
             raise InputError(
                 f"partial_fit shows a row as many times as its weight, and the limit is {MAX_SHOWINGS:,}; "
@@ -146,12 +144,8 @@ class SupervisedEstimator(TsetlinEstimator, ABC, Generic[Answers]):
         self._adopt(self._new_machine(config), booleanizer, answers)
 
     def _adopt(self, state: Machine | Voter, booleanizer: Booleanizer, answers: Answers) -> Self:
-        self._hold(state, booleanizer)
-        self._take_answers(answers)
+        self._hold(state, booleanizer, answers)
         return self
-
-    def _take_answers(self, answers: Answers) -> None:
-        self._answers = answers
 
     # Input
 
@@ -182,7 +176,7 @@ class SupervisedEstimator(TsetlinEstimator, ABC, Generic[Answers]):
         if len(bits) != np.size(rows[1]):
             raise InputError(f"validation has {len(bits):,} rows but {np.size(rows[1]):,} labels")
         y = self._validation_y(rows[1])
-        weights = row_weights(self._class_weight, rows[2] if len(rows) == 3 else None, y, self._answers.values)
+        weights = row_weights(self._class_weight, rows[2] if len(rows) == 3 else None, y, self._answers.labels)
         if weights is not None and not weights.any():
             raise InputError("every validation row has a weight of zero")
         return bits, y, weights
@@ -193,33 +187,32 @@ class SupervisedEstimator(TsetlinEstimator, ABC, Generic[Answers]):
         """Each bank's weighted vote, not clamped, as (samples, banks)."""
         return self._on_bits(X, self._sums_of_bits)
 
-    def _predictions(self, sums: NDArray[np.int32]) -> NDArray[Any]:
-        return self._answers.predictions(self._model.voter().head.decide(sums), sums)
-
     def _score_bits(self, bits: TableBits, y: NDArray[Any], weights: Weights) -> float:
-        return self._score(self._predictions(self._sums_of_bits(bits)), y, weights)
+        return self._score(self._answers.predict(self._sums_of_bits(bits)), y, weights)
 
 
-Supervised = SupervisedEstimator[Any]
+def predictions_on(model: SupervisedEstimator, X: Columns) -> NDArray[Any]:
+    """Predictions for rows that are only scored. Those may well have a category that training never saw."""
+    bits = encoding_of(model.booleanizer_).encode(X, unseen="ignore")
+    return model._answers.predict(model._sums_of_bits(bits))
 
 
-def check_rule(model: Supervised) -> None:
+def check_rule(model: SupervisedEstimator) -> None:
     """Refuse parameters that no machine could have, before there is any data to fit."""
     model._check_rule()
 
 
 @trained_model.register(SupervisedEstimator)
-def _as_trained(model: Supervised) -> TrainedModel:
-    state, booleanizer, answers = model._state, model.booleanizer_, model._answers
-    scale = answers if isinstance(answers, TargetScale) else None
-    return TrainedModel(state, encoding_of(booleanizer), answers.values, model._origin, booleanizer.unseen, scale)
+def _as_trained(model: SupervisedEstimator) -> TrainedModel:
+    state, encoding, unseen = model._state, encoding_of(model.booleanizer_), model.booleanizer_.unseen
+    return TrainedModel(state, encoding, model._answers, model._origin, unseen, model._segmenting)
 
 
 @with_trained.register(SupervisedEstimator)
-def _holding(model: Supervised, trained: TrainedModel) -> Supervised:
+def _holding(model: SupervisedEstimator, trained: TrainedModel) -> SupervisedEstimator:
     own = _as_trained(model)
     state = trained.copy().state if trained.state is own.state else trained.state
-    fits = trained.encoding.n_bits == trained.voter.n_features and len(trained.labels) == trained.voter.n_classes
+    fits = trained.encoding.n_bits == trained.voter.n_features and trained.answers.head == trained.voter.head
     if not fits or type(trained.answers) is not type(own.answers):
         raise InputError("this model's encoding or its classes do not fit its clauses")
     same_input = trained.encoding == own.encoding
@@ -232,14 +225,14 @@ def _holding(model: Supervised, trained: TrainedModel) -> Supervised:
     result._adopt(state, booleanizer, trained.answers)
     if not new_rule:
         result._rule_in_force = model._rule_in_force
-    result._origin, result._passes = trained.origin, model._passes
+    result._origin, result._segmenting, result._passes = trained.origin, trained.segmenting, model._passes
     result._log_odds_per_vote = model._log_odds_per_vote
     result.validation_scores_ = list(model.validation_scores_)
     return result
 
 
 @training_copy.register(SupervisedEstimator)
-def _ready_to_train(model: Supervised) -> Supervised:
+def _ready_to_train(model: SupervisedEstimator) -> SupervisedEstimator:
     result = copy.deepcopy(model)
     if isinstance(result._state, Machine):
         result._follow_parameters()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,16 +10,17 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.model_selection import RepeatedStratifiedKFold
 
+from tmhw.answers.base import Answers
+from tmhw.answers.head import Head
 from tmhw.data.booleanizer import Booleanizer, encoding_of, table_bits
 from tmhw.data.columns import Columns
-from tmhw.data.labels import ClassLabels
-from tmhw.data.scale import TargetScale
-from tmhw.data.segments import Segments
+from tmhw.data.dataset import Places
 from tmhw.data.sparse import TableBits
+from tmhw.data.splitting import split_segments
 from tmhw.engine import native
 from tmhw.estimators import passes
 from tmhw.estimators.search_space import STRATEGY, THRESHOLDS, Settings
-from tmhw.estimators.supervised import Supervised
+from tmhw.estimators.supervised import SupervisedEstimator
 from tmhw.estimators.weights import Weights, epoch_order
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine
@@ -46,9 +48,9 @@ def folds_of(targets: NDArray[np.intp], seed: int) -> list[Fold]:
     return [Fold(np.setdiff1d(rows, scored), scored) for scored in held]
 
 
-def _segment_folds(segments: Segments, targets: NDArray[np.intp], seed: int) -> list[Fold]:
+def _segment_folds(segments: Places, targets: NDArray[np.intp], seed: int) -> list[Fold]:
     """Up to eight different ways to hold out a quarter, as `--holdout` does it."""
-    splits = (segments.split(targets, 0.25, (seed + i) % (1 << 32)) for i in range(8))
+    splits = (split_segments(segments, targets, 0.25, (seed + i) % (1 << 32)) for i in range(8))
     distinct = {held.tobytes(): (trained, held) for trained, held in splits}
     return [Fold(np.flatnonzero(trained), np.flatnonzero(held)) for trained, held in distinct.values()]
 
@@ -62,19 +64,19 @@ class Trials:
 
     def __init__(
         self,
-        model: Supervised,
+        model: SupervisedEstimator,
         table: Columns,
         labels: NDArray[Any],
-        answers: ClassLabels | TargetScale,
+        answers: Answers,
         weights: Weights,
         seed: int,
-        segments: Segments | None = None,
+        segments: Places | None = None,
     ) -> None:
         self.table, self.weights, self.seed = table, weights, seed
         strata = answers.strata(labels)
         self.folds = _segment_folds(segments, strata, seed) if segments else folds_of(strata, seed)
         self._model, self._labels, self._answers = model, labels, answers
-        self._targets: dict[int, NDArray[np.int32]] = {}  # by the number of classes or levels
+        self._targets: dict[Head, tuple[Answers, NDArray[np.int32]]] = {}
         self._booleanizers: dict[tuple[int, str], Booleanizer] = {}
         self._encoded: dict[Booleanizer, tuple[TableBits, TableBits]] = {}
 
@@ -95,14 +97,15 @@ class Trials:
         if booleanizer not in self._encoded:
             bits = table_bits(booleanizer, self.table)
             self._encoded[booleanizer] = bits, passes.packed(bits)
-        if (count := self.config(settings).n_classes) not in self._targets:
-            self._targets[count] = self._answers.among(count).numbers(self._labels, len(self._labels))
+        if (head := self.config(settings).head) not in self._targets:
+            answers = dataclasses.replace(self._answers, head=head)
+            self._targets[head] = answers, answers.numbers(self._labels, len(self._labels))
 
     def run(self, settings: Settings, fold: Fold, epochs: float) -> list[float]:
         """The score of a new machine at each checkpoint. `epochs` need not be whole."""
         bits, samples = self._encoded[self.booleanizer(settings)]
         machine = Machine(self.config(settings), self.seed, self._model.init)
-        answers, targets = self._answers.among(machine.config.n_classes), self._targets[machine.config.n_classes]
+        answers, targets = self._targets[machine.config.head]
         trainer, shuffler = native.Trainer(machine), np.random.RandomState(self.seed)
         drop, count = self._model._checked_clause_drop(), len(fold.trained)
         weights = None if self.weights is None else self.weights[fold.trained]
@@ -118,7 +121,6 @@ class Trials:
                 passes.train(trainer, samples, targets, rows, active)
                 steps += len(rows)
             sums = passes.class_sums(machine.voter(), bits, rows=fold.scored)
-            predictions = answers.predictions(machine.config.head.decide(sums), sums)
             counted = None if self.weights is None else self.weights[fold.scored]
-            scores.append(self._model._score(predictions, self._labels[fold.scored], counted))
+            scores.append(self._model._score(answers.predict(sums), self._labels[fold.scored], counted))
         return scores

@@ -35,11 +35,11 @@ def checked_sample_weight(sample_weight: ArrayLike | None, count: int) -> Weight
 
 
 def row_weights(
-    class_weight: ClassWeight, sample_weight: ArrayLike | None, labels: NDArray[Any], classes: NDArray[Any]
+    class_weight: ClassWeight, sample_weight: ArrayLike | None, labels: NDArray[Any], classes: NDArray[Any] | None
 ) -> Weights:
     """Each row's own weight times its class's. "balanced" gives every class the same total."""
     weights = checked_sample_weight(sample_weight, len(labels))
-    if class_weight is None:
+    if class_weight is None or classes is None:
         return weights
     own = np.ones(len(labels)) if weights is None else weights
     present, numbers = np.unique(labels, return_inverse=True)

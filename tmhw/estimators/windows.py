@@ -51,13 +51,8 @@ class WindowParameters(NamedTuple):
         """Whether these are the parameters of `window`."""
         if window is None or self.window is None:
             return window is None and self.window is None
-        taps = (*self.window, 1)[:2]
-        return (*taps, self.dilation, self.positions) == (
-            window.height,
-            window.width,
-            window.dilation,
-            window.positions,
-        )
+        own = *(*self.window, 1)[:2], self.dilation, self.positions
+        return own == (window.height, window.width, window.dilation, window.positions)
 
     def shaped(self, table: Columns) -> Columns:
         """The table as this window reads it. Only the window tells a grey image from a signal of many channels."""

@@ -6,7 +6,7 @@ Each layer imports only from those listed after it:
     bundle                  the folder that holds a core
     cores                   one class for each kind of core
     cosim, formal, synth    simulation, proof and synthesis; each states what it needs of a core as a Protocol
-    host                    packets and requests
+    host, c_booleanizer     packets and requests, and the C code that makes a sample
     render, yosys           templates, and the synthesis tools
     tools                   running outside programs
 """

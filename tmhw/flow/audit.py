@@ -24,7 +24,7 @@ from tmhw.flow.cosim.simulator import Simulation
 from tmhw.flow.host import packets
 from tmhw.flow.host.packets import Integers
 from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, Flag, Op, header, slot_bits
-from tmhw.hw.datapath.datapath import Datapath
+from tmhw.hw.datapath.datapath import Datapath, SeparatePlan
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.learning.design import LearnerDesign
 from tmhw.markov.audit import Experiment
@@ -33,9 +33,9 @@ from tmhw.markov.audit import Experiment
 class _BookDatapath(Datapath):
     """The datapath, with the experiment's literals and its bias on the vote."""
 
-    def __init__(self, geometry: Geometry, experiment: Experiment) -> None:
-        self.experiment = experiment
-        super().__init__(geometry)
+    def __init__(self, plan: _BookPlan) -> None:
+        self.experiment = plan.experiment
+        super().__init__(plan)
 
     def literals_of(self, sample: Value) -> Value:
         return Cat(sample, Const(-1, len(sample))) if self.experiment.true_negations else super().literals_of(sample)
@@ -45,11 +45,20 @@ class _BookDatapath(Datapath):
 
 
 @dataclass(frozen=True)
+class _BookPlan(SeparatePlan):
+    experiment: Experiment
+
+    def circuit(self) -> Datapath:
+        return _BookDatapath(self)
+
+
+@dataclass(frozen=True)
 class _BookDesign(LearnerDesign):
     experiment: Experiment = field(kw_only=True)
 
-    def datapath(self) -> Datapath:
-        return _BookDatapath(self.geometry, self.experiment)
+    @property
+    def datapath(self) -> _BookPlan:
+        return _BookPlan(self.geometry, self.experiment)
 
 
 class _BookCore(LearnerCore):
@@ -69,7 +78,7 @@ def verilog(experiment: Experiment, simulator: str = "verilator", timeout: float
         source = Path(folder) / "core.v"
         source.write_text(core.verilog())
         simulation = Simulation(core, [source], len(experiment.bits), simulator, timeout)
-        with closing(simulation), simulation.start() as pipe:
+        with closing(simulation), closing(simulation.start()) as pipe:
             pipe.send(_commands(experiment, clauses))
             pipe.report("done")
             words = np.array([pipe.packet(2 + config.n_literals)[2:] for _ in range(looks * len(clauses))], "<u4")

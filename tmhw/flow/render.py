@@ -2,6 +2,8 @@
 
 `templates/common` holds what every core has. A kind of core has a folder of its own, whose templates extend those and
 fill in their blocks. Users' text reaches a template's output only through the filters here.
+
+Templates know the model as `model`, a `TrainedModel`. Nothing here needs a circuit, or Amaranth.
 """
 
 from __future__ import annotations
@@ -9,13 +11,21 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 import jinja2
 
 from tmhw import __version__
 from tmhw.data.encoding import number_text
-from tmhw.hw.bus import port_map, protocol
 from tmhw.model.config import FULL_REWARD
+
+
+class HasTemplates(Protocol):
+    """A core, as far as filling in its templates goes."""
+
+    name: str
+
+    def render(self, template: str, **values: object) -> str: ...
 
 
 def _c_string(text: object) -> str:
@@ -37,7 +47,7 @@ _ENVIRONMENT = jinja2.Environment(
 )
 _ENVIRONMENT.filters |= {"c_string": _c_string, "markdown": _markdown, "number": number_text}
 _ENVIRONMENT.filters["c_double"] = lambda value: float(value).hex()
-_ENVIRONMENT.globals |= {"version": __version__, "protocol": protocol, "port_map": port_map, "FULL_REWARD": FULL_REWARD}
+_ENVIRONMENT.globals |= {"version": __version__, "FULL_REWARD": FULL_REWARD}
 
 
 def render(template: str, folders: Sequence[str], values: Mapping[str, object]) -> str:

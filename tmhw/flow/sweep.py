@@ -17,9 +17,12 @@ from tmhw import __version__
 from tmhw._util import figures
 from tmhw._util.files import csv_text, replacing, write_text
 from tmhw._util.parallel import run_jobs
-from tmhw.data.read.dataset import Dataset, split
+from tmhw.data.dataset import Dataset
+from tmhw.data.segments import Segmenting
+from tmhw.data.splitting import split
 from tmhw.errors import InputError, require
 from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.estimators.supervised import predictions_on
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import core_for
 from tmhw.flow.synth.synth import synthesize
@@ -43,12 +46,13 @@ class Search:
     max_luts: int | None = None
     max_brams: float | None = None
     validation: float = 0.25
+    segmenting: Segmenting | None = None  #: How the data was cut, for the models to remember.
 
 
 def _trained(search: Search, point: Point, data: Dataset) -> TsetlinClassifier:
     parameters = {name: value for name, value in point.items() if name not in (*_ARCHITECTURE, "keep", "n_bits")}
     model = clone(search.base).set_params(**parameters, booleanizer__n_bits=point["n_bits"]).fit(data.X, data.y)
-    model = with_origin(model, data.origin)
+    model = with_origin(model, data.origin, search.segmenting)
     if point.get("keep") is None:
         return model
     return shrink(model, data.X, data.y, max_literals=model.max_literals, keep=point["keep"], weight_bits=2).model
@@ -59,7 +63,8 @@ def measure(search: Search, point: Point, train: Dataset, validation: Dataset) -
     model = _trained(search, point, train)
     architecture = {name: point[name] for name in _ARCHITECTURE if name in point}
     core = core_for(model, CoreOptions(search.core, part=search.part, **architecture))
-    row = point | {"validation_accuracy": round(validation.accuracy(model), 6), "luts": None, "ffs": None}
+    accuracy = float((predictions_on(model, validation.X) == validation.y).mean())
+    row = point | {"validation_accuracy": round(accuracy, 6), "luts": None, "ffs": None}
     row |= {"brams": core.brams, "cycles": core.sweep_cycles}
     if core.brams > 1.5 * (core.part.brams if search.max_brams is None else search.max_brams) + 2:
         return row | {"within_budget": False}

@@ -70,7 +70,7 @@ class _Painter:
     def __init__(self, panel: Axes, trained: TrainedModel, window: Window) -> None:
         self.panel, self.window, self.is_signal = panel, window, window.columns == 1
         self.channels = trained.encoding.of_one_place.columns
-        self.labels = [str(label) for label in trained.output_labels]
+        self.labels = [str(label) for label in trained.bank_labels]
         self.heaviest = max(1, int(np.abs(trained.voter.weights).max()))
         #: The first bit of each channel in a pixel. Its thresholds or categories are the next `levels` bits.
         self.starts = np.cumsum([0, *(channel.n_bits for channel in self.channels)])

@@ -12,20 +12,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tmhw._util.checks import one_of
+from tmhw.answers.base import Label
 from tmhw.data.columns import TableLike
 from tmhw.data.encoding import Encoding, number_text
-from tmhw.data.scale import checked_targets
 from tmhw.engine import native
 from tmhw.errors import InputError
-from tmhw.estimators.supervised import Supervised
+from tmhw.estimators.supervised import SupervisedEstimator
 from tmhw.logic.dnf import minimize
-from tmhw.logic.importance import ErrorWithout, LeaveOneOut
 from tmhw.logic.places import WindowedSamples, packed_samples
 from tmhw.model import fuzzy
-from tmhw.model.conjunctions import Simplifier, Term
-from tmhw.model.head import ClassifyingHead
-from tmhw.model.trained import Label, Model, TrainedModel, trained_model
-from tmhw.model.view import view_encoding
+from tmhw.model.conjunctions import Simplifier, Term, view_encoding
+from tmhw.model.trained import Model, TrainedModel, trained_model
 from tmhw.model.voter import Voter
 from tmhw.model.window import Window
 
@@ -157,23 +154,19 @@ def extract_rules(
         return [rule for bank in banks for _, rule in bank]
 
     samples, rules = packed_samples(bits, voter.window), []
-    numbers = {} if trained.scale else {label: number for number, label in enumerate(trained.labels.tolist())}
-    truth = None if y is None or trained.scale else _class_numbers(numbers, y)
+    truth = _checked_labels(trained, y)
     sums = native.class_sums(voter, np.ascontiguousarray(bits)) if order == "importance" else None
-    for number, bank in enumerate(banks):
-        without: LeaveOneOut | ErrorWithout | None = None
-        if sums is not None and trained.scale:
-            without = ErrorWithout(trained.scale, sums, None if y is None else checked_targets(y))
-        elif sums is not None and isinstance(voter.head, ClassifyingHead):
-            without = LeaveOneOut(voter.head, sums, number, truth)
+    for number, (label, bank) in enumerate(zip(trained.bank_labels, banks, strict=True)):
+        loss_without = None if sums is None else trained.answers.loss_without(sums, number, y)
+        has_label = None if truth is None else truth == label
         ranked = []
         for literals, rule in bank:
             output = fuzzy.outputs(samples, literals, voter.tolerance)
             holds = output > 0
             held, precision = int(np.count_nonzero(holds)), None
-            if truth is not None and held:
-                precision = int(np.count_nonzero(holds & ((truth == numbers[rule.label]) == (rule.weight > 0)))) / held
-            importance = without.loss(rule.weight * output) if without else None
+            if has_label is not None and held:
+                precision = int(np.count_nonzero(holds & (has_label == (rule.weight > 0)))) / held
+            importance = loss_without(rule.weight * output) if loss_without else None
             rank = (0.0, 0) if importance is None else (-importance, -abs(rule.weight) * int(output.sum()))
             measured = dataclasses.replace(rule, support=held / len(bits), precision=precision, importance=importance)
             ranked.append((rank, measured))
@@ -181,23 +174,25 @@ def extract_rules(
     return rules
 
 
-def _class_numbers(numbers: dict[Label, int], y: ArrayLike) -> NDArray[np.intp]:
-    """A label that is no class gets -1."""
-    found = np.array([numbers.get(label, -1) for label in np.asarray(y, object).ravel()])
-    if (found < 0).all():
-        raise InputError(f"no label in y is among the classes {list(numbers)}")
-    return found
+def _checked_labels(trained: TrainedModel, y: ArrayLike | None) -> NDArray[np.object_] | None:
+    """The label of each row, if both the rows and the model have labels."""
+    if y is None or (labels := trained.answers.labels) is None:
+        return None
+    truth = np.asarray(y, object).ravel()
+    if set(labels.tolist()).isdisjoint(truth):
+        raise InputError(f"no label in y is among the classes {labels.tolist()}")
+    return truth
 
 
-def explain(model: Supervised, X: TableLike) -> Explanation:
+def explain(model: SupervisedEstimator, X: TableLike) -> Explanation:
     """Why a classifier or a regressor predicts what it does for `X`, a table of one row."""
     sums = model.class_sums(X)
     if len(sums) != 1:
         raise InputError(f"explain takes a table of one row; got {len(sums):,} rows")
     trained = trained_model(model)
-    by_label = dict(zip(trained.output_labels, sums[0].tolist(), strict=True))
+    by_label = dict(zip(trained.bank_labels, sums[0].tolist(), strict=True))
     find = _rules_at_places if trained.voter.window else _rules_on_row
-    return Explanation(trained.labels_of(sums).tolist()[0], by_label, find(trained, trained.bits(X)))
+    return Explanation(trained.answers.predict(sums).tolist()[0], by_label, find(trained, trained.bits(X)))
 
 
 def _rules_at_places(trained: TrainedModel, row: NDArray[np.uint8]) -> list[Rule]:
@@ -227,9 +222,8 @@ def simplified_dnf(model: Model) -> dict[Label, list[tuple[Condition, ...]]]:
     It is a summary: it leaves out the weights and the votes against. Under a window, it is about one place.
     """
     trained = trained_model(model)
-    voter, encoding, labels = trained.voter, trained.encoding, trained.labels.tolist()
-    if not isinstance(head := voter.head, ClassifyingHead):
-        raise InputError("a regressor has no simplified DNF, because it has no classes")
+    voter, encoding, head = trained.voter, trained.encoding, trained.answers.classifying_head("a simplified DNF")
+    labels = np.asarray(trained.answers.labels).tolist()
     if voter.tolerance is not None:
         raise InputError(
             "a model with a tolerance has no simplified DNF, because its fuzzy clauses are not conjunctions"
@@ -266,13 +260,14 @@ def _simplifier(voter: Voter, encoding: Encoding) -> Simplifier:
 def _rules_by_bank(trained: TrainedModel) -> list[list[tuple[Term, Rule]]]:
     """Each bank's rules, heaviest first, each with the literals of its conditions in the same order."""
     voter, conditions, banks = trained.voter, literal_conditions(trained), []
-    unit = trained.scale.step if trained.scale else None
-    for label, clauses in zip(trained.output_labels, merged_clauses(voter, trained.encoding), strict=True):
+    for label, clauses in zip(trained.bank_labels, merged_clauses(voter, trained.encoding), strict=True):
         bank = []
         for literals, weight in sorted(clauses.items(), key=lambda item: (-abs(item[1]), -item[1], item[0])):
             ordered = tuple(sorted(literals, key=lambda literal: literal % voter.clause_bits))
             asked = tuple(conditions[i] for i in ordered)
-            bank.append((ordered, Rule(label, weight, asked, tolerance=voter.tolerance, unit=unit)))
+            bank.append(
+                (ordered, Rule(label, weight, asked, tolerance=voter.tolerance, unit=trained.answers.vote_unit))
+            )
         banks.append(bank)
     return banks
 

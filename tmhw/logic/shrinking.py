@@ -12,6 +12,7 @@ from scipy import sparse
 from tqdm import tqdm
 
 from tmhw._util.checks import flag, whole
+from tmhw.answers.head import classifying_head
 from tmhw.data.columns import TableLike
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
@@ -22,7 +23,6 @@ from tmhw.logic.rules import merged_clauses
 from tmhw.logic.weight_fit import SharedWeightFit, WeightFit
 from tmhw.model import fuzzy
 from tmhw.model.conjunctions import PackedSamples, Term, count
-from tmhw.model.head import ClassifyingHead
 from tmhw.model.trained import trained_model
 from tmhw.model.voter import Voter
 from tmhw.model.window import Window
@@ -77,12 +77,10 @@ def shrink(
     is given, and otherwise on X.
     """
     trained = trained_model(model)
-    voter, encoding = trained.voter, trained.encoding
-    if not isinstance(head := voter.head, ClassifyingHead):
-        raise InputError("shrink takes a classifier. For a smaller regressor, train fewer clauses or set max_literals")
+    voter, encoding, head = trained.voter, trained.encoding, trained.answers.classifying_head("shrink")
     rows = trained.bits(X)
     samples, shared = packed_samples(rows, voter.window), _shares_its_pool(model, voter)
-    labels = trained.class_numbers(y, samples.rows)
+    labels = trained.answers.numbers(y, samples.rows)
     budget = None if max_literals is None else whole("max_literals", max_literals, 1, 1 << 30)
     target = 1 << 30 if keep is None else whole("keep", keep, 1, 1 << 30)
     bits = None if weight_bits is None else whole("weight_bits", weight_bits, 1, 16)
@@ -124,10 +122,11 @@ def shrink(
         weights, scale = fit.quantize(np.array(levels), tune)
     else:
         weights, scale = np.array(list(clauses.values()))[fit.kept], None
-    clamp = voter.sum_clamp if not (tune or bits or powers_of_two or rescaled) else None
+    if scale is not None:  # A clamp on the old sums means nothing for the new ones.
+        head = classifying_head(voter.n_banks)
     left = {keys[i]: int(w) for i, w in zip(fit.kept, weights, strict=True) if w}
     arrays = _one_pool(left, voter) if shared else _pool_for_each_bank(left, voter)
-    result = frozen_like(model, Voter.from_arrays(*arrays, clamp, tolerance, voter.window), scale)
+    result = frozen_like(model, Voter.from_arrays(*arrays, head, tolerance, voter.window), scale)
     data = validation or (X, y)
     return Shrunk(result, summary(model, *data), summary(result, *data))
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, sparse, special
 
-from tmhw.model.head import ClassifyingHead
+from tmhw.answers.head import ClassifyingHead
 
 Floats = NDArray[np.float64]
 

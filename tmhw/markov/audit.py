@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from tmhw.answers.head import Margin, SignHead
 from tmhw.engine import native
 from tmhw.markov.chain import Chain
 from tmhw.markov.scenarios import scenario
 from tmhw.model.config import MAX_T, Config
-from tmhw.model.head import Margin, SignHead
 from tmhw.model.machine import Machine
 from tmhw.model.packing import pack, unpack
 
@@ -84,7 +84,7 @@ def dwell(name: str, subject: Subject, steps: int, seed: int = 0, **config: Any)
     T, copies = (margin // 2, 1) if margin else (MAX_T, _COPIES)
     steps *= 4 if margin else 1  # copies of the rules would share one vote, so there are none to average over
     exact = Chain(**case, _chance=None if margin else lambda votes, y: SignHead().voting_error(votes, y, T) / (2 * T))
-    shape = Config(n_literals, 2, 2 * rules * copies, T, case["s"], case["depth"].bit_length() - 1, **config)
+    shape = Config(n_literals, SignHead(), 2 * rules * copies, T, case["s"], case["depth"].bit_length() - 1, **config)
     rows = np.array([(*literals, y) for literals, y in case["observations"]], np.uint8)
     drawn = np.random.RandomState(seed).choice(
         len(rows), steps // _STRIDE * _STRIDE, p=list(case["observations"].values())
@@ -104,7 +104,7 @@ def distance(exact: NDArray[Any], measured: NDArray[Any]) -> float:
 
 def rare_events(subject: Subject, s: float, steps: int, seed: int = 0, **config: Any) -> NDArray[Any]:
     """The subject's 1/s events, (steps, lanes): the steps down of a clause that includes everything."""
-    machine = Machine(Config(_LANES // 2, 2, 2, 1, s, state_bits=16, **config), seed)
+    machine = Machine(Config(_LANES // 2, SignHead(), 2, 1, s, state_bits=16, **config), seed)
     machine.set_states(np.full((1, 2, _LANES), 0xFFFF))
     experiment = Experiment(machine, np.zeros((steps, _LANES // 2), np.uint8), np.ones(steps, np.uint8), 1, -1, False)
     return -np.diff(subject(experiment)[:, 0].astype(int), axis=0, prepend=0xFFFF)
@@ -137,7 +137,7 @@ def audit(
     }
     checks = [(f"dwell: {name}", distance(*pair), MAX_DISTANCE) for name, pair in dwelt.items()]
     events = rare_events(subject, _SAMPLER_S, min(steps, 20_000), seed)
-    scores = sampler_scores(events, 1 / Config(1, 2, 2, 1, _SAMPLER_S).effective_s)
+    scores = sampler_scores(events, 1 / Config(1, SignHead(), 2, 1, _SAMPLER_S).effective_s)
     checks += [(f"sampler: {name}", value, MAX_Z) for name, value in scores.items()]
     rows = [
         {"check": name, "value": round(value, 5), "limit": top, "passed": value <= top} for name, value, top in checks

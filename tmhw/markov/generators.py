@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
+from tmhw.answers.head import ArgmaxHead
 from tmhw.engine import native, spec
 from tmhw.markov import audit
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine
 
-_MACHINE: dict[str, Any] = {"n_features": 64, "n_classes": 10, "n_clauses": 40, "T": 10, "s": 5.0}
+_MACHINE: dict[str, Any] = {"n_features": 64, "head": ArgmaxHead(10), "n_clauses": 40, "T": 10, "s": 5.0}
 _EPOCHS = 8
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from tmhw.answers.head import SignHead
 from tmhw.engine import spec
-from tmhw.model.head import SignHead
 
 Observations = Mapping[tuple[tuple[int, ...], int], float]
 #: The chance that a rule gets feedback, from the number of rules that fire and the class.

@@ -8,18 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmhw._util.checks import flag, real, whole
+from tmhw.answers.head import Head
 from tmhw.errors import InputError
 from tmhw.model import lfsr
-from tmhw.model.head import Head, LevelHead, classifying_head
 from tmhw.model.window import Window, check_window
 
 MAX_FEATURES = 1 << 20
-MAX_CLASSES = 1024
 MAX_CLAUSES = 65_534
 MAX_AUTOMATA = 1 << 30
 MAX_STATE_BITS = 16
 MAX_T = 32_767
-MAX_LEVELS = MAX_T + 1
 MAX_S = 1000.0
 MAX_TOLERANCE = 255
 MAX_SUM = (1 << 31) - 1
@@ -38,17 +36,47 @@ def alternating_polarity(n_clauses: int) -> NDArray[np.int32]:
     return 1 - 2 * (np.arange(n_clauses, dtype=np.int32) % 2)
 
 
-@dataclass(frozen=True)
-class Config:
-    """A Tsetlin Machine's shape and learning rule.
+class ClauseShape:
+    """The sizes that follow from a model's input, head and kind of clause. A `Config` and a `Voter` both have them."""
 
-    `n_features` counts the bits of one sample, and `n_clauses` the clauses of one pool. `TsetlinClassifier` explains
-    the fields that it has as parameters.
-    """
+    n_features: int  #: The bits of one sample.
+    head: Head  #: What is decided from the sums, and what each of them is taught.
+    tolerance: int | None  #: A fuzzy clause's output when none of its literals is false. None is strict.
+    window: Window | None  #: A clause fires if it holds at any place of this. None shows it the whole sample.
+
+    @property
+    def n_classes(self) -> int:
+        """The decisions that the head can make."""
+        return self.head.n_classes
+
+    @property
+    def n_banks(self) -> int:
+        """A bank is one output's row of weights. There is one for each sum."""
+        return self.head.n_outputs
+
+    @property
+    def clause_bits(self) -> int:
+        """The bits that one clause looks at: those at one place of the window, or else the whole sample."""
+        return self.window.clause_bits if self.window else self.n_features
+
+    @property
+    def n_literals(self) -> int:
+        """The automata of one clause: one for each of its bits, then one for the negation of each."""
+        return 2 * self.clause_bits
+
+    @property
+    def max_output(self) -> int:
+        """The largest output of one clause."""
+        return self.tolerance or 1
+
+
+@dataclass(frozen=True)
+class Config(ClauseShape):
+    """A Tsetlin Machine's shape and learning rule. `TsetlinClassifier` explains the fields that are its parameters."""
 
     n_features: int
-    n_classes: int
-    n_clauses: int
+    head: Head
+    n_clauses: int  #: Those of one pool.
     T: int
     s: float
     state_bits: int = 8
@@ -57,27 +85,23 @@ class Config:
     weight_bits: int = 12
     min_weight: int = 1
     max_literals: int | None = None
-    bank_per_class: bool = False
     draw_bits: int = 0  #: The width of a 1/s draw. 0 stands for `draw_bits_for(s)`.
     lfsr_degree: int = lfsr.DEGREE  #: Only the audit lowers this, to show what a poor generator does.
-    sum_clamp: int | None = None  #: Sums are clamped to this before the argmax, as pyTsetlinMachine does.
-    tolerance: int | None = None  #: A fuzzy clause's output when none of its literals is false. None is strict.
+    tolerance: int | None = None
     coalesced: bool = False  #: All banks weigh one pool, with weights that can change their sign.
-    window: Window | None = None  #: A clause fires if it holds at any place of this. None shows it the whole sample.
-    regression: bool = False  #: Every clause votes for the one sum, and `n_classes` counts the levels of that.
+    window: Window | None = None
 
     def __post_init__(self) -> None:
         s = real("s", self.s, 1, MAX_S)
-        coalesced, regression = flag("coalesced", self.coalesced), flag("regression", self.regression)
-        if regression and (coalesced or self.window or self.bank_per_class or self.sum_clamp):
-            raise InputError("regression cannot be combined with coalesced, window, bank_per_class or sum_clamp")
-        needs_a_bank_each = coalesced or (self.n_classes > 2 and not regression)
+        coalesced = flag("coalesced", self.coalesced)
+        if coalesced and self.n_banks == 1:
+            raise InputError(
+                f"coalesced=True needs several banks to share the clauses; the {self.head.name} head has one"
+            )
         checked = {
             "coalesced": coalesced,
             "n_features": whole("the number of input bits", self.n_features, 1, MAX_FEATURES),
-            "regression": regression,
             "T": whole("T", self.T, 1, MAX_T),
-            "n_classes": whole("the number of classes", self.n_classes, 2, MAX_LEVELS if regression else MAX_CLASSES),
             "n_clauses": whole("n_clauses", self.n_clauses, 2, MAX_CLAUSES),
             "s": s,
             "state_bits": whole("state_bits", self.state_bits, 1, MAX_STATE_BITS),
@@ -85,20 +109,18 @@ class Config:
             "boost_true_positive": flag("boost_true_positive", self.boost_true_positive),
             "weight_bits": whole("weight_bits", self.weight_bits, 1, 16),
             "min_weight": whole("min_weight", self.min_weight, 0, 1),
-            "bank_per_class": flag("bank_per_class", self.bank_per_class) or needs_a_bank_each,
             "draw_bits": whole("draw_bits", self.draw_bits, 0, lfsr.MAX_DRAW_BITS) or draw_bits_for(s),
             "lfsr_degree": whole("lfsr_degree", self.lfsr_degree, 6, lfsr.DEGREE),
             "tolerance": checked_tolerance(self.tolerance),
         }
-        for name in ("max_literals", "sum_clamp"):
-            if getattr(self, name) is not None:
-                checked[name] = whole(name, getattr(self, name), 1, 1 << 30)
+        if self.max_literals is not None:
+            checked["max_literals"] = whole("max_literals", self.max_literals, 1, 1 << 30)
         for name, value in checked.items():
             object.__setattr__(self, name, value)
-        check_window(self.window, self.n_features, self.tolerance)
+        check_window(self.window, self.n_features, self.tolerance, self.head)
         if coalesced and self.tolerance is not None:
             raise InputError("fuzzy clauses (tolerance) cannot be combined with coalesced=True")
-        if self.n_clauses % 2 and not (coalesced or regression):
+        if self.n_clauses % 2 and self.has_halves:
             raise InputError(f"n_clauses must be even, since half vote for and half against; got {self.n_clauses}")
         if self.threshold == 0:
             raise InputError(f"s={s:g} is too large for draws of {self.draw_bits} bits: 1/s rounds to 0")
@@ -115,14 +137,13 @@ class Config:
             )
 
     @property
-    def head(self) -> Head:
-        """What is decided from the sums, and what each of them is taught."""
-        return LevelHead(self.n_classes) if self.regression else classifying_head(self.n_banks, self.sum_clamp)
+    def bank_per_class(self) -> bool:
+        return self.n_banks == self.n_classes
 
     @property
-    def n_banks(self) -> int:
-        """A bank is one output's row of weights. There is one for each sum."""
-        return self.n_classes if self.bank_per_class else 1
+    def has_halves(self) -> bool:
+        """Whether half of a pool's clauses always vote for their bank, and half against."""
+        return self.head.has_votes_against and not self.coalesced
 
     @property
     def n_pools(self) -> int:
@@ -136,22 +157,13 @@ class Config:
     @property
     def polarity(self) -> NDArray[np.int32]:
         """For each clause of a pool, +1 if it votes for its output and -1 if it votes against."""
-        return np.ones(self.n_clauses, np.int32) if self.regression else alternating_polarity(self.n_clauses)
+        signs = alternating_polarity(self.n_clauses)
+        return signs if self.head.has_votes_against else np.abs(signs)
 
     def first_weights(self) -> NDArray[np.int32]:
         """The blank machine's weights, as (banks, clauses). A coalesced machine's signs form a checkerboard."""
         signs = alternating_polarity(self.n_banks) if self.coalesced else np.ones(self.n_banks, np.int32)
         return np.outer(signs, self.polarity)
-
-    @property
-    def clause_bits(self) -> int:
-        """The bits that one clause looks at: those at one place of the window, or else the whole sample."""
-        return self.window.clause_bits if self.window else self.n_features
-
-    @property
-    def n_literals(self) -> int:
-        """The automata of one clause: one for each of its bits, then one for the negation of each."""
-        return 2 * self.clause_bits
 
     @property
     def depth(self) -> int:
@@ -163,14 +175,9 @@ class Config:
         return (1 << self.weight_bits) - 1 if self.weighted else 1
 
     @property
-    def max_output(self) -> int:
-        """The largest output of one clause."""
-        return self.tolerance or 1
-
-    @property
     def largest_sum(self) -> int:
         """The sum when every clause that can vote one way gives its most at the largest weight."""
-        agreeing = self.n_clauses if self.coalesced or self.regression else self.n_clauses // 2
+        agreeing = self.n_clauses // 2 if self.has_halves else self.n_clauses
         return agreeing * self.max_weight * self.max_output
 
     @property

@@ -10,9 +10,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tmhw.data.encoding import Encoding
+from tmhw.data.encoding import Column, Encoding
 from tmhw.model.packing import unpack
 from tmhw.model.voter import Voter
+from tmhw.model.window import Window
 
 Term = tuple[int, ...]
 
@@ -88,6 +89,17 @@ class Simplifier:
         if true:
             return None if upper and upper[0] < true[-1] else [true[-1], *(bit + n for bit in upper)]
         return [bit + n for bit in false if bit in upper or not bits[bit].is_threshold]
+
+
+def view_encoding(window: Window, encoding: Encoding | None = None) -> Encoding:
+    """What a clause sees at one place, as a table's columns: the row, the column, and then each tap's channels."""
+    lengths = {"row": window.row_position_bits, "column": window.column_position_bits}
+    place = [Column(name, tuple(map(float, range(length)))) for name, length in lengths.items()]
+    if encoding is None or encoding.passthrough:
+        pixel = (Column("bit", (0.0,)),) * window.depth
+    else:
+        pixel = encoding.of_one_place.columns
+    return Encoding((*place, *pixel * (window.height * window.width)))
 
 
 class PackedSamples:

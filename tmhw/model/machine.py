@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmhw._util.checks import one_of, whole
+from tmhw.answers.head import ArgmaxHead
+from tmhw.errors import InputError
 from tmhw.model import lfsr
 from tmhw.model.config import MAX_SEED, Config
 from tmhw.model.packing import aligned_zeros, pack, read_only, row_bytes, unpack
@@ -81,6 +83,8 @@ class Machine:
 
     def set_states(self, states: NDArray[np.integer]) -> None:
         """Replace every automaton's state."""
+        if states.max() >= self.config.depth:
+            raise InputError(f"its automaton states are not all from 0 to {self.config.depth - 1}")
         for pool, values in enumerate(states):
             self.set_pool_states(pool, values)
 
@@ -96,12 +100,22 @@ class Machine:
         """A view for classifying, which follows further training."""
         config = self.config
         clauses = config.n_features, self.include, self.weights
-        levels = config.n_classes if config.regression else None
-        return Voter(*clauses, config.sum_clamp, self.version, config.tolerance, config.window, levels)
+        return Voter(*clauses, config.head, self.version, config.tolerance, config.window)
+
+    def check(self) -> None:
+        """Refuse weights and LFSR states that came from outside, if training could never have given them."""
+        config, streams = self.config, np.append(self.streams, self.shared_stream)
+        magnitudes = np.abs(self.weights.astype(np.int64)) if config.coalesced else self.weights * config.polarity
+        for what, values, low, high in [
+            ("weight magnitudes", magnitudes, 0 if config.weighted else 1, config.max_weight),
+            ("LFSR states", streams, 1, (1 << config.lfsr_degree) - 1),
+        ]:
+            if values.min() < low or values.max() > high:
+                raise InputError(f"its {what} are not all from {low} to {high}")
 
     def with_banks(self, kept: Sequence[int], banks: int) -> Machine:
         """A machine with so many banks, each with its own pool. The first are this one's `kept`, and the rest blank."""
-        result, old = Machine(dataclasses.replace(self.config, n_classes=banks), self.seed), list(kept)
+        result, old = Machine(dataclasses.replace(self.config, head=ArgmaxHead(banks)), self.seed), list(kept)
         for name in ("_include", "planes", "weights", "streams"):
             getattr(result, name)[: len(old)] = getattr(self, name)[old]
         result.shared_stream[:] = self.shared_stream

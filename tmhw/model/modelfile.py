@@ -22,23 +22,24 @@ from numpy.typing import NDArray
 from tmhw._util.checks import whole
 from tmhw._util.files import StrPath, replacing
 from tmhw._util.json_values import JsonObject
+from tmhw.answers.head import head_from_json
 from tmhw.errors import InputError
 from tmhw.model.config import Config, check_size
 from tmhw.model.machine import Machine
-from tmhw.model.versions import FORMAT_VERSION, needed_version, without_new_defaults
+from tmhw.model.upgrade import FORMAT_VERSION, upgraded
 from tmhw.model.voter import Voter
 from tmhw.model.window import Window, check_window
 
 MAX_METADATA_BYTES = 1 << 28
 MAX_ARRAY_BYTES = 1 << 32
+_DAMAGE = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, SyntaxError, EOFError, OSError, RuntimeError)
 
 Arrays = dict[str, NDArray[Any]]
 
 
 def write(path: StrPath, kind: str, metadata: Mapping[str, object], arrays: Arrays) -> None:
     """Write a model file atomically. The same model always gives the same bytes."""
-    version = needed_version(kind, metadata)
-    text = json.dumps({"format": "tmhw", "version": version, "kind": kind, **metadata}, allow_nan=False)
+    text = json.dumps({"format": "tmhw", "version": FORMAT_VERSION, "kind": kind, **metadata}, allow_nan=False)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in {"metadata": np.frombuffer(text.encode(), np.uint8), **arrays}.items():
             entry = zipfile.ZipInfo(f"{name}.npy")
@@ -48,7 +49,7 @@ def write(path: StrPath, kind: str, metadata: Mapping[str, object], arrays: Arra
 
 
 class Reader:
-    """An open model file."""
+    """An open model file. Its `metadata` is in the current format, whichever release wrote it."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
@@ -62,6 +63,7 @@ class Reader:
                 f"it has format version {self.metadata['version']}, from a newer tmhw; "
                 f"this one reads up to version {FORMAT_VERSION}. Upgrade tmhw"
             )
+        self.metadata = upgraded(self.metadata)
 
     def array(self, name: str, dtype: str, shape: tuple[int | None, ...], limit: int = MAX_ARRAY_BYTES) -> NDArray[Any]:
         """The array `name`, which must have this type and shape. None stands for any length."""
@@ -89,15 +91,7 @@ def reading(path: StrPath) -> Iterator[Reader]:
                 yield Reader(archive)
         except InputError as error:
             raise InputError(f"cannot load {path}: {error}") from None
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            tokenize.TokenError,
-            SyntaxError,
-            EOFError,
-            OSError,
-            RuntimeError,
-        ) as error:
+        except _DAMAGE as error:
             raise InputError(f"cannot load {path}: it is truncated, damaged or not a tmhw model ({error})") from None
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(
@@ -108,38 +102,37 @@ def reading(path: StrPath) -> Iterator[Reader]:
 def store_model(model: Machine | Voter) -> tuple[JsonObject, Arrays]:
     """The metadata and arrays that hold a machine, or a voter alone."""
     if isinstance(model, Voter):
-        shape = {"n_features": model.n_features, "sum_clamp": model.sum_clamp, "shape": model.weights.shape}
-        window = model.window and dataclasses.asdict(model.window)
-        newer = {"tolerance": model.tolerance, "window": window, "levels": model.levels}
-        about = without_new_defaults("voter", Voter, {**shape, **newer})
+        shape = {"n_features": model.n_features, "shape": model.weights.shape, "tolerance": model.tolerance}
+        about = shape | {"window": model.window and dataclasses.asdict(model.window), "head": model.head.to_json()}
         include = model.include[..., : -(-model.n_literals // 8)]
         return {"voter": about}, {"include": include, "weights": model.weights}
     arrays: Arrays = {"states": model.states(), "weights": model.weights}
     arrays |= {"streams": model.streams, "shared_stream": model.shared_stream}
-    config = without_new_defaults("config", Config, dataclasses.asdict(model.config))
+    config = dataclasses.asdict(model.config) | {"head": model.config.head.to_json()}
     return {"config": config, "seed": model.seed}, arrays
 
 
 def _window_in(section: JsonObject) -> Window | None:
-    return None if section.get("window") is None else Window(**section["window"])
+    return None if section["window"] is None else Window(**section["window"])
 
 
 def read_voter(reader: Reader) -> Voter:
     about = reader.metadata["voter"]
     banks, clauses = about["shape"]
-    window = _window_in(about)
-    check_window(window, about["n_features"], about.get("tolerance"))
+    window, head = _window_in(about), head_from_json(about["head"])
+    check_window(window, about["n_features"], about["tolerance"], head)
     clause_bits = window.clause_bits if window else about["n_features"]
     check_size(banks, clauses, clause_bits)
     width = -(-clause_bits // 4)
     packed = reader.array("include", "u1", (None, clauses, width), banks * clauses * width)
     include = np.unpackbits(packed, axis=-1, count=2 * clause_bits, bitorder="little")
     weights = reader.array("weights", "<i4", (banks, clauses))
-    return Voter.from_arrays(include, weights, about["sum_clamp"], about.get("tolerance"), window, about.get("levels"))
+    return Voter.from_arrays(include, weights, head, about["tolerance"], window)
 
 
 def read_machine(reader: Reader) -> Machine:
-    config = Config(**reader.metadata["config"] | {"window": _window_in(reader.metadata["config"])})
+    about = reader.metadata["config"]
+    config = Config(**about | {"window": _window_in(about), "head": head_from_json(about["head"])})
     pools, banks, clauses = config.n_pools, config.n_banks, config.n_clauses
     states = reader.array("states", "u1" if config.state_bits <= 8 else "<u2", (pools, clauses, config.n_literals))
     machine = Machine(config, reader.metadata["seed"])
@@ -147,13 +140,5 @@ def read_machine(reader: Reader) -> Machine:
     machine.weights[:] = reader.array("weights", "<i4", (banks, clauses))
     machine.streams[:] = reader.array("streams", "<u4", machine.streams.shape)
     machine.shared_stream[:] = reader.array("shared_stream", "<u4", (1,))
-    streams = np.append(machine.streams, machine.shared_stream)
-    magnitudes = np.abs(machine.weights.astype(np.int64)) if config.coalesced else machine.weights * config.polarity
-    for what, values, low, high in [
-        ("automaton states", states, 0, config.depth - 1),
-        ("weight magnitudes", magnitudes, 0 if config.weighted else 1, config.max_weight),
-        ("LFSR states", streams, 1, (1 << config.lfsr_degree) - 1),
-    ]:
-        if values.min() < low or values.max() > high:
-            raise InputError(f"its {what} are not all from {low} to {high}")
+    machine.check()
     return machine

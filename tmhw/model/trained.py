@@ -12,23 +12,20 @@ from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from tmhw._util.files import StrPath
+from tmhw.answers.base import Answers, Label
 from tmhw.data.columns import TableLike
 from tmhw.data.encoding import Encoding
-from tmhw.data.labels import ClassLabels
 from tmhw.data.origin import Origin
-from tmhw.data.scale import TargetScale
+from tmhw.data.segments import Segmenting
 from tmhw.errors import FrozenModelError, InputError
-from tmhw.model.head import ClassifyingHead
 from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
 
 #: The copies below have the type of the estimator that they were made from, which `singledispatch` cannot express.
 SameEstimator = Any
-#: A class's label as the user gave it, or an arm's number.
-Label = str | int | float
 
 
 class Model(Protocol):
@@ -39,32 +36,34 @@ class Model(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class TrainedModel:
-    """Everything that a model has learnt, from raw columns to labels."""
+    """Everything that a model has learnt, from raw readings to answers.
+
+    Readings are cut into segments if the model has a `segmenting`, and the `encoding` turns each sample into bits.
+    The `state` turns those into sums, and `answers` decides from the sums.
+    """
 
     #: A whole machine, or only clauses and weights if the model cannot learn any more.
     state: Machine | Voter
     #: How raw columns become bits.
     encoding: Encoding
-    #: The user's label for each class number, or a regressor's value for each level.
-    labels: NDArray[Any]
+    #: What is decided from the sums, and what that stands for.
+    answers: Answers
     #: Where the columns stood in the training file, if the model came from one.
     origin: Origin | None = None
     #: What a category or a gap that training never saw causes, as in `Booleanizer`.
     unseen: str = "error"
-    #: What a regressor's levels stand for. Any other model has None.
-    scale: TargetScale | None = None
+    #: How a run of readings becomes samples, if a sample is more than one of them.
+    segmenting: Segmenting | None = None
 
     @property
-    def answers(self) -> ClassLabels | TargetScale:
-        return self.scale or ClassLabels(self.labels)
+    def target_name(self) -> str | None:
+        """The name of the column that the model predicts, if its training file had one."""
+        return self.origin.label_name if self.origin else None
 
     @property
-    def output_labels(self) -> list[Label]:
-        """What each bank votes for: a class, or a regressor's target."""
-        head = self.voter.head
-        if isinstance(head, ClassifyingHead):
-            return list(head.output_labels(self.labels.tolist()))
-        return [(self.origin and self.origin.label_name) or "y"]
+    def bank_labels(self) -> list[Label]:
+        """What each bank votes for."""
+        return self.answers.bank_labels(self.target_name or "y")
 
     @property
     def voter(self) -> Voter:
@@ -85,14 +84,6 @@ class TrainedModel:
     def bits(self, X: TableLike) -> NDArray[np.uint8]:
         """The bits of raw rows, as (rows, bits), exactly as the estimator's booleanizer makes them."""
         return self.encoding.transform(X, self.unseen)
-
-    def class_numbers(self, y: ArrayLike, count: int) -> NDArray[np.int32]:
-        """The class number or the level of each label in `y`, which must hold `count` of them."""
-        return self.answers.numbers(y, count)
-
-    def labels_of(self, sums: NDArray[np.integer]) -> NDArray[Any]:
-        """The label that the head decides on for each row of `sums`."""
-        return self.answers.predictions(self.voter.head.decide(sums), sums)
 
     def copy(self) -> Self:
         """The same model with a state of its own, so that training one leaves the other alone."""
@@ -125,9 +116,9 @@ def training_copy(estimator: object) -> SameEstimator:
     raise _not_a_model(estimator)
 
 
-def with_origin(estimator: object, origin: Origin | None) -> SameEstimator:
-    """A copy of `estimator` that knows the layout of its training file, so that a file like it reads the same way."""
-    return with_trained(estimator, dataclasses.replace(trained_model(estimator), origin=origin))
+def with_origin(estimator: object, origin: Origin | None, segmenting: Segmenting | None = None) -> SameEstimator:
+    """A copy of `estimator` that knows its training file's layout and cut, so that a file like it reads alike."""
+    return with_trained(estimator, dataclasses.replace(trained_model(estimator), origin=origin, segmenting=segmenting))
 
 
 def _not_a_model(thing: object) -> InputError:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmhw._util.checks import flag, whole
+from tmhw.answers.head import Head
 from tmhw.errors import InputError
 
 #: A place is chosen by one draw of 16 bits.
@@ -36,14 +37,8 @@ class Window:
     positions: bool = True
 
     def __post_init__(self) -> None:
-        names = {
-            "rows": "the height of a sample",
-            "columns": "the width of a sample",
-            "depth": "the number of bits in a pixel",
-            "height": "the window's height",
-            "width": "the window's width",
-            "dilation": "dilation",
-        }
+        names = {"rows": "the height of a sample", "columns": "the width of a sample", "depth": "the bits of a pixel"}
+        names |= {"height": "the window's height", "width": "the window's width", "dilation": "dilation"}
         for field, name in names.items():
             object.__setattr__(self, field, whole(name, getattr(self, field), 1, _MAX_SIZE))
         object.__setattr__(self, "positions", flag("positions", self.positions))
@@ -122,8 +117,10 @@ class Window:
         return np.hstack([self.thermometers(places), np.asarray(sample, bool)[self.tapped_bits(places)]])
 
 
-def check_window(window: Window | None, n_features: int, tolerance: int | None) -> None:
+def check_window(window: Window | None, n_features: int, tolerance: int | None, head: Head) -> None:
     """Refuse a window that does not suit the rest of a model."""
+    if window is not None and not head.takes_a_window:
+        raise InputError(f"a model whose answers are {head.plural} cannot be combined with a window")
     if window is not None and tolerance is not None:
         raise InputError("fuzzy clauses (tolerance) cannot be combined with a window")
     if window is not None and window.n_features != n_features:

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from tmhw.data.columns import Columns
 from tmhw.data.read.source import MAX_FILE_BYTES
-from tmhw.data.scale import checked_targets
 from tmhw.errors import InputError
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, OSError, RuntimeError, MemoryError)
@@ -26,7 +25,7 @@ def is_numpy(data: bytes) -> bool:
     return data.startswith(npy.MAGIC_PREFIX) or (data.startswith(b"PK\3\4") and first_name.endswith(b".npy"))
 
 
-def parse_arrays(data: bytes, regress: bool = False) -> tuple[Columns, NDArray[Any] | None]:
+def parse_arrays(data: bytes) -> tuple[Columns, NDArray[Any] | None]:
     """The samples, and their labels if the file has them."""
     try:
         X, y = _load(data)
@@ -41,7 +40,9 @@ def parse_arrays(data: bytes, regress: bool = False) -> tuple[Columns, NDArray[A
             f"X must hold numbers, with a sample for each place on its first axis; got {X.dtype} {X.shape}"
         )
     X = X.astype(X.dtype.newbyteorder("="), copy=False)
-    return Columns(X.T) if X.ndim == 2 else Columns.of_samples(X), None if y is None else _labels(y, len(X), regress)
+    if y is not None and y.shape not in ((len(X),), (len(X), 1)):
+        raise InputError(f"y must hold one label for each of the {len(X):,} samples; it has the shape {y.shape}")
+    return Columns(X.T) if X.ndim == 2 else Columns.of_samples(X), None if y is None else y.ravel()
 
 
 def _load(data: bytes) -> tuple[NDArray[Any], NDArray[Any] | None]:
@@ -58,17 +59,3 @@ def _load(data: bytes) -> tuple[NDArray[Any], NDArray[Any] | None]:
                 "Save it with numpy.savez(path, X=samples, y=labels)"
             )
         return np.asarray(loaded[X]), None if y is None else np.asarray(loaded[y])
-
-
-def _labels(y: NDArray[Any], count: int, regress: bool) -> NDArray[Any]:
-    """Whole numbers or text, as the labels of a table are."""
-    if y.shape not in ((count,), (count, 1)):
-        raise InputError(f"y must hold one label for each of the {count:,} samples; it has the shape {y.shape}")
-    y = y.ravel()
-    if regress:
-        return checked_targets(y)
-    if y.dtype.kind in "SU":
-        return (np.char.decode(y, errors="replace") if y.dtype.kind == "S" else y).astype(object)
-    if y.dtype.kind not in "biuf" or not ((np.abs(y.astype(float)) < 2**53) & (y == np.floor(y.astype(float)))).all():
-        raise InputError("y must hold classes, as whole numbers or text, and none may be missing; or give --regress")
-    return y.astype(np.int64)

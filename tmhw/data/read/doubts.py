@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tmhw.data.dataset import Dataset
 from tmhw.data.read import cells
 from tmhw.data.read.table import Table
 from tmhw.errors import InputError
@@ -126,3 +127,29 @@ def _check_for_dressed_numbers(name: str, words: set[str], rows: int) -> None:
     if is_a_number_with_symbols or (rows < 10 * len(words) and not shape.replace("_", "").isalnum()):
         raise InputError(message)
     warnings.warn(message, stacklevel=2)
+
+
+def check_segments(readings: Dataset, cut: Dataset, keys: list[str]) -> None:
+    """Point out a class that was lost in the cut, and a channel that looks like a clock or a recording's number.
+
+    `keys` name the columns that are known to be wanted.
+    """
+    if lost := sorted(set(readings.y.tolist()) - set(cut.y.tolist())):
+        warnings.warn(f"no run of the class {lost[0]!r} is as long as a segment, so it is not learnt", stacklevel=2)
+    X, kept = cut.X, set(map(cells.name_key, keys))
+    assert cut.origin is not None
+    assert X.sample_shape is not None and X.channels is not None
+    if X.sample_shape[0] < 8:  # so few true readings may well stand still, or rise
+        return
+    for index, (name, values) in enumerate(zip(X.channels, X.by_channel(X.channels).values, strict=True)):
+        segments = values.reshape(X.shape[0], -1)
+        earlier, later = segments[:, :-1], segments[:, 1:]
+        if kept & {cells.name_key(name), str(cut.origin.features[index])}:
+            continue
+        if (earlier == later).all() and (values != values[0]).any():
+            doubt = "never changes within a segment, so it may name a person or a recording"
+        elif values.dtype != object and (earlier < later).all():
+            doubt = "always rises, so it may be a clock"
+        else:
+            continue
+        warnings.warn(f"column {name!r} {doubt}. Give --ignore {name!r}, or --keep {name!r} if not", stacklevel=2)

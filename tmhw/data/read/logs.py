@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tmhw.data.columns import Columns
 from tmhw.data.encoding import Encoding
 from tmhw.data.origin import Origin
-from tmhw.data.read import dataset
+from tmhw.data.read import files
 from tmhw.data.read.features import features_for, features_in
 from tmhw.data.read.matching import places_of
 from tmhw.data.read.numbers import decimal_mark, read_numbers
@@ -48,8 +48,8 @@ class Rounds(NamedTuple):
 
 def read(path: Path, options: ReadOptions, roles: Roles, encoding: Encoding | None = None) -> Rounds:
     """Given an encoding, the contexts are the columns that it wants. Otherwise they are all the other columns."""
-    table = dataset.table_in(path, options)
-    with dataset.about(path):
+    table = files.table_in(path, options)
+    with files.about(path):
         found = {role: _column_for(table, role, key) for role, key in roles._asdict().items()}
         taken = [index for index in found.values() if index is not None]
         if len(set(taken)) < len(taken):
@@ -78,8 +78,8 @@ def read(path: Path, options: ReadOptions, roles: Roles, encoding: Encoding | No
 
 def ratings(path: Path, options: ReadOptions) -> tuple[NDArray[np.object_], NDArray[np.object_], NDArray[np.float64]]:
     """Users, items and ratings, from the first three columns."""
-    table = dataset.table_in(path, options)
-    with dataset.about(path):
+    table = files.table_in(path, options)
+    with files.about(path):
         if table.width < 3:
             raise InputError(f"it has {table.width} columns, where a user, an item and a rating are needed")
         for index in range(3):

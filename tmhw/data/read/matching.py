@@ -1,33 +1,87 @@
-"""Finding a model's columns in a table."""
+"""The second step of reading: which of a table's columns are the features, the answers and the groups."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import warnings
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from tmhw.data.encoding import Encoding
 from tmhw.data.origin import Origin
+from tmhw.data.read import doubts
 from tmhw.data.read.cells import name_key
 from tmhw.data.read.header import Expected, Kind
 from tmhw.data.read.options import ReadOptions
 from tmhw.data.read.table import Table
+from tmhw.data.read.targets import Target
 from tmhw.errors import InputError
 
 
-def expected_by(encoding: Encoding, origin: Origin | None, classes: Sequence[str], options: ReadOptions) -> Expected:
+class Match(NamedTuple):
+    """The positions of a table's columns, by their parts."""
+
+    features: list[int]
+    label: int | None
+    groups: list[int]
+
+
+def for_training(table: Table, options: ReadOptions) -> Match:
+    """The label is the last column unless one is named, and every column that has no other part is a feature."""
+    label = table.width - 1 if options.label is None else table.find(options.label, "--label")
+    ignored, groups = {table.find(key, "--ignore") for key in options.ignore}, _named_groups(table, options)
+    if label in groups:
+        raise InputError(f"--group {table.name(label)!r} is the column of labels; name another with --label")
+    features = [i for i in range(table.width) if i != label and i not in ignored and i not in groups]
+    if not features:
+        raise InputError(f"it has no column but the label (separator {table.separator!r}); is --sep needed?")
+    if options.label is None:
+        doubts.warn_of_another_label(table, features)
+    return Match(features, label, groups)
+
+
+def for_model(table: Table, options: ReadOptions, encoding: Encoding, origin: Origin | None) -> Match:
+    """Where a model's columns are, and its label if the table has one."""
+    groups = _named_groups(table, options) if options.group or not origin else _known_groups(table, origin)
+    return Match(*_line_up(table, options, encoding, origin, groups), groups)
+
+
+def _named_groups(table: Table, options: ReadOptions) -> list[int]:
+    return list(dict.fromkeys(table.find(key, "--group") for key in options.group))
+
+
+def _known_groups(table: Table, origin: Origin) -> list[int]:
+    """Where the training file's columns of groups are in this one. A file of one recording needs none."""
+    width = table.width
+    if table.names and origin.group_names:
+        found = [index for name in origin.group_names for index in table.named(name)[:1]]
+    elif width in (origin.width, origin.width - 1) and width > len(origin.features):
+        found = [index - (width < origin.width and index > origin.label) for index in origin.groups]
+    else:
+        found = []
+    if len(found) < len(origin.groups) and width > len(origin.features) + len(found):
+        wanted = ", ".join(map(repr, origin.group_names or origin.groups))
+        warnings.warn(
+            f"the training file was grouped by {wanted}, which this file does not have in full. "
+            "If it holds several recordings, name their column with --group",
+            stacklevel=2,
+        )
+    return found
+
+
+def expected_by(encoding: Encoding, origin: Origin | None, target: Target, options: ReadOptions) -> Expected:
     """What a table for this model looks like, so that its header is known however few rows it has."""
 
     def kinds(width: int) -> list[Kind] | None:
         nameless = Table(None, [pa.chunked_array([], pa.string())] * width, np.empty(0, np.int64), ",")
         try:
-            features, label = line_up(nameless, options, encoding, origin, [])
+            features, label = _line_up(nameless, options, encoding, origin, [])
         except InputError:
             return None
         found = [Kind()] * width
         if label is not None:
-            found[label] = Kind(options.regress, frozenset(map(name_key, classes)))
+            found[label] = Kind(target.is_numeric, frozenset(map(name_key, target.words)))
         for index, column in zip(features, encoding.columns, strict=True):
             words = frozenset(map(name_key, column.categories or ()))
             found[index] = Kind(column.categories is None, words, column.missing)
@@ -36,10 +90,9 @@ def expected_by(encoding: Encoding, origin: Origin | None, classes: Sequence[str
     return Expected(frozenset(map(name_key, encoding.names if encoding.named else ())), kinds)
 
 
-def line_up(
+def _line_up(
     table: Table, options: ReadOptions, encoding: Encoding, origin: Origin | None, groups: list[int]
 ) -> tuple[list[int], int | None]:
-    """Where the model's columns are in the table, and the label if it is there."""
     label = None if options.label is None else table.find(options.label, "--label")
     ignored = {table.find(key, "--ignore") for key in options.ignore}
     free = [i for i in range(table.width) if i not in ignored and i != label]

@@ -22,20 +22,23 @@ class ReadOptions:
     skip_rows: int = 0
     decimal: str | None = None
     label: str | None = None
-    regress: bool = False  #: The label is a number to predict, and not a class.
     ignore: Sequence[str] = ()
     keep: Sequence[str] = ()
     categorical: Sequence[str] = ()
     missing: Sequence[str] = ()
     keep_case: bool = False
     drop_unlabelled: bool = False
-    segment: int | None = None
-    hop: int | None = None
     group: Sequence[str] = ()
     #: How the training file was written, if this file is read for a model.
     habits: Habits | None = None
 
+    def for_tables_only(self) -> str | None:
+        """The flag of an option that was given, if there is one. None of them means anything for arrays."""
+        flags = {"--label": self.label, "--sep": self.separator, "--decimal": self.decimal, "--encoding": self.encoding}
+        flags |= {f"--{name}": ",".join(getattr(self, name)) for name in ("ignore", "keep", "categorical", "group")}
+        return next((flag for flag, value in flags.items() if value), None)
+
     def following(self, habits: Habits) -> ReadOptions:
         """These options, for a file that may be written as a model's training file was."""
-        missing, keep_case = [*self.missing, *habits.missing], self.keep_case or habits.keep_case
+        missing, keep_case = (*self.missing, *habits.missing), self.keep_case or habits.keep_case
         return dataclasses.replace(self, missing=missing, keep_case=keep_case, habits=habits)

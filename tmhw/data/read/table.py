@@ -14,12 +14,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from tmhw.data.dataset import MAX_CELLS
 from tmhw.data.read.cells import name_key
 from tmhw.data.read.header import Expected, Row, Start, find_start
 from tmhw.data.read.options import ReadOptions
 from tmhw.errors import InputError
 
-MAX_CELLS = 100_000_000
 #: So many cells are held as Python strings at a time. The first such batch shows where the header is.
 _CELLS_IN_A_BATCH, _FEWEST_ROWS_IN_A_BATCH = 100_000, 40
 

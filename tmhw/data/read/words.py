@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import re
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tmhw.data.read import cells, doubts
+from tmhw.data.read import cells
 from tmhw.data.read.options import ReadOptions
 from tmhw.data.read.table import Table, report_skipped
 from tmhw.errors import InputError
 
 
-def labelled_rows(table: Table, label: int, options: ReadOptions) -> Table:
+def labelled_rows(table: Table, label: int, options: ReadOptions, holds_numbers: bool = False) -> Table:
     """The rows that have a value in this column. Any other is an error, unless the user lets it go."""
     column = table.columns[label]
-    is_numeric = options.regress or all(
+    is_numeric = holds_numbers or all(
         cell in cells.NO_NUMBER or cells.is_number(cell) for cell in column.unique().to_pylist()
     )
     gaps = [*(cells.NO_NUMBER if is_numeric else cells.BLANK), *options.missing]
@@ -65,12 +63,3 @@ def read_words(
     return np.array([meaning.get(word) for word in distinct], object)[
         pc.index_in(table.columns[index], found).to_numpy()
     ]
-
-
-def read_labels(table: Table, index: int, options: ReadOptions) -> NDArray[Any]:
-    """Classes, as whole numbers if they all are, and otherwise as text."""
-    words = read_words(table, index, options)
-    doubts.check_classes(table, index, words)
-    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", word) for word in set(words.tolist())):
-        return words.astype(np.int64)
-    return words

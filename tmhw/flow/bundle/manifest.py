@@ -1,8 +1,4 @@
-"""core.json, which holds the options that made a bundle's core of its model.
-
-A manifest is written in the oldest version that can hold it, so that an older tmhw opens every bundle whose core it
-could make. For that, an option that is newer than version 1 is left out while it is off.
-"""
+"""core.json, which holds the options that made a bundle's core of its model."""
 
 from __future__ import annotations
 
@@ -14,28 +10,23 @@ from tmhw.errors import InputError
 from tmhw.flow.cores.options import CoreOptions
 
 MANIFEST = "core.json"
-MANIFEST_VERSION = 2
+MANIFEST_VERSION = 3
 #: This file is in a bundle only while its other files are being replaced.
 UNFINISHED = "INCOMPLETE.txt"
-_OPTIONS_OF_VERSION_1 = [
-    "core",
-    "name",
-    "part",
-    "lanes",
-    "clauses_per_cycle",
-    "raw",
-    "raw_scale",
-    "pipeline",
-    "stream_bits",
-    "pending",
-]
 
 
 def manifest_of(options: CoreOptions) -> str:
-    settings = dataclasses.asdict(options)
-    newer = {name: value for name, value in settings.items() if name not in _OPTIONS_OF_VERSION_1 and value}
-    first = {name: settings[name] for name in _OPTIONS_OF_VERSION_1}
-    return json.dumps({"version": MANIFEST_VERSION if newer else 1, **first, **newer}, indent=2) + "\n"
+    return json.dumps({"version": MANIFEST_VERSION, **dataclasses.asdict(options)}, indent=2) + "\n"
+
+
+def upgraded(settings: JsonObject) -> JsonObject:
+    """The options in a manifest of any version. Versions 1 and 2 leave out those that have the values below."""
+    options = {name: value for name, value in settings.items() if name != "version"}
+    if settings["version"] == MANIFEST_VERSION:
+        return options
+    off = {"frozen": None}.get(options["core"], False)  # A frozen core has no such options.
+    left_out = {"places_per_cycle": None, "result_bits": None, "bus": "axi-stream", "clock_mhz": None}
+    return left_out | {"preload": off, "images": off} | options
 
 
 def settings_in(manifest: bytes) -> JsonObject | None:
@@ -51,7 +42,6 @@ def options_in(manifest: bytes) -> CoreOptions:
     settings = settings_in(manifest)
     if settings is None:
         raise InputError("it is damaged, or not a manifest that tmhw wrote")
-    if settings.pop("version") > MANIFEST_VERSION:
+    if settings["version"] > MANIFEST_VERSION:
         raise InputError("it comes from a newer tmhw; upgrade")
-    settings.setdefault("images", False)
-    return CoreOptions(**settings)
+    return CoreOptions(**upgraded(settings))

@@ -21,6 +21,13 @@ class Bundle(NamedTuple):
 
 
 def read_bundle(folder: StrPath) -> Bundle:
+    core = read_core(folder)
+    if not (verilog := Path(folder) / f"{core.name}.v").is_file():
+        raise InputError(f"the bundle lacks {verilog}")
+    return Bundle(core, verilog)
+
+
+def read_core(folder: StrPath) -> Core:
     manifest = Path(folder) / MANIFEST
     if manifest.with_name(UNFINISHED).exists():
         raise InputError(f"the bundle {folder} is incomplete, since writing it was cut short. Run `tmhw verilog` again")
@@ -28,12 +35,8 @@ def read_bundle(folder: StrPath) -> Bundle:
         raise InputError(f"{folder} is not a bundle: it has no {MANIFEST}. `tmhw verilog MODEL -o DIR` makes one")
     model = load(manifest.with_name("model.npz"))
     try:
-        core = core_for(model, options_in(manifest.read_bytes()))
+        return core_for(model, options_in(manifest.read_bytes()))
     except (TypeError, LookupError, AttributeError) as error:
         raise InputError(f"{manifest} is damaged ({error})") from None
     except ValueError as error:
         raise InputError(f"cannot use {manifest} with the model beside it: {error}") from None
-    verilog = manifest.with_name(f"{core.name}.v")
-    if not verilog.is_file():
-        raise InputError(f"the bundle lacks {verilog}")
-    return Bundle(core, verilog)

@@ -11,12 +11,13 @@ import numpy as np
 
 from tmhw._util.files import replacing, write_text
 from tmhw.errors import InputError
-from tmhw.flow.bundle.driver import MODEL_ARRAY, driver_files
 from tmhw.flow.bundle.manifest import MANIFEST, UNFINISHED, manifest_of, settings_in
+from tmhw.flow.c_booleanizer import c_booleanizer
 from tmhw.flow.cores.base import Core
 from tmhw.flow.cores.names import check_tools_take
 from tmhw.flow.cosim import commands
 from tmhw.flow.cosim.scenario import Trial
+from tmhw.flow.host.image import as_bytes
 from tmhw.hw.verilog.emit import WAIVERS
 
 _TESTBENCH_SAMPLES = 40
@@ -35,8 +36,8 @@ _TEMPLATES = {
     "package_ip.tcl": "package_ip.tcl",
     "quartus.tcl": "quartus.tcl",
 }
-#: Only a core on a memory-mapped bus has this file.
-_LITEX_MODULE = "{}_litex.py"
+#: Only a core on a memory-mapped bus has the first of these files, and only one that loads a model the second.
+_LITEX_MODULE, _MODEL_ARRAY = "{}_litex.py", "{}_model.c"
 _UNFINISHED_TEXT = "tmhw has not finished writing this bundle. Some of its files may belong to an older core.\n"
 
 
@@ -47,15 +48,9 @@ def write_bundle(core: Core, folder: Path) -> None:
     """
     verilog = core.verilog()
     check_tools_take(core.name, verilog)
-    texts = {
-        MANIFEST: manifest_of(core.options),
-        f"{core.name}.v": verilog,
-        f"{core.name}_vectors.txt": _vectors(core),
-        **driver_files(core),
-    }
-    figures, image = core.figures(), core.image()
-    templates = _TEMPLATES | ({_LITEX_MODULE: "litex.py"} if core.bus.mapped else {})
-    for file, template in templates.items():
+    texts = {MANIFEST: manifest_of(core.options), f"{core.name}.v": verilog, f"{core.name}_vectors.txt": _vectors(core)}
+    texts, figures, image = texts | driver_files(core), core.figures(), core.image()
+    for file, template in (_TEMPLATES | ({_LITEX_MODULE: "litex.py"} if core.bus.mapped else {})).items():
         texts[file.format(core.name)] = core.render(template, figures=figures, waivers=WAIVERS)
     if _holds_a_bundle(folder):
         _check_nothing_goes_stale(folder, texts)
@@ -67,12 +62,20 @@ def write_bundle(core: Core, folder: Path) -> None:
     core.estimator.save(folder / "model.npz")
     if image:
         with replacing(folder / "model.bin") as binary:
-            binary.writelines(np.array(packet, "<u4").tobytes() for packet in image)
+            binary.write(as_bytes(image))
     else:
         (folder / "model.bin").unlink(missing_ok=True)  # The folder may have held another kind of core before.
-    for file in {MODEL_ARRAY.format(core.name), _LITEX_MODULE.format(core.name)} - set(texts):
+    for file in {_MODEL_ARRAY.format(core.name), _LITEX_MODULE.format(core.name)} - set(texts):
         (folder / file).unlink(missing_ok=True)
     (folder / UNFINISHED).unlink()
+
+
+def driver_files(core: Core) -> dict[str, str]:
+    """The text of each file of the C driver, by its name."""
+    words, booleanizer = core.image(), c_booleanizer(core.trained, core.name, core.raw, core.sample_layout)
+    templates = {"{}.h": "driver.h", "{}.c": "driver.c"} | ({_MODEL_ARRAY: "model.c"} if words else {})
+    values = {"booleanizer": booleanizer, "model_words": words}
+    return {file.format(core.name): core.render(template, **values) for file, template in templates.items()}
 
 
 def _holds_a_bundle(folder: Path) -> bool:

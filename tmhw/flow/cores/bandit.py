@@ -43,7 +43,7 @@ def _history_of(trained: TrainedModel) -> History:
 class BanditCore(LearningCore):
     kind = "bandit"
     made_from = "bandit"
-    own_options = ("lanes", "clauses_per_cycle", "pending", "preload")
+    own_options = ("lanes", "clauses_per_cycle", "pending", "preload", "images")
     template_folders = ("bandit", "learning", "common")
     rate_name = "cycles_per_round"
     steps_per_rate = 2  # A round is a decision and its reward.
@@ -90,7 +90,7 @@ class BanditCore(LearningCore):
 
     def scenario(self, trial: Trial) -> Iterator[Action]:
         scenario = AdaptiveScenario if self.settings.adapts else BanditScenario
-        return scenario(self.design, trial, self.estimator, self.image()).actions()
+        return scenario(self.design, trial, self.estimator, self.transfers(self.image())).actions()
 
     def built_in(self, trained: TrainedModel) -> dict[str, object]:
         rule = super().built_in(trained)
@@ -128,10 +128,11 @@ class BanditCore(LearningCore):
         if not self.raw and inputs.shape[1] != self.voter.n_features:
             raise InputError(f"this core takes contexts of {self.voter.n_features} bits; got {inputs.shape[1]}")
         packet = [header(Op.DECIDE), *packets.sample(self.raw, inputs[0])]
+        arms = np.asarray(self.trained.answers.labels).tolist()
 
         def arm_and_tag(replies: list[Packet]) -> tuple[Arm, int]:
             tag, position = packets.tag_and_arm(replies[0][0])
-            return self.trained.labels.tolist()[position], tag
+            return arms[position], tag
 
         return requests.ask([packet], arm_and_tag)
 

@@ -18,8 +18,10 @@ from tmhw import __version__
 from tmhw._util.checks import one_of, real
 from tmhw.bandit import TsetlinBandit
 from tmhw.data.columns import Columns, TableLike
+from tmhw.data.raw import RawInput
 from tmhw.errors import InputError
-from tmhw.estimators.supervised import Supervised
+from tmhw.estimators.supervised import SupervisedEstimator
+from tmhw.flow.c_booleanizer import SampleLayout
 from tmhw.flow.cores.buses import BUSES, USUAL_BUS
 from tmhw.flow.cores.names import checked_name
 from tmhw.flow.cores.options import COMMON_OPTIONS, CoreOptions
@@ -34,16 +36,17 @@ from tmhw.flow.host import packets
 from tmhw.flow.host.packets import Integers, Packet
 from tmhw.flow.host.requests import Request
 from tmhw.flow.render import render
-from tmhw.flow.synth.memories import Memory, mapping_of
+from tmhw.flow.synth.memories import mapping_of
 from tmhw.flow.synth.parts import larger_part, part_named
+from tmhw.hw.bus import port_map, protocol
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.bus.vivado import interface_attributes
-from tmhw.hw.input.raw_format import RawInput
+from tmhw.hw.lib.ram import Memory
 from tmhw.hw.verilog.emit import to_verilog
 from tmhw.model.trained import TrainedModel, trained_model
 
 #: The flow saves an estimator, and looks at it only through `trained_model`.
-Estimator: TypeAlias = Supervised | TsetlinBandit
+Estimator: TypeAlias = SupervisedEstimator | TsetlinBandit
 
 
 class Port(NamedTuple):
@@ -82,24 +85,23 @@ class Core(abc.ABC):
 
     def __init__(self, estimator: Estimator, options: CoreOptions) -> None:
         self.estimator, self.name = estimator, checked_name(options.name)
-        trained = self.trained
-        self.voter, self.encoding, self.labels = trained.voter, trained.encoding, trained.labels.tolist()
-        self.scale = trained.scale
+        self.voter, self.encoding = self.trained.voter, self.trained.encoding
         for name, value in sorted(dataclasses.asdict(options).items()):
             if value is not None and name not in (*COMMON_OPTIONS, *self.own_options):
-                raise InputError(f"--{name.replace('_', '-')} does not apply to a {self.kind} core")
+                raise InputError(
+                    f"--{'no-' * (value is False)}{name.replace('_', '-')} does not apply to a {self.kind} core"
+                )
         if options.raw is None and options.raw_scale != 1:
             raise InputError("--raw-scale needs --raw, as in --raw s16")
         self.bus = BUSES[one_of("bus", USUAL_BUS.name if options.bus is None else options.bus, BUSES)]
         self.bus_name = self.bus.name
-        options = dataclasses.replace(options, bus=self.bus.name if self.bus.mapped else None)
         if self.bus.mapped and (self.name == "irq" or self.name.startswith("wb_")):
             raise InputError(f"{self.name!r} is taken by a port of --bus {self.bus.name}; try --name my_{self.name}")
         self.part = part_named(options.part)
         self.clock_mhz = real("--clock-mhz", 100 if options.clock_mhz is None else options.clock_mhz, 0.001, 2000)
         self.raw = None if options.raw is None else RawInput.parse(self.encoding, options.raw, options.raw_scale)
         #: Each kind fills in its own defaults, so that a stored bundle does not depend on those of a later release.
-        self.options = dataclasses.replace(options, core=self.kind, part=options.part.lower(), images=False)
+        self.options = dataclasses.replace(options, core=self.kind, part=options.part.lower(), bus=self.bus.name)
 
     @classmethod
     @abc.abstractmethod
@@ -133,10 +135,16 @@ class Core(abc.ABC):
     def render(self, template: str, **values: object) -> str:
         """Fill in this kind's version of a template."""
         usual = {"core": self, "design": self.design, "name": self.name, "NAME": self.name.upper(), "Command": Command}
+        usual |= {"model": self.trained, "protocol": protocol, "port_map": port_map}
         return render(template, self.template_folders, usual | values)
 
-    def image(self) -> list[Packet]:
-        """The transfers that put the model into the core, which model.bin holds. A frozen core has none."""
+    @property
+    @abc.abstractmethod
+    def sample_layout(self) -> SampleLayout:
+        """How the C driver packs a sample for this core."""
+
+    def image(self) -> Packet:
+        """The words of model.bin. A frozen core has none."""
         return []
 
     # Figures that are known before synthesis
@@ -160,7 +168,7 @@ class Core(abc.ABC):
 
     @property
     def brams(self) -> float:
-        return mapping_of(self.memories, self.part.family).blocks
+        return mapping_of(self.memories, self.part).blocks
 
     @property
     def logic_fits(self) -> bool | None:
@@ -204,7 +212,7 @@ class Core(abc.ABC):
         return stimulus.inputs(self.voter, self.raw, count, rng)
 
     def example_labels(self, count: int, rng: np.random.RandomState) -> Integers:
-        return rng.randint(len(self.labels), size=count)
+        return rng.randint(self.voter.n_classes, size=count)
 
     def example_rows(self, count: int, rng: np.random.RandomState) -> NDArray[np.generic]:
         """Rows as the model takes them, which exercise it."""
@@ -243,12 +251,12 @@ class Core(abc.ABC):
     def lemmas(self, outline: Outline) -> list[Lemma]:
         """What `verify --formal` proves about the Verilog that has this outline."""
 
-    def bus_lemmas(self, outline: Outline, blocks: Sequence[str]) -> list[Lemma]:
+    def bus_lemmas(self, blocks: Sequence[str]) -> list[Lemma]:
         """The lemmas about the core's ports. `blocks` are those of its modules that play no part in them."""
         if self.bus.mapped:
-            return lemmas.of_mapped_port(self, outline, self.bus.name)
+            return lemmas.of_mapped_port(self, self.bus.name)
         channels = lemmas.STREAM_CHANNELS | (lemmas.REGISTER_CHANNELS if self.registers else {})
-        return [lemmas.handshakes(self, outline, channels, blocks)]
+        return [lemmas.handshakes(self, channels, blocks)]
 
     def counterexample(self, outline: Outline, failure: dict[str, int], refute: Refuter) -> dict[str, object]:
         """What to add to the report when a lemma has failed with its signals at the values in `failure`."""
@@ -277,9 +285,9 @@ class Core(abc.ABC):
         return self.classify(X).then(lambda results: np.array([sums for sums, _ in results]))
 
     def predict(self, X: TableLike) -> Request[NDArray[np.generic]]:
-        predictions = self.trained.answers.predictions
+        meaning = self.trained.answers.meaning
         return self.classify(X).then(
-            lambda results: predictions(np.array([n for _, n in results]), np.array([sums for sums, _ in results]))
+            lambda results: meaning(np.array([n for _, n in results]), np.array([sums for sums, _ in results]))
         )
 
     def train(self, X: TableLike, y: ArrayLike) -> Request[None]:

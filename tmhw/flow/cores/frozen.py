@@ -15,6 +15,7 @@ from tmhw.bandit.trained import TrainedBandit
 from tmhw.data.columns import TableLike
 from tmhw.engine import native
 from tmhw.errors import InputError, ToolError
+from tmhw.flow.c_booleanizer import SampleLayout
 from tmhw.flow.cores.base import Core, Estimator
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cosim import mismatch
@@ -27,10 +28,10 @@ from tmhw.flow.formal.outline import Outline
 from tmhw.flow.host import requests
 from tmhw.flow.host.packets import Integers, Packet
 from tmhw.flow.host.requests import Request
-from tmhw.flow.synth.memories import Memory
 from tmhw.hw.bus.protocol import WORD, words_for
 from tmhw.hw.frozen.core import FrozenCircuit
 from tmhw.hw.frozen.design import CLASS_BITS, FixedModel, FrozenDesign
+from tmhw.hw.lib.ram import Memory
 from tmhw.model.trained import TrainedModel
 
 
@@ -66,9 +67,8 @@ class FixedCore(Core):
     # Packets
 
     @property
-    def sample_words(self) -> int:
-        """The 32-bit words in which the C driver holds a sample."""
-        return words_for(self.design.beats * self.in_bits)
+    def sample_layout(self) -> SampleLayout:
+        return SampleLayout(words_for(self.design.beats * self.in_bits), self.column_bits)
 
     @property
     def column_bits(self) -> int:
@@ -171,7 +171,7 @@ class FrozenCore(FixedCore):
 
     def find_memories(self) -> list[Memory]:
         queue = FrozenCircuit.queue(self.design)  # This is the only one, and finding it here saves building the logic.
-        return [Memory(queue.width, queue.depth, False)]
+        return [Memory(queue.width, queue.depth)]
 
     def own_figures(self) -> dict[str, int]:
         fuzzy = self.design.fuzzy
@@ -196,10 +196,7 @@ class FrozenCore(FixedCore):
     def lemmas(self, outline: Outline) -> list[Lemma]:
         if not accounting.adds_up(self.design):
             raise ToolError("the lemmas of this core do not add up to its model; this is a fault in tmhw")
-        return [
-            *FrozenLemmas(self.name, self.design, outline).of_steps(),
-            *self.bus_lemmas(outline, ["classify"]),
-        ]
+        return [*FrozenLemmas(self.name, self.design, outline).of_steps(), *self.bus_lemmas(["classify"])]
 
     def counterexample(self, outline: Outline, failure: dict[str, int], refute: Refuter) -> dict[str, object]:
         """A sample on which the whole logic differs from the model, and the model's sums for it."""

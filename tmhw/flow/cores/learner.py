@@ -29,7 +29,7 @@ _STEPS_FROM_BLANK = 4
 
 class LearnerCore(LearningCore):
     kind = "learner"
-    own_options = ("lanes", "clauses_per_cycle", "places_per_cycle", "preload")
+    own_options = ("lanes", "clauses_per_cycle", "places_per_cycle", "preload", "images")
     template_folders = ("learner", "learning", "common")
     rate_name = "cycles_per_training_sample"
     uses_labels = True
@@ -65,7 +65,7 @@ class LearnerCore(LearningCore):
         rows = self.inputs(X)
         return requests.tell(
             [header(Op.TRAIN, label, Flag.QUIET), *self._sample(row)]
-            for label, row in zip(self.trained.class_numbers(y, len(rows)), rows, strict=True)
+            for label, row in zip(self.trained.answers.numbers(y, len(rows)), rows, strict=True)
         )
 
     def _sample(self, row: Integers) -> packets.Packet:
@@ -87,7 +87,7 @@ class LearnerScenario(LearningScenario):
             yield from self.reset_again()
         elif self.trial.load:
             self.machine = self.core.trained.machine.copy()
-            yield from self.load(self.core.image())
+            yield from self.load(self.core.transfers(self.core.image()))
         self.trainer = native.Trainer(self.machine)
         yield self.barrier()
         if self.trial.load:

@@ -14,6 +14,7 @@ from amaranth.lib import wiring
 from numpy.typing import ArrayLike
 
 from tmhw.errors import InputError
+from tmhw.flow.c_booleanizer import SampleLayout
 from tmhw.flow.cores.base import Core, Estimator
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.formal.lemmas import Lemma
@@ -22,12 +23,14 @@ from tmhw.flow.host import image, packets, requests
 from tmhw.flow.host.packets import Packet
 from tmhw.flow.host.requests import Request
 from tmhw.flow.synth import fitting, needs
-from tmhw.flow.synth.memories import Memory
 from tmhw.hw.bus.protocol import WORD, Op, header, slot_bits, words_for
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.datapath.geometry import Folding, Geometry
 from tmhw.hw.learning.design import LearningDesign
+from tmhw.hw.learning.packets import image_packets
+from tmhw.hw.lib.ram import Memory
 from tmhw.hw.verilog.emit import rams_of
+from tmhw.model.config import Config
 from tmhw.model.trained import TrainedModel, training_copy
 
 
@@ -38,22 +41,19 @@ class LearningCore(Core):
     other_way_to_fit: ClassVar[str]
 
     design: LearningDesign
-    request_bits = reply_bits = in_bits = out_bits = column_bits = WORD
+    request_bits = reply_bits = in_bits = out_bits = WORD
 
     def __init__(self, estimator: Estimator, options: CoreOptions) -> None:
         super().__init__(training_copy(estimator), options)
         machine = self.trained.machine
         folding = Folding.choose(machine.config, options.lanes, options.clauses_per_cycle)
         geometry = Geometry(machine.config, folding, machine if options.preload else None)
-        fingerprint = image.fingerprint_of(self._identity()) if options.images else None
-        self.design = dataclasses.replace(self.make_design(geometry, machine.seed), fingerprint=fingerprint)
-        self.options = dataclasses.replace(self._options_for(self.design), images=options.images)
-
-    def _identity(self) -> dict[str, object]:
-        """`built_in` as plain values. It leaves out the columns' names, and parameters that are not in use."""
-        cuts = [[c.thresholds, c.inclusive, c.categories, c.missing] for c in self.encoding.columns]
-        identity = self.built_in(self.trained) | {"labels": [str(label) for label in self.labels], "thresholds": cuts}
-        return {name: value for name, value in identity.items() if value}
+        self.fingerprint = image.fingerprint_of(self.built_in(self.trained))
+        has_image_port = options.images is not False
+        design = self.make_design(geometry, machine.seed)
+        self.design = dataclasses.replace(design, fingerprint=self.fingerprint if has_image_port else None)
+        chosen = self._options_for(self.design)
+        self.options = dataclasses.replace(chosen, images=has_image_port, preload=bool(options.preload))
 
     def _options_for(self, design: LearningDesign) -> CoreOptions:
         g, places = design.geometry, design.tiling.places if design.tiling else None
@@ -67,44 +67,43 @@ class LearningCore(Core):
         return self.bus.adapter(self.design.circuit())
 
     @property
-    def sample_words(self) -> int:
-        return self.design.sample_words
+    def sample_layout(self) -> SampleLayout:
+        """Under a window, each row of a sample begins a word."""
+        row_columns = len(self.encoding.columns) // self.voter.window.rows if self.voter.window else 0
+        return SampleLayout(self.design.sample_words, WORD, row_columns, WORD)
 
-    def image(self) -> list[Packet]:
-        if self.design.fingerprint is None:
-            return list(self.load_packets(self.trained))
-        return [self.image_of(self.trained)]
+    def image(self) -> Packet:
+        return image.framed(self.trained.machine.config, self.fingerprint, self.load_packets(self.trained))
 
-    def image_of(self, trained: TrainedModel) -> Packet:
-        return image.framed(trained.machine.config, self._require_images(), self.load_packets(trained))
+    def transfers(self, words: Packet) -> list[Packet]:
+        """What a host sends for a model image. If the core has no port for those, the host checks and unframes it."""
+        return [words] if self.options.images else self._unframed(words)[1]
 
-    def _require_images(self) -> int:
-        """The core's fingerprint."""
-        if self.design.fingerprint is None:
-            raise InputError("this core was made without images; make it again with `tmhw verilog`")
-        return self.design.fingerprint
+    def _unframed(self, words: Packet) -> tuple[Config, list[Packet]]:
+        lengths = {packet.op.value: packet.length for packet in self.design.packets if packet.in_images}
+        return image.unframed(words, self.trained.machine.config, self.fingerprint, lengths)
 
-    @property
-    def packet_lengths(self) -> dict[int, int]:
-        """The length of each kind of packet that an image may hold, by its opcode."""
-        return {packet.op: packet.length for packet in self.design.packets if packet.in_images}
+    def render(self, template: str, **values: object) -> str:
+        return super().render(
+            template, image_opening=image_packets(self.design.geometry, self.fingerprint)[0], **values
+        )
 
     def load_image(self, data: bytes) -> Request[None]:
-        """The core is the judge of an image, so the words go to it unchecked."""
-        self._require_images()
         if not data:
-            raise InputError("the image is empty")
-        return requests.tell([image.as_words(data)])
+            raise InputError("the model image is empty")
+        return requests.tell(self.transfers(image.as_words(data)))
 
     def read_image(self) -> Request[bytes]:
-        self._require_images()
+        if not self.options.images:
+            raise InputError("this core was made with --no-images, so it gives its model only through read_back")
         return requests.ask([[header(Op.READ_IMAGE)]], lambda replies: image.as_bytes(replies[0]))
 
     def model_in(self, data: bytes) -> TrainedModel:
         trained = self.trained.copy()
-        machine, words = trained.machine, image.as_words(data)
-        machine.config, contents = image.unframed(words, machine.config, self._require_images(), self.packet_lengths)
+        trained.machine.config, contents = self._unframed(image.as_words(data))
+        image.check_whole(contents, trained.machine)
         self.fill(trained, contents)
+        trained.machine.check()
         return trained
 
     def fill(self, trained: TrainedModel, contents: list[Packet]) -> None:
@@ -134,7 +133,7 @@ class LearningCore(Core):
     @property
     def own_memories(self) -> list[Memory]:
         """The memories that are not common to all cores that learn. No folding changes them."""
-        return list((Counter(self.memories) - Counter(needs.shared_memories(self.design))).elements())
+        return list((Counter(self.memories) - Counter(self.design.shared_memories)).elements())
 
     @property
     def logic_fits(self) -> bool:
@@ -170,12 +169,10 @@ class LearningCore(Core):
 
     def lemmas(self, outline: Outline) -> list[Lemma]:
         automata = self.render("automata_lemma.v", automata_ports=outline.ports(f"{self.name}_automata"))
-        # In the Verilog of some stored bundles, the sequencer's module is named after the kind of core.
-        beside_the_buses = ("datapath", "state_port", "sequencer", self.kind)
         rule = "Tables 1 and 2 say" if self.voter.tolerance is None else "the rule for fuzzy clauses says"
         return [
             Lemma(f"every automaton of a word moves as {rule}", automata, delay=1),
-            *self.bus_lemmas(outline, beside_the_buses),
+            *self.bus_lemmas(("datapath", "state_port", "sequencer")),
         ]
 
     @property
@@ -190,18 +187,16 @@ class LearningCore(Core):
     def load(self, trained: TrainedModel) -> Request[None]:
         if trained.can_learn and not self.suits(trained):
             raise InputError(f"a {self.kind} core can only load a {self.made_from}")
-        ours, theirs = self.built_in(self.trained), self.built_in(trained)
+        ours, theirs = (self.built_in(model) | {"columns": model.encoding.names} for model in (self.trained, trained))
         for name, value in ours.items():
-            if theirs[name] != value:
-                sizes = f": {value} and {theirs[name]}" if isinstance(value, int) else ""
+            if theirs.get(name) != value:
+                sizes = f": {value} and {theirs.get(name)}" if isinstance(value, int) else ""
                 raise InputError(f"the core and this model differ in {name}{sizes}")
         return requests.tell(self.load_packets(trained))
 
     def built_in(self, trained: TrainedModel) -> dict[str, object]:
-        """What of a model is fixed in its core's logic. T and s are not, since they are registers."""
-        rule = dataclasses.asdict(trained.machine.config)
-        del rule["T"], rule["s"]
-        return {**rule, "labels": trained.labels.tolist(), "thresholds": trained.encoding}
+        """What of a model is fixed in its core's logic."""
+        return image.built_in(trained)
 
     def load_packets(self, trained: TrainedModel) -> Iterator[Packet]:
         """The packets that put a model into a core of its shape."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tmhw.flow.synth.parts import DEFAULT_PART
 
 #: The options that every kind of core takes. A kind lists its others in `Core.own_options`.
-COMMON_OPTIONS = ("core", "name", "part", "raw", "raw_scale", "images", "bus", "clock_mhz")
+COMMON_OPTIONS = ("core", "name", "part", "raw", "raw_scale", "bus", "clock_mhz")
 
 
 @dataclass(frozen=True)
@@ -29,4 +29,4 @@ class CoreOptions:
     bus: str | None = None
     clock_mhz: float | None = None
     preload: bool | None = None
-    images: bool = True  #: Whether a core that learns takes and gives its model as one image.
+    images: bool | None = None  #: Whether a core that learns has the port that takes and gives a whole model image.

@@ -10,6 +10,7 @@ import numpy as np
 from amaranth.lib import wiring
 
 from tmhw.errors import InputError, ToolError
+from tmhw.flow.c_booleanizer import SampleLayout
 from tmhw.flow.cores.base import Estimator
 from tmhw.flow.cores.frozen import FixedCore, FrozenCore, beats_of
 from tmhw.flow.cores.options import CoreOptions
@@ -20,7 +21,7 @@ from tmhw.flow.formal.lemmas import Lemma
 from tmhw.flow.formal.outline import Outline
 from tmhw.flow.formal.streaming_lemmas import StreamingLemmas
 from tmhw.flow.host.packets import Integers, Packet
-from tmhw.flow.synth.memories import Memory
+from tmhw.hw.lib.ram import Memory
 from tmhw.hw.streaming.core import StreamingCircuit
 from tmhw.hw.streaming.design import StreamingDesign
 from tmhw.hw.streaming.lines import Delay, gaps_of
@@ -57,6 +58,11 @@ class StreamingCore(FixedCore):
     def top(self) -> wiring.Component:
         return self.bus.adapter(StreamingCircuit(self.design))
 
+    @property
+    def sample_layout(self) -> SampleLayout:
+        pixel_columns = len(self.encoding.columns) // self.design.beats
+        return super().sample_layout._replace(aligned_columns=pixel_columns, alignment=self.in_bits)
+
     def sample(self, row: Integers) -> Packet:
         """One frame as beats. Each pixel begins a new one."""
         bits = (row.astype(np.int64)[:, None] >> np.arange(self.column_bits) & 1).reshape(self.design.beats, -1)
@@ -67,8 +73,8 @@ class StreamingCore(FixedCore):
 
     def find_memories(self) -> list[Memory]:
         queue, window = StreamingCircuit.queue(self.design), self.design.window
-        lines = [Memory(len(taps) * window.depth, Delay.ram_depth(gap), False) for gap, taps in gaps_of(window).items()]
-        return [*(line for line in lines if line.depth), Memory(queue.width, queue.depth, False)]
+        lines = [Memory(len(taps) * window.depth, Delay.ram_depth(gap)) for gap, taps in gaps_of(window).items()]
+        return [*(line for line in lines if line.depth), Memory(queue.width, queue.depth)]
 
     def own_figures(self) -> dict[str, int]:
         return {
@@ -101,7 +107,4 @@ class StreamingCore(FixedCore):
     def lemmas(self, outline: Outline) -> list[Lemma]:
         if not accounting.turns_add_up(self.design):
             raise ToolError("the lemmas of this core do not add up to its model; this is a fault in tmhw")
-        return [
-            *StreamingLemmas(self.name, self.design, outline).of_steps(),
-            *self.bus_lemmas(outline, ["classify", "slide"]),
-        ]
+        return [*StreamingLemmas(self.name, self.design, outline).of_steps(), *self.bus_lemmas(["classify", "slide"])]

@@ -9,7 +9,6 @@ import subprocess
 import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from types import TracebackType
 
 from tmhw.errors import ToolError
 from tmhw.flow import tools
@@ -84,12 +83,6 @@ class BenchPipe:
         tools.stop(self._process)
         for thread in self._threads:
             thread.join()
-
-    def __enter__(self) -> BenchPipe:
-        return self
-
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        self.close()
 
     def _write(self) -> None:
         assert self._process.stdin

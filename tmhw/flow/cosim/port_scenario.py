@@ -7,17 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from tmhw.flow.cosim.commands import Action, Command, Control, Send
 from tmhw.flow.host.packets import Packet
-from tmhw.hw.bus.port_map import (
-    IRQ_ENABLE,
-    PORT,
-    PORT_ERRORS,
-    RECEIVE,
-    SEND,
-    SEND_LAST,
-    Interrupt,
-    PortError,
-    PortStatus,
-)
+from tmhw.hw.bus import port_map
+from tmhw.hw.bus.port_map import IRQ_ENABLE, PORT, PORT_ERRORS, RECEIVE, SEND, SEND_LAST, Interrupt, PortError
 from tmhw.hw.bus.regmap import Register
 
 
@@ -52,7 +43,7 @@ def _interrupt(level: int) -> Control:
 def _idle_port() -> Iterator[Action]:
     """A read with no reply waiting must end at once, and be reported."""
     yield _read(IRQ_ENABLE, 0)
-    yield _read(PORT, PortStatus.ROOM)
+    yield _read(PORT, port_map.PortStatus.ROOM)
     yield _interrupt(0)
     yield _write(IRQ_ENABLE, Interrupt.REPLY | Interrupt.ERROR)
     yield _read(IRQ_ENABLE, Interrupt.REPLY | Interrupt.ERROR)
@@ -73,7 +64,8 @@ def _by_interrupts(packet: Packet, reply: Packet) -> Iterator[Action]:
     yield _write(IRQ_ENABLE, Interrupt.REPLY)
     for count, word in enumerate(reply, 1):
         yield _interrupt(1)
-        yield _read(PORT, PortStatus.ROOM | PortStatus.REPLY | (PortStatus.LAST if count == len(reply) else 0))
+        last = port_map.PortStatus.LAST if count == len(reply) else 0
+        yield _read(PORT, port_map.PortStatus.ROOM | port_map.PortStatus.REPLY | last)
         yield _read(RECEIVE, word)
     yield _interrupt(0)
     yield _write(IRQ_ENABLE, 0)

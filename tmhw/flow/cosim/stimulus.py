@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmhw.data.encoding import Encoding
+from tmhw.data.raw import RawInput
 from tmhw.flow.host.packets import Integers, bits_of
-from tmhw.hw.input.raw_format import RawInput
 from tmhw.model.packing import unpack
 from tmhw.model.voter import Voter
 from tmhw.model.window import Window

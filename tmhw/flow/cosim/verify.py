@@ -98,7 +98,7 @@ def verify(
 
 
 def _run(simulation: Simulation, actions: list[Action], waves: bool) -> tuple[Mismatch | None, list[_Timestamp]]:
-    with simulation.start() as pipe:
+    with closing(simulation.start()) as pipe:
         pipe.send(commands.lines(actions))
         times: list[_Timestamp] = []
         mismatch = _compare(pipe, tqdm(actions, "verify", unit=" packets", disable=None, delay=1, leave=False), times)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
 
-from tmhw.flow.formal.outline import Outline
+from tmhw.flow.render import HasTemplates
 
 #: Each channel on which a core offers something: the start of its signals' names, and the signals that it carries.
 STREAM_CHANNELS = {"m_axis_t": "m_axis_tdata, m_axis_tlast"}
@@ -34,24 +33,18 @@ class Lemma:
 Refuter = Callable[[Lemma], dict[str, int] | None]
 
 
-class HasTemplates(Protocol):
-    name: str
-
-    def render(self, template: str, **values: object) -> str: ...
-
-
-def handshakes(core: HasTemplates, outline: Outline, channels: Mapping[str, str], blocks: Iterable[str]) -> Lemma:
+def handshakes(core: HasTemplates, channels: Mapping[str, str], blocks: Iterable[str]) -> Lemma:
     """The lemma that the core keeps the rules of a handshake on each of these channels.
 
     The RAMs and the given `blocks` are cut out, and may then do anything at all. That keeps the proof small.
     """
-    modules = [module for block in blocks if (module := f"{core.name}_{block}") in outline]
+    modules = [f"{core.name}_{block}" for block in blocks]
     prepare = tuple(f"cutpoint t:{module}" for module in [*modules, f"*{core.name}_ram*"])
     claim = "an offered word or response stays, unchanged, until it is taken, and reset withdraws it"
     return Lemma(claim, core.render("handshake_lemma.v", channels=channels), 2, prepare)
 
 
-def of_mapped_port(core: HasTemplates, outline: Outline, bus: str) -> list[Lemma]:
+def of_mapped_port(core: HasTemplates, bus: str) -> list[Lemma]:
     """The lemmas about a memory-mapped port. The whole core is cut out, so they hold whatever it does."""
     without_core = (f"cutpoint t:{core.name}_core",)
     if bus == "wishbone":
@@ -61,7 +54,7 @@ def of_mapped_port(core: HasTemplates, outline: Outline, bus: str) -> list[Lemma
         claim = "each AXI4-Lite access is taken in a cycle and gets one response in the next, and nothing else does"
         of_bus = [
             Lemma(claim, core.render("axi_lite_lemma.v"), 2, without_core),
-            handshakes(core, outline, REGISTER_CHANNELS, ["core"]),
+            handshakes(core, REGISTER_CHANNELS, ["core"]),
         ]
     claim = (
         f"for {_PORT_CYCLES} cycles from a reset, each word passes the port once or sets a bit in PORT_ERRORS, "

@@ -1,8 +1,4 @@
-"""The modules and ports of the Verilog that is on disk.
-
-A bundle may have been written by an earlier release, whose inner modules were arranged differently. The lemmas look
-here, so that they fit the file at hand and do not refute a sound core.
-"""
+"""The modules and ports of the Verilog that is on disk. Unused ones are pruned, so the lemmas must look."""
 
 from __future__ import annotations
 
@@ -19,9 +15,6 @@ class Outline:
     def __init__(self, verilog: str) -> None:
         headers = _HEADER.findall(_COMMENT.sub("", verilog))
         self._ports = {module: _PORT.findall(ports) for module, ports in headers}
-
-    def __contains__(self, module: str) -> bool:
-        return module in self._ports
 
     def ports(self, module: str) -> list[str]:
         """The names of a module's ports. There are none if the module is missing."""

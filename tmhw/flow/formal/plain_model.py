@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from tmhw.answers.head import ArgmaxHead, LevelHead, SignHead
+from tmhw.data.raw import RawInput
+from tmhw.errors import InputError
 from tmhw.hw.frozen.design import FixedModel, FrozenDesign
-from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.lib.logic import tree
-from tmhw.model.head import LevelHead, SignHead
 from tmhw.model.packing import unpack
 from tmhw.model.voter import Voter
 
@@ -64,12 +65,15 @@ def vote(voter: Voter, bank: int, number: int, vector: str) -> tuple[str, str]:
 
 def winner(design: FixedModel, sums: list[str]) -> tuple[str, str]:
     """Statements that decide on a class from these sums, and the name of the wire that holds its number."""
-    if isinstance(design.voter.head, SignHead):
+    head = design.voter.head
+    if isinstance(head, SignHead):
         return f"wire winner = {sums[0]} >= 0;", "winner"
-    if isinstance(design.voter.head, LevelHead):
-        top = design.voter.head.levels - 1
+    if isinstance(head, LevelHead):
+        top = head.levels - 1
         return f"wire [15:0] winner = {sums[0]} < 0 ? 0 : {sums[0]} > {top} ? {top} : {sums[0]};", "winner"
-    lines, signed, clamp = [], f"wire signed [{design.sum_bits - 1}:0]", design.voter.sum_clamp
+    if not isinstance(head, ArgmaxHead):
+        raise InputError(f"the proof has no plain model of the {head.name} head")
+    lines, signed, clamp = [], f"wire signed [{design.sum_bits - 1}:0]", head.sum_clamp
     for i, value in enumerate(sums):
         score = value if clamp is None else f"{value} > {clamp} ? {clamp} : {value} < -{clamp} ? -{clamp} : {value}"
         better, best, who = (f"score_{i} > best_{i - 1}", f"best_{i - 1}", f"who_{i - 1}") if i else ("1'b1", "0", "0")

@@ -73,9 +73,8 @@ class StepLemmas:
         """The claim about the head, its conditions, and the statements that those need."""
         body, winner = plain_model.winner(self.design, [f"$signed(was_{bank})" for bank in self.banks])
         conditions = [f"out_0 == {winner}", *(f"out_{bank + 1} == was_{bank}" for bank in self.banks)]
-        if self.design.voter.levels:
-            return "the level is the sum, held within its range", conditions, body
-        return "the class is the first with the largest sum", conditions, body
+        head = self.design.voter.head
+        return f"the {head.noun} is {head.rule}", conditions, body
 
     def _wiring(self) -> Lemma:
         """The steps are cut out, so that their ports become ports of the module round them.

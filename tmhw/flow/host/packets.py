@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmhw.bandit.history import History
+from tmhw.data.raw import RawInput
 from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, OPCODE_MASK, WORD, Flag, Op, header, slot_bits, words_for
-from tmhw.hw.input.raw_format import RawInput
 from tmhw.model.machine import Machine
 from tmhw.model.packing import unpack
 from tmhw.model.trend import Trend

@@ -5,12 +5,12 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 
-from tmhw.flow.synth.memories import Memory
 from tmhw.flow.synth.needs import needs_of
 from tmhw.flow.synth.parts import Part
 from tmhw.hw.coalesced.tiling import Tiling
 from tmhw.hw.datapath.geometry import Folding, Geometry
 from tmhw.hw.learning.design import LearningDesign, learner_design
+from tmhw.hw.lib.ram import Memory
 from tmhw.model.config import Config
 
 

@@ -2,9 +2,40 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tmhw._util.checks import one_of
+
+
+class RamCell(NamedTuple):
+    """One shape of a RAM cell. The costs are those of Yosys's libraries."""
+
+    width: int
+    depth: int
+    cost: int
+    byte: int  #: The fewest bits that can be written alone. Slices of a deep memory share a cell in such units.
+    blocks: float = 0
+    luts: int = 0
+
+
+def _blocks_of(bits: int, widths: Iterable[int], cost: int, blocks: float) -> list[RamCell]:
+    """The shapes of a block RAM of so many data bits. Widths of nine and more also use its parity bits."""
+    return [RamCell(w, bits // (w if w < 9 else w * 8 // 9), cost, min(w, 9), blocks) for w in widths]
+
+
+_RAMS = {
+    "ice40": [RamCell(width, 4096 // width, 64, 1, blocks=1) for width in (2, 4, 8, 16)],
+    "ecp5": [*_blocks_of(16_384, (1, 2, 4, 9, 18, 36), 128, 1), RamCell(4, 16, 4, 4, luts=6)],
+    "xilinx": [
+        *_blocks_of(16_384, (1, 2, 4, 9, 18, 36), 129, 0.5),
+        *_blocks_of(32_768, (1, 2, 4, 9, 18, 36, 72), 257, 1),
+        *_blocks_of(65_536, (1,), 513, 2),
+        RamCell(6, 32, 8, 6, luts=4),
+        RamCell(3, 64, 8, 3, luts=4),
+    ],
+}
 
 
 @dataclass(frozen=True)
@@ -16,6 +47,15 @@ class Part:
     brams: int
     dsps: int
     place: tuple[str, ...] = ()  #: These are nextpnr's arguments. Without them, the part is not routed.
+
+    @property
+    def lut_inputs(self) -> int:
+        return 6 if self.family == "xilinx" else 4
+
+    @property
+    def rams(self) -> list[RamCell]:
+        """Every kind of RAM that it has, in each shape that the kind can take."""
+        return _RAMS[self.family]
 
     @property
     def flip_flops(self) -> int:

@@ -7,9 +7,10 @@ import re
 import shutil
 import tempfile
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from tmhw._util.checks import whole
+from tmhw.flow.render import HasTemplates
 from tmhw.flow.synth.parts import Part, part_named
 from tmhw.flow.yosys import Toolchain
 
@@ -31,14 +32,6 @@ _CELLS: dict[str, dict[str, dict[str, float]]] = {
 }
 
 
-class Synthesizable(Protocol):
-    """What `synthesize` needs of a core. `cores.base.Core` describes each member."""
-
-    name: str
-
-    def render(self, template: str, **values: object) -> str: ...
-
-
 class Routing(NamedTuple):
     fmax_mhz: float
     router: str
@@ -56,7 +49,8 @@ class Synthesis(NamedTuple):
 
     def report(self) -> dict[str, object]:
         routed = self.routing._asdict() if self.routing else {}
-        return {"part": self.part, "tool": self.tool, **self.used, "fits": self.fits, **routed}
+        about = {"lut_inputs": part_named(self.part).lut_inputs, "fits": self.fits}
+        return {"part": self.part, "tool": self.tool, **self.used, **about, **routed}
 
 
 def synth_command(part: Part, top: str) -> str:
@@ -66,7 +60,7 @@ def synth_command(part: Part, top: str) -> str:
 
 
 def synthesize(
-    core: Synthesizable,
+    core: HasTemplates,
     verilog: Path,
     part_name: str,
     route: bool = True,

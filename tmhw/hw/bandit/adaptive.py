@@ -8,6 +8,7 @@ from amaranth import Module, Signal, Value
 from amaranth.hdl import ShapeLike
 from amaranth.lib import wiring
 
+from tmhw.data.raw import RawInput
 from tmhw.hw.bandit.bonus import Bonus
 from tmhw.hw.bandit.chooser import Chooser
 from tmhw.hw.bandit.history import HistoryRam
@@ -16,7 +17,6 @@ from tmhw.hw.bandit.trend import TREND_WORDS, TrendKeeper
 from tmhw.hw.bus.protocol import WORD, Op, header, opcode_is
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.datapath.geometry import Geometry
-from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.learning.sequencer import send
 from tmhw.hw.lib.logic import chunks, index_bits, is_last, select, stage, transfers, wrapped
 from tmhw.model.config import FULL_REWARD

@@ -31,13 +31,11 @@ class Bonus(Block):
         g = geometry
         score = {"bank": g.bank_index_bits, "last": 1, "vote": signed(max(g.sum_bits, g.margin_bits + 1) + 1)}
         super().__init__(
-            {
-                "enabled": In(1),
-                "tallies": In(tallies(g)),
-                "counts": In(data.ArrayLayout(capacity.bit_length(), g.config.n_banks)),
-                "margin": In(g.margin_bits),
-                "scores": Out(pulses(data.StructLayout(score))),
-            }
+            enabled=In(1),
+            tallies=In(tallies(g)),
+            counts=In(data.ArrayLayout(capacity.bit_length(), g.config.n_banks)),
+            margin=In(g.margin_bits),
+            scores=Out(pulses(data.StructLayout(score))),
         )
 
     def circuit(self) -> Module:

@@ -34,13 +34,11 @@ class Chooser(Block):
     def __init__(self, geometry: Geometry, tallies: stream.Signature) -> None:
         self.arms = geometry.config.n_banks
         super().__init__(
-            {
-                "enabled": In(1),
-                "tallies": In(tallies),
-                "explore": In(1),
-                "draw": In(WORD_BITS),
-                "decision": Out(pulses(index_bits(self.arms))),
-            }
+            enabled=In(1),
+            tallies=In(tallies),
+            explore=In(1),
+            draw=In(WORD_BITS),
+            decision=Out(pulses(index_bits(self.arms))),
         )
 
     def circuit(self) -> Module:

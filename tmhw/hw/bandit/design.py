@@ -13,7 +13,7 @@ from tmhw.hw.bus.protocol import Field, Flag, Op, Packet, words_for
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.learning.design import LearningDesign
 from tmhw.hw.learning.image_port import Section
-from tmhw.hw.learning.packets import NO_FLAGS, sample_limits
+from tmhw.hw.learning.packets import NO_FLAGS, sample_limits, written
 from tmhw.hw.learning.registers import common_registers
 from tmhw.hw.learning.restarting_port import RestartingStatePort
 from tmhw.hw.learning.sequencer import Sequencer
@@ -60,17 +60,8 @@ class BanditDesign(LearningDesign):
         packets = [
             Packet(Op.DECIDE, 1 + self.sample_words, "0", 1, Flag.SUMS, "sample", decision, limits, limits),
             Packet(Op.REWARD, 2, "tag", 1 << TAG_BITS, NO_FLAGS, reward, first_word=reward_limits),
-            Packet(
-                Op.REMEMBER,
-                2 + context_words,
-                "arm",
-                arms,
-                remember_flags,
-                remembered,
-                first_word=reward_limits,
-                in_images=True,
-            ),
-            Packet(Op.FORGET, 1, "arm", arms, NO_FLAGS, "none", in_images=True),
+            written(Op.REMEMBER, 2 + context_words, "arm", arms, remember_flags, remembered, first_word=reward_limits),
+            written(Op.FORGET, 1, "arm", arms, NO_FLAGS, "none"),
             Packet(Op.READ_HISTORY, 2, "arm", arms, NO_FLAGS, age, entry, age_limits),
         ]
         if images:
@@ -125,7 +116,7 @@ class AdaptiveDesign(BanditDesign):
         rate = (Field(0, FULL_RATE),)
         return [
             *super().own_packets,
-            Packet(Op.WRITE_TREND, 1 + TREND_WORDS, "0", 1, NO_FLAGS, words, first_word=rate, in_images=True),
+            written(Op.WRITE_TREND, 1 + TREND_WORDS, "0", 1, NO_FLAGS, words, first_word=rate),
             Packet(Op.READ_TREND, 1, "0", 1, NO_FLAGS, "none", "the WRITE_TREND packet that restores it"),
         ]
 

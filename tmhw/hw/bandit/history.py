@@ -50,16 +50,14 @@ class HistoryRam(Block):
         self.as_a_whole = as_a_whole
         whole = {"counts": Out(data.ArrayLayout(capacity.bit_length(), arms)), "forget_all": In(1)}
         super().__init__(
-            {
-                "arm": In(index_bits(arms)),
-                "count": Out(range(capacity + 1)),
-                "append": In(1),
-                "entry": In(entry),
-                "forget": In(1),
-                "age": In(index_bits(capacity)),
-                "found": Out(entry),
-                **(whole if as_a_whole else {}),
-            }
+            arm=In(index_bits(arms)),
+            count=Out(range(capacity + 1)),
+            append=In(1),
+            entry=In(entry),
+            forget=In(1),
+            age=In(index_bits(capacity)),
+            found=Out(entry),
+            **(whole if as_a_whole else {}),
         )
 
     def circuit(self) -> Module:

@@ -8,12 +8,12 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.hdl import ShapeLike
 from amaranth.lib import data, enum, wiring
 
+from tmhw.data.raw import RawInput
 from tmhw.hw.bandit.chooser import Chooser
 from tmhw.hw.bandit.history import HistoryRam
 from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, HEADER, WORD, Flag, Op, opcode_is
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.datapath.geometry import Geometry
-from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.input.sample_buffer import SampleBuffer
 from tmhw.hw.learning.sequencer import Sequencer, send
 from tmhw.hw.lib.logic import chunks, index_bits, is_last, select, stage, transfers, wrapped

@@ -46,17 +46,15 @@ class TrendKeeper(Block):
 
     def __init__(self, initial: Trend) -> None:
         super().__init__(
-            {
-                "reward": In(_REWARD_BITS),
-                "patience": In(MAX_PATIENCE.bit_length()),
-                "dropped": Out(1),
-                "observe": In(1),
-                "miss": In(1),
-                "load": In(pulses(WORD)),
-                "state": Out(TREND, init=initial._asdict()),
-                "first_margin": In(MAX_T.bit_length()),
-                "margin": Out(MAX_T.bit_length(), init=1),
-            }
+            reward=In(_REWARD_BITS),
+            patience=In(MAX_PATIENCE.bit_length()),
+            dropped=Out(1),
+            observe=In(1),
+            miss=In(1),
+            load=In(pulses(WORD)),
+            state=Out(TREND, init=initial._asdict()),
+            first_margin=In(MAX_T.bit_length()),
+            margin=Out(MAX_T.bit_length(), init=1),
         )
 
     def circuit(self) -> Module:

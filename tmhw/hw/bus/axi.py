@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from amaranth import ClockDomain, Module
+from amaranth import Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.bus import axi_lite
+from tmhw.hw.bus.adapter import Adapter, prefixed
 from tmhw.hw.bus.ports import CoreCircuit
-from tmhw.hw.lib.block import Block
 
 
-class AxiAdapter(Block):
+class AxiAdapter(Adapter):
     """The core behind its AXI ports. There is one clock, and every output comes from a register.
 
     Members
@@ -24,40 +24,18 @@ class AxiAdapter(Block):
         AXI4-Stream to the host.
     s_axil_* : In
         AXI4-Lite to the registers. It takes whole words only.
-    error : Out
-        High once the core has refused something that it was sent.
-    has_model : Out
-        High while the core holds a whole model.
     """
 
-    has_own_clock = True
-    keeps_its_ports = True
-
     def __init__(self, core: CoreCircuit) -> None:
-        self.core = core
-        members = {
-            "aclk": In(1),
-            "aresetn": In(1),
-            "s_axis_tdata": In(core.request_bits),
-            "s_axis_tlast": In(1),
-            "s_axis_tvalid": In(1),
-            "s_axis_tready": Out(1),
-            "m_axis_tdata": Out(core.reply_bits),
-            "m_axis_tlast": Out(1),
-            "m_axis_tvalid": Out(1),
-            "m_axis_tready": In(1),
-        }
-        if core.with_registers:
-            members |= {f"s_axil_{name}": member for name, member in axi_lite.PORTS.items()}
-        super().__init__(members | {"error": Out(1)} | ({"has_model": Out(1)} if core.with_images else {}))
+        requests = {"data": In(core.request_bits), "last": In(1), "valid": In(1), "ready": Out(1)}
+        replies = {"data": Out(core.reply_bits), "last": Out(1), "valid": Out(1), "ready": In(1)}
+        streams = prefixed("s_axis_t", requests) | prefixed("m_axis_t", replies)
+        registers = prefixed("s_axil_", axi_lite.PORTS) if core.with_registers else {}
+        super().__init__(core, aclk=In(1), aresetn=In(1), **streams, **registers)
 
     def circuit(self) -> Module:
-        m = Module()
-        m.domains.sync = domain = ClockDomain()
-        m.submodules.core = core = self.core
+        m, core = self.with_core(self.aclk, ~self.aresetn), self.core
         m.d.comb += [
-            domain.clk.eq(self.aclk),
-            domain.rst.eq(~self.aresetn),
             core.requests.p.data.eq(self.s_axis_tdata),
             core.requests.p.last.eq(self.s_axis_tlast),
             core.requests.valid.eq(self.s_axis_tvalid),
@@ -66,14 +44,9 @@ class AxiAdapter(Block):
             self.m_axis_tlast.eq(core.replies.p.last),
             self.m_axis_tvalid.eq(core.replies.valid),
             core.replies.ready.eq(self.m_axis_tready),
-            self.error.eq(core.error),
         ]
-        if core.with_images:
-            m.d.comb += self.has_model.eq(core.has_model)
         if core.with_registers:
             m.submodules.register_bus = bus = axi_lite.AxiLite()
             wiring.connect(m, bus.access, core.registers)
-            for name, member in axi_lite.PORTS.items():
-                inner, outer = getattr(bus, name), getattr(self, f"s_axil_{name}")
-                m.d.comb += inner.eq(outer) if member.flow == In else outer.eq(inner)
+            self.expose(m, bus, "s_axil_", axi_lite.PORTS)
         return m

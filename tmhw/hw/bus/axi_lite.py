@@ -44,7 +44,7 @@ class AxiLite(Block):
     """
 
     def __init__(self) -> None:
-        super().__init__({**PORTS, "access": Out(RegisterAccess())})
+        super().__init__(**PORTS, access=Out(RegisterAccess()))
 
     def circuit(self) -> Module:
         m = Module()

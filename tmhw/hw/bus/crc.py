@@ -29,7 +29,7 @@ class Crc32(Block):
     """
 
     def __init__(self) -> None:
-        super().__init__({"restart": In(1), "word": In(pulses(WORD)), "value": Out(WORD)})
+        super().__init__(restart=In(1), word=In(pulses(WORD)), value=Out(WORD))
 
     def circuit(self) -> Module:
         m = Module()

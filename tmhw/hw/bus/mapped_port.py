@@ -49,16 +49,10 @@ class MappedPort(Block):
 
     def __init__(self, with_registers: bool) -> None:
         self.with_registers = with_registers
-        members = {
-            "access": In(RegisterAccess()),
-            "read": In(1),
-            "refused": In(1),
-            "requests": Out(stream.Signature(beat())),
-            "replies": In(stream.Signature(beat())),
-        }
-        if with_registers:
-            members["registers"] = Out(RegisterAccess())
-        super().__init__({**members, "error": In(1), "irq": Out(1)})
+        words = stream.Signature(beat())
+        bus = {"access": In(RegisterAccess()), "read": In(1), "refused": In(1)}
+        registers = {"registers": Out(RegisterAccess())} if with_registers else {}
+        super().__init__(**bus, requests=Out(words), replies=In(words), **registers, error=In(1), irq=Out(1))
 
     def circuit(self) -> Module:
         m = Module()

@@ -61,19 +61,15 @@ class CoreCircuit(Block):
         High while a core that takes images holds a whole model.
     """
 
+    module_name = "core"
+
     def __init__(self, request_bits: int, reply_bits: int, with_registers: bool, with_images: bool = False) -> None:
         self.request_bits, self.reply_bits, self.with_registers = request_bits, reply_bits, with_registers
         self.with_images = with_images
-        members = {
-            "requests": In(stream.Signature(beat(request_bits))),
-            "replies": Out(stream.Signature(beat(reply_bits))),
-        }
-        if with_registers:
-            members["registers"] = In(RegisterAccess())
-        if with_images:
-            members["has_model"] = Out(1)
-        super().__init__({**members, "error": Out(1)})
-
-    @property
-    def module_name(self) -> str:
-        return "core"
+        super().__init__(
+            requests=In(stream.Signature(beat(request_bits))),
+            replies=Out(stream.Signature(beat(reply_bits))),
+            **({"registers": In(RegisterAccess())} if with_registers else {}),
+            **({"has_model": Out(1)} if with_images else {}),
+            error=Out(1),
+        )

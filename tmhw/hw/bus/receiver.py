@@ -45,12 +45,10 @@ class Receiver(Block):
     def __init__(self, packets: list[Packet], queue_words: int) -> None:
         self.packets, self.queue_words = packets, queue_words
         super().__init__(
-            {
-                "requests": In(stream.Signature(beat())),
-                "words": Out(WORDS),
-                "error": Out(Error.MODEL.bit_length()),
-                "empty": Out(1),
-            }
+            requests=In(stream.Signature(beat())),
+            words=Out(WORDS),
+            error=Out(Error.MODEL.bit_length()),
+            empty=Out(1),
         )
 
     def circuit(self) -> Module:

@@ -40,7 +40,7 @@ class RegisterFile(Block):
                 members[f"set_{register.port}"] = In(register.width)
             if register.loadable:
                 members[f"load_{register.port}"] = In(pulses(register.width))
-        super().__init__(members)
+        super().__init__(**members)
 
     def circuit(self) -> Module:
         m = Module()

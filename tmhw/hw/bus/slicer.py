@@ -24,9 +24,7 @@ class Slicer(Block):
 
     def __init__(self, wide_bits: int, narrow_bits: int) -> None:
         self.starts, self.narrow_bits = range(0, wide_bits, narrow_bits), narrow_bits
-        super().__init__(
-            {"wide": In(stream.Signature(beat(wide_bits))), "narrow": Out(stream.Signature(beat(narrow_bits)))}
-        )
+        super().__init__(wide=In(stream.Signature(beat(wide_bits))), narrow=Out(stream.Signature(beat(narrow_bits))))
 
     def circuit(self) -> Module:
         m = Module()

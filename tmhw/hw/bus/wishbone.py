@@ -38,7 +38,7 @@ class Wishbone(Block):
     """
 
     def __init__(self) -> None:
-        super().__init__({**PORTS, "access": Out(RegisterAccess()), "read": Out(1), "refused": Out(1)})
+        super().__init__(**PORTS, access=Out(RegisterAccess()), read=Out(1), refused=Out(1))
 
     def circuit(self) -> Module:
         m = Module()

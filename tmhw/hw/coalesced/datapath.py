@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In
@@ -16,54 +18,55 @@ from tmhw.hw.coalesced.vote import CoalescedVote
 from tmhw.hw.coalesced.weights import Weights
 from tmhw.hw.datapath import interfaces
 from tmhw.hw.datapath.banks import Banks
-from tmhw.hw.datapath.datapath import datapath_ports
-from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.datapath.head import head_class
+from tmhw.hw.datapath.plan import DatapathCircuit, DatapathPlan
 from tmhw.hw.datapath.pool import Pool, StrictPool
 from tmhw.hw.datapath.sampler import Sampler
-from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import stage, transfers, wire
-from tmhw.hw.lib.ram import Ram
+from tmhw.hw.lib.ram import Memory, Ram
 
 
-class CoalescedDatapath(Block):
-    """Carries out one step at a time: the pool is evaluated, every bank weighs it, and then its clauses learn.
+@dataclass(frozen=True)
+class CoalescedPlan(DatapathPlan):
+    """The datapath of a machine whose banks share one pool. With a window, it has a `tiling`."""
 
-    Members
-    -------
-    steps : In
-        The samples, and what to do with each.
-    rows : In
-        With a window, the rows of the next step's sample, which may arrive during this step.
-    tallies : Out
-        The sums of every bank, from before the step's feedback.
-    margin, threshold : In
-        The registers MARGIN and THRESHOLD. They are read as a step is taken.
-    idle : Out
-        No step is under way, and its last word has been written.
-    access, weights, streams : In
-        Access from outside to the clauses, their weights and the LFSRs, only while `idle`.
-    """
+    tiling: Tiling | None
 
-    def __init__(self, geometry: Geometry, tiling: Tiling | None) -> None:
-        self.geometry, self.tiling = geometry, tiling
-        super().__init__(datapath_ports(geometry) | {"weights": In(WeightAccess(geometry))})
+    def circuit(self) -> CoalescedDatapath:
+        return CoalescedDatapath(self)
 
     @property
-    def module_name(self) -> str:
-        return "datapath"
+    def ports(self) -> dict[str, wiring.Member]:
+        return super().ports | {"weights": In(WeightAccess(self.geometry))}
 
-    @staticmethod
-    def evaluation_cycles(g: Geometry, tiling: Tiling | None) -> int:
-        """From taking a step to its last tally."""
-        pool = WindowPool.cycles(g, tiling) if tiling else g.rows * g.words + StrictPool.latency(g)
+    def evaluation_cycles(self, banks: int) -> int:
+        g = self.geometry
+        pool = WindowPool.cycles(g, self.tiling) if self.tiling else g.rows * g.words + StrictPool.latency(g)
         return pool + CoalescedVote.latency(g)
 
-    @staticmethod
-    def longest_feedback(g: Geometry, tiling: Tiling | None) -> int:
-        """The most cycles that learning adds to a step. It takes them when both lessons choose every clause."""
-        clause = Teacher.longest_clause(g, PlaceFinder.longest(tiling) if tiling else 0)
-        return 1 + CoalescedSelector.LATENCY + g.rows * clause
+    def longest_feedback(self, lessons: int) -> int:
+        """It is at its longest when both lessons choose every clause."""
+        clause = Teacher.longest_clause(self.geometry, PlaceFinder.longest(self.tiling) if self.tiling else 0)
+        return 1 + CoalescedSelector.LATENCY + self.geometry.rows * clause
+
+    @property
+    def memories(self) -> list[Memory]:
+        g, tiling, pool = self.geometry, self.tiling, self.include_memories
+        if tiling:
+            pool = [
+                Memory(g.config.n_literals + 1, g.rows, True),  # the include bits
+                Memory(tiling.window.row_bits, 2 * max(2, tiling.window.rows)),  # two samples
+                Memory(tiling.places, tiling.tiles * g.rows),  # where each clause held
+                *[Memory(1, g.rows)] * (tiling.tiles > 1),  # whether it held in an earlier tile
+            ]
+        activity, weights = Memory(2 * g.columns, g.rows), Memory(g.config.n_banks * (g.weight_bits + 1), g.rows)
+        return [*pool, *self.clause_memories, activity, weights]
+
+
+class CoalescedDatapath(DatapathCircuit):
+    """Carries out one step at a time: the pool is evaluated, every bank weighs it, and then its clauses learn."""
+
+    plan: CoalescedPlan
 
     def circuit(self) -> Module:
         m = Module()
@@ -74,7 +77,8 @@ class CoalescedDatapath(Block):
         m.submodules.teacher = teacher = Teacher(g)
         m.submodules.banks = banks = Banks(g)
         start = wire(m, "start", transfers(self.steps))
-        pool = self._with_window(m, self.tiling, start, teacher, banks) if self.tiling else self._whole(m, start, banks)
+        tiling = self.plan.tiling
+        pool = self._with_window(m, tiling, start, teacher, banks) if tiling else self._whole(m, start, banks)
         wiring.connect(m, pool.upcoming, vote.upcoming)
         wiring.connect(m, pool.outputs, vote.outputs)
         wiring.connect(m, vote.tallies, wiring.flipped(tallies))
@@ -91,16 +95,10 @@ class CoalescedDatapath(Block):
         lessons, margin = step.lessons, stage(m, "step_margin", self.margin, start)
         label = stage(m, "label", Mux(lessons.target, lessons.bank, lessons.second_bank), start)
         other = stage(m, "other", Mux(lessons.target, lessons.second_bank, lessons.bank), start)
-        errors = [
-            stage(
-                m,
-                name,
-                head_class(g).voting_error(margin, tallies.p.vote, target),
-                tallies.valid & (tallies.p.bank == bank),
-                shape=signed(g.error_bits),
-            )
-            for name, bank, target in [("label_error", label, 1), ("other_error", other, 0)]
-        ]
+        errors = []
+        for name, bank, target in [("label_error", label, 1), ("other_error", other, 0)]:
+            error = head_class(g).voting_error(margin, tallies.p.vote, target)
+            errors.append(stage(m, name, error, tallies.valid & (tallies.p.bank == bank), shape=signed(g.error_bits)))
         m.d.comb += [
             pool.banks.valid.eq(start),
             vote.start.eq(start),

@@ -37,13 +37,11 @@ class TileMatcher(Block):
     def __init__(self, tiling: Tiling) -> None:
         self.tiling, window = tiling, tiling.window
         super().__init__(
-            {
-                "band": In(index_bits(tiling.bands)),
-                "across": In(index_bits(tiling.tiles_per_band)),
-                "lines": In(tiling.lines * window.row_bits),
-                "includes": In(2 * window.clause_bits),
-                "places": Out(tiling.places),
-            }
+            band=In(index_bits(tiling.bands)),
+            across=In(index_bits(tiling.tiles_per_band)),
+            lines=In(tiling.lines * window.row_bits),
+            includes=In(2 * window.clause_bits),
+            places=Out(tiling.places),
         )
 
     def circuit(self) -> Module:

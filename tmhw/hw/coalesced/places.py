@@ -37,14 +37,12 @@ class Patch(Block):
     def __init__(self, tiling: Tiling) -> None:
         self.window = window = tiling.window
         super().__init__(
-            {
-                "start": In(1),
-                "row": In(index_bits(window.place_rows)),
-                "column": In(index_bits(window.place_columns)),
-                "sample": Out(RowReads(tiling)),
-                "done": Out(1),
-                "bits": Out(window.clause_bits),
-            }
+            start=In(1),
+            row=In(index_bits(window.place_rows)),
+            column=In(index_bits(window.place_columns)),
+            sample=Out(RowReads(tiling)),
+            done=Out(1),
+            bits=Out(window.clause_bits),
         )
 
     @classmethod
@@ -125,12 +123,10 @@ class PlaceFinder(Block):
     def __init__(self, geometry: Geometry, tiling: Tiling) -> None:
         self.geometry, self.tiling = geometry, tiling
         super().__init__(
-            {
-                "matches": In(tile_matches(tiling)),
-                "requests": In(place_requests(geometry)),
-                "sample": Out(RowReads(tiling)),
-                "bits": Out(tiling.window.clause_bits),
-            }
+            matches=In(tile_matches(tiling)),
+            requests=In(place_requests(geometry)),
+            sample=Out(RowReads(tiling)),
+            bits=Out(tiling.window.clause_bits),
         )
 
     @staticmethod

@@ -37,25 +37,20 @@ class WindowPool(Block):
         Whether a clause holds anywhere.
     """
 
+    module_name = "pool"
     _TO_INCLUDES = Ram.LATENCY + 1
     _LATENCY = TileMatcher.LATENCY + 2  # One cycle reduces a tile's places to a bit, and one adds the earlier tiles.
 
     def __init__(self, geometry: Geometry, tiling: Tiling) -> None:
         self.geometry, self.tiling = geometry, tiling
         super().__init__(
-            {
-                "banks": In(banks_to_evaluate(geometry)),
-                "sample": Out(RowReads(tiling)),
-                "written": In(written_words(geometry)),
-                "matches": Out(tile_matches(tiling)),
-                "upcoming": Out(pulses(geometry.row_index_bits)),
-                "outputs": Out(clause_outputs(geometry)),
-            }
+            banks=In(banks_to_evaluate(geometry)),
+            sample=Out(RowReads(tiling)),
+            written=In(written_words(geometry)),
+            matches=Out(tile_matches(tiling)),
+            upcoming=Out(pulses(geometry.row_index_bits)),
+            outputs=Out(clause_outputs(geometry)),
         )
-
-    @property
-    def module_name(self) -> str:
-        return "pool"
 
     @classmethod
     def cycles(cls, geometry: Geometry, tiling: Tiling) -> int:

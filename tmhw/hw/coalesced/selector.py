@@ -35,24 +35,19 @@ class CoalescedSelector(Block):
         The chosen clauses, in order.
     """
 
+    module_name = "selector"
     LATENCY = 4  #: From `start` to the first clause, if that is chosen.
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = g = geometry
         super().__init__(
-            {
-                "start": In(1),
-                "busy": Out(1),
-                "margin": In(g.margin_bits),
-                "errors": In(data.ArrayLayout(signed(g.error_bits), LESSONS)),
-                "choices": Out(Choices(g)),
-                "candidates": Out(candidates(g)),
-            }
+            start=In(1),
+            busy=Out(1),
+            margin=In(g.margin_bits),
+            errors=In(data.ArrayLayout(signed(g.error_bits), LESSONS)),
+            choices=Out(Choices(g)),
+            candidates=Out(candidates(g)),
         )
-
-    @property
-    def module_name(self) -> str:
-        return "selector"
 
     def circuit(self) -> Module:
         m = Module()

@@ -59,16 +59,14 @@ class Teacher(Block):
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = g = geometry
         super().__init__(
-            {
-                "candidates": In(candidates(g)),
-                "lesson_banks": In(data.ArrayLayout(g.bank_index_bits, LESSONS)),
-                "activity": In(activity_layout(g)),
-                "weights": Out(WeightAccess(g)),
-                "places": Out(place_requests(g)),
-                "chosen": Out(chosen_clauses(g)),
-                "banks_idle": In(1),
-                "idle": Out(1),
-            }
+            candidates=In(candidates(g)),
+            lesson_banks=In(data.ArrayLayout(g.bank_index_bits, LESSONS)),
+            activity=In(activity_layout(g)),
+            weights=Out(WeightAccess(g)),
+            places=Out(place_requests(g)),
+            chosen=Out(chosen_clauses(g)),
+            banks_idle=In(1),
+            idle=Out(1),
         )
 
     @staticmethod

@@ -33,23 +33,19 @@ class CoalescedVote(Block):
         The sums of every bank, in order. The last comes `latency` cycles after the last clause.
     """
 
+    module_name = "vote"
+
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = g = geometry
         super().__init__(
-            {
-                "start": In(1),
-                "written": In(written_words(g)),
-                "upcoming": In(pulses(g.row_index_bits)),
-                "outputs": In(clause_outputs(g)),
-                "weights": In(data.ArrayLayout(weight_shape(g), g.config.n_banks)),
-                "activity": Out(activity_layout(g)),
-                "tallies": Out(tallies(g)),
-            }
+            start=In(1),
+            written=In(written_words(g)),
+            upcoming=In(pulses(g.row_index_bits)),
+            outputs=In(clause_outputs(g)),
+            weights=In(data.ArrayLayout(weight_shape(g), g.config.n_banks)),
+            activity=Out(activity_layout(g)),
+            tallies=Out(tallies(g)),
         )
-
-    @property
-    def module_name(self) -> str:
-        return "vote"
 
     @staticmethod
     def latency(geometry: Geometry) -> int:

@@ -32,11 +32,9 @@ class Weights(Block):
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = g = geometry
         super().__init__(
-            {
-                "access": In(WeightAccess(g)),
-                "held": Out(data.ArrayLayout(weight_shape(g), g.config.n_banks)),
-                "blank": In(pulses(g.row_index_bits)),
-            }
+            access=In(WeightAccess(g)),
+            held=Out(data.ArrayLayout(weight_shape(g), g.config.n_banks)),
+            blank=In(pulses(g.row_index_bits)),
         )
 
     def circuit(self) -> Module:

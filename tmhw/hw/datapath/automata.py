@@ -43,24 +43,19 @@ class Automata(Block):
         In that same cycle, the new states.
     """
 
+    module_name = "automata"
     keeps_its_ports = True
 
     def __init__(self, lanes: int, state_bits: int, boost: bool, coalesced: bool = False) -> None:
         self.lanes, self.boost, self.coalesced = lanes, boost, coalesced
         super().__init__(
-            {
-                "feedback": In(Feedback),
-                "over_budget": In(1),
-                "literals": In(lanes),
-                "rare": In(lanes),
-                "old": In(lanes * state_bits),
-                "updated": Out(lanes * state_bits),
-            }
+            feedback=In(Feedback),
+            over_budget=In(1),
+            literals=In(lanes),
+            rare=In(lanes),
+            old=In(lanes * state_bits),
+            updated=Out(lanes * state_bits),
         )
-
-    @property
-    def module_name(self) -> str:
-        return "automata"
 
     def circuit(self) -> Module:
         m = Module()

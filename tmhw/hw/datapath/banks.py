@@ -49,14 +49,12 @@ class Banks(Block):
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
         super().__init__(
-            {
-                "chosen": In(chosen_clauses(geometry)),
-                "literals": In(geometry.config.n_literals),
-                "addressing": Out(1),
-                "events": Out(RareEvents(geometry)),
-                "written": Out(written_words(geometry)),
-                "access": In(ClauseAccess(geometry)),
-            }
+            chosen=In(chosen_clauses(geometry)),
+            literals=In(geometry.config.n_literals),
+            addressing=Out(1),
+            events=Out(RareEvents(geometry)),
+            written=Out(written_words(geometry)),
+            access=In(ClauseAccess(geometry)),
         )
 
     @staticmethod
@@ -81,10 +79,8 @@ class Banks(Block):
         learning = stage(m, "learning", chosen.valid, chosen.ready, reset=True)
         row = stage(m, "row", next_row, chosen.ready)
         column = stage(m, "column", Mux(chosen.valid, chosen.p.column, access.column), chosen.ready)
-        type_i, fired = (
-            stage(m, "type_i", chosen.p.type_i, chosen.ready),
-            stage(m, "fired", chosen.p.fired, chosen.ready),
-        )
+        type_i = stage(m, "type_i", chosen.p.type_i, chosen.ready)
+        fired = stage(m, "fired", chosen.p.fired, chosen.ready)
         issue = wire(m, "issue", learning | (self.addressing & access.step))
         takes_draws = type_i & ~fired if fuzzy else type_i
         m.d.comb += [events.draw.eq(learning & takes_draws), events.last_word.eq(is_last(word, g.words))]

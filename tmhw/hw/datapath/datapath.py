@@ -4,75 +4,49 @@ from __future__ import annotations
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.datapath import interfaces
 from tmhw.hw.datapath.banks import Banks
-from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.datapath.head import head_class
+from tmhw.hw.datapath.plan import DatapathCircuit, DatapathPlan
 from tmhw.hw.datapath.pool import Pool, pool_class
 from tmhw.hw.datapath.sampler import Sampler
 from tmhw.hw.datapath.selector import Selector
 from tmhw.hw.datapath.vote import Vote
-from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import is_last, select, stage, transfers, wire
-from tmhw.hw.lib.ram import Ram
+from tmhw.hw.lib.ram import Memory, Ram
 
 
-def datapath_ports(g: Geometry) -> dict[str, wiring.Member]:
-    """The ports that every datapath has."""
-    return {
-        "steps": In(interfaces.steps(g)),
-        **({"rows": In(interfaces.sample_rows(g.config.window))} if g.config.window else {}),
-        "tallies": Out(interfaces.tallies(g)),
-        "margin": In(g.margin_bits),
-        "threshold": In(g.config.draw_bits + 1),
-        "idle": Out(1),
-        "access": In(interfaces.ClauseAccess(g)),
-        "streams": In(interfaces.StreamAccess(g)),
-    }
+class SeparatePlan(DatapathPlan):
+    """The datapath of a machine in which each bank has a pool of its own."""
 
+    def circuit(self) -> Datapath:
+        return Datapath(self)
 
-class Datapath(Block):
-    """Carries out one step at a time: the pool and the vote evaluate banks, and up to two of those get feedback.
-
-    Each bank that learns is a lesson. The first lesson is learnt while later banks are still being evaluated.
-
-    Members
-    -------
-    steps : In
-        The samples, and what to do with each.
-    tallies : Out
-        The sums of each bank that a step evaluates, from before its feedback.
-    margin, threshold : In
-        The registers MARGIN and THRESHOLD. They are read as a step is taken.
-    idle : Out
-        No step is under way, and its last word has been written.
-    access, streams : In
-        Access from outside to the clauses and the LFSRs, only while `idle`.
-    """
-
-    def __init__(self, geometry: Geometry) -> None:
-        self.geometry = geometry
-        super().__init__(datapath_ports(geometry))
-
-    @property
-    def module_name(self) -> str:
-        return "datapath"
-
-    @staticmethod
-    def evaluation_cycles(g: Geometry, banks: int) -> int:
-        """From taking a step that evaluates so many banks to its last tally."""
+    def evaluation_cycles(self, banks: int) -> int:
+        g = self.geometry
         return banks * g.groups * g.words + pool_class(g).latency(g) + Vote.latency(g)
 
-    @staticmethod
-    def longest_lesson(g: Geometry) -> int:
-        """The most cycles that one bank's feedback adds to a step. It takes them when every clause changes."""
+    def longest_feedback(self, lessons: int) -> int:
+        """A lesson is at its longest when every clause changes."""
+        g = self.geometry
         # The last clause leaves the selector, is taken by the banks, and the lesson is ticked off.
         handovers = 3
         # With several banks the selector cannot start until the LFSRs have been swapped.
         start = Sampler.swap_cycles(g) + Selector.LATENCY if g.config.n_banks > 1 else 0
-        return start + g.config.n_clauses * g.words + handovers
+        return lessons * (start + g.config.n_clauses * g.words + handovers)
+
+    @property
+    def memories(self) -> list[Memory]:
+        activity = Memory(2 * self.geometry.columns, 2 * max(2, self.geometry.groups))
+        return [*self.include_memories, *self.clause_memories, activity]
+
+
+class Datapath(DatapathCircuit):
+    """Carries out one step at a time: the pool and the vote evaluate banks, and up to two of those get feedback.
+
+    Each bank that learns is a lesson. The first lesson is learnt while later banks are still being evaluated.
+    """
 
     def literals_of(self, sample: Value) -> Value:
         """The bits, and then their negations."""

@@ -137,13 +137,8 @@ class Geometry:
         return self.config.max_literals is not None and self.config.max_literals < self.config.n_literals
 
     @property
-    def largest_output(self) -> int:
-        """What a clause gives when none of its literals fails."""
-        return self.config.tolerance or 1
-
-    @property
     def output_bits(self) -> int:
-        return self.largest_output.bit_length()
+        return self.config.max_output.bit_length()
 
     @property
     def keeps_magnitudes(self) -> bool:

@@ -1,4 +1,4 @@
-"""The head: what is decided from the sums, and what each bank is taught. There is a circuit for each `model.head`."""
+"""The head: what is decided from the sums, and what each bank is taught. There is a circuit for each `answers.head`."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ from typing import NamedTuple
 from amaranth import Module, Mux, Signal, Value, signed
 from amaranth.lib.wiring import In, Out
 
+from tmhw.answers import head as model
+from tmhw.errors import InputError
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.datapath.interfaces import lessons_layout, tallies
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import clamped, held_within, index_bits, pulses, stage, wire
-from tmhw.model import head as model
 from tmhw.model.lfsr import WORD_BITS
 
 
@@ -37,6 +38,7 @@ class Head(Block):
         What that sample teaches, at most two cycles later.
     """
 
+    module_name = "head"
     LATENCY = 1
     #: Whether a training step consumes `draw`.
     uses_draw = False
@@ -45,18 +47,12 @@ class Head(Block):
         self.geometry = geometry
         class_bits = index_bits(geometry.config.n_classes)
         super().__init__(
-            {
-                "tallies": In(tallies(geometry)),
-                "decision": Out(pulses(class_bits)),
-                "label": In(class_bits),
-                "draw": In(WORD_BITS),
-                "lessons": Out(lessons_layout(geometry)),
-            }
+            tallies=In(tallies(geometry)),
+            decision=Out(pulses(class_bits)),
+            label=In(class_bits),
+            draw=In(WORD_BITS),
+            lessons=Out(lessons_layout(geometry)),
         )
-
-    @property
-    def module_name(self) -> str:
-        return "head"
 
     @staticmethod
     def voting_error(margin: Value, vote: Value, target: Value) -> Value:
@@ -94,8 +90,9 @@ class ArgmaxHead(Head):
     def circuit(self) -> Module:
         m = Module()
         config, tally = self.geometry.config, self.tallies.p
+        assert isinstance(config.head, model.ArgmaxHead)
         best = Signal(tally.sum.shape())
-        score = wire(m, "score", clamped(tally.sum, config.sum_clamp))
+        score = wire(m, "score", clamped(tally.sum, config.head.sum_clamp))
         m.d.sync += self.decision.valid.eq(self.tallies.valid & tally.last)
         with m.If(self.tallies.valid & ((tally.bank == 0) | (score > best))):
             m.d.sync += [best.eq(score), self.decision.payload.eq(tally.bank)]
@@ -143,4 +140,6 @@ _CIRCUITS: dict[type[model.Head], type[Head]] = {
 
 def head_class(geometry: Geometry) -> type[Head]:
     """The circuit of this machine's head."""
-    return _CIRCUITS[type(geometry.config.head)]
+    if type(head := geometry.config.head) not in _CIRCUITS:
+        raise InputError(f"a learner core has no {head.name} head")
+    return _CIRCUITS[type(head)]

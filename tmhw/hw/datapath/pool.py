@@ -33,24 +33,19 @@ class Pool(Block):
         A group's outputs, `latency` cycles after the address of its last word.
     """
 
+    module_name = "pool"
     NOTICE = Ram.LATENCY + 1
     _TO_INCLUDES = Ram.LATENCY + 1  # from a word's address to its include bits in a register
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
         super().__init__(
-            {
-                "banks": In(banks_to_evaluate(geometry)),
-                "literals": In(geometry.config.n_literals),
-                "written": In(written_words(geometry)),
-                "upcoming": Out(pulses(geometry.row_index_bits)),
-                "outputs": Out(clause_outputs(geometry)),
-            }
+            banks=In(banks_to_evaluate(geometry)),
+            literals=In(geometry.config.n_literals),
+            written=In(written_words(geometry)),
+            upcoming=Out(pulses(geometry.row_index_bits)),
+            outputs=Out(clause_outputs(geometry)),
         )
-
-    @property
-    def module_name(self) -> str:
-        return "pool"
 
     @classmethod
     def latency(cls, geometry: Geometry) -> int:
@@ -156,7 +151,7 @@ class FuzzyPool(Pool):
         for column, included in enumerate(includes):
             failures = count_ones(m, f"failures_{column}", wire(m, f"failing_{column}", included & falses))
             left = Signal(g.output_bits, name=f"left_{column}", reset_less=True)
-            difference = wire(m, f"difference_{column}", Mux(continues, left, g.largest_output) - failures)
+            difference = wire(m, f"difference_{column}", Mux(continues, left, g.config.max_output) - failures)
             m.d.sync += left.eq(Mux(difference[-1], 0, difference))
             # A spare column of the last group holds an empty clause, which would give the whole tolerance.
             output = Mux(last_group, 0, left) if column >= g.last_columns else left

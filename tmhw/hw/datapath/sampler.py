@@ -32,12 +32,10 @@ class Sampler(Block):
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
         super().__init__(
-            {
-                "streams": In(StreamAccess(geometry)),
-                "highest_rare": In(geometry.config.draw_bits),
-                "events": In(RareEvents(geometry)),
-                "choices": In(Choices(geometry)),
-            }
+            streams=In(StreamAccess(geometry)),
+            highest_rare=In(geometry.config.draw_bits),
+            events=In(RareEvents(geometry)),
+            choices=In(Choices(geometry)),
         )
 
     @staticmethod

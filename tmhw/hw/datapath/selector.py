@@ -46,19 +46,17 @@ class Selector(Block):
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = g = geometry
         super().__init__(
-            {
-                "start": In(1),
-                "busy": Out(1),
-                "first_row": In(g.row_index_bits),
-                "up": In(1),
-                "margin": In(g.margin_bits),
-                "error": In(signed(g.error_bits)),
-                "error_known": In(1),
-                "choices": Out(Choices(g)),
-                "next_group": Out(g.group_index_bits),
-                "activity": In(activity_layout(g)),
-                "chosen": Out(chosen_clauses(g)),
-            }
+            start=In(1),
+            busy=Out(1),
+            first_row=In(g.row_index_bits),
+            up=In(1),
+            margin=In(g.margin_bits),
+            error=In(signed(g.error_bits)),
+            error_known=In(1),
+            choices=Out(Choices(g)),
+            next_group=Out(g.group_index_bits),
+            activity=In(activity_layout(g)),
+            chosen=Out(chosen_clauses(g)),
         )
 
     def circuit(self) -> Module:

@@ -41,13 +41,11 @@ class Vote(Block):
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
         super().__init__(
-            {
-                "written": In(written_words(geometry)),
-                "upcoming": In(pulses(geometry.row_index_bits)),
-                "outputs": In(clause_outputs(geometry)),
-                "activity": Out(activity_layout(geometry)),
-                "tallies": Out(tallies(geometry)),
-            }
+            written=In(written_words(geometry)),
+            upcoming=In(pulses(geometry.row_index_bits)),
+            outputs=In(clause_outputs(geometry)),
+            activity=Out(activity_layout(geometry)),
+            tallies=Out(tallies(geometry)),
         )
 
     @staticmethod

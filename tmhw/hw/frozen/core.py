@@ -56,7 +56,7 @@ class Classify(Block):
 
     def __init__(self, steps: list[Step]) -> None:
         self.steps = steps
-        super().__init__({"sample": In(len(steps[0].inputs[0])), "result": Out(sum(map(len, steps[-1].outputs)))})
+        super().__init__(sample=In(len(steps[0].inputs[0])), result=Out(sum(map(len, steps[-1].outputs))))
 
     def circuit(self) -> Module:
         m = Module()

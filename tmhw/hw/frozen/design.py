@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tmhw._util.checks import whole
+from tmhw.data.raw import RawInput
 from tmhw.errors import InputError
 from tmhw.hw.frozen import compressor
 from tmhw.hw.frozen.fuzzy_plan import FuzzyPlan
 from tmhw.hw.frozen.head import head_for
-from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.lib.logic import index_bits
 from tmhw.model.conjunctions import Simplifier
 from tmhw.model.voter import Voter

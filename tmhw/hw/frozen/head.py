@@ -1,4 +1,4 @@
-"""A frozen core's head: the class, from all the sums at once. There is a circuit for each `model.head`."""
+"""A frozen core's head: the class, from all the sums at once. There is a circuit for each `answers.head`."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from typing import NamedTuple, Protocol
 
 from amaranth import Const, Module, Mux, Value
 
+from tmhw.answers.head import ArgmaxHead, Head, LevelHead, SignHead
+from tmhw.errors import InputError
 from tmhw.hw.lib.logic import clamped, held_within, index_bits, stage, wire
-from tmhw.model.head import ArgmaxHead, Head, LevelHead, SignHead
 
 
 class FrozenHead(Protocol):
@@ -76,7 +77,7 @@ class _Tournament:
 @functools.singledispatch
 def head_for(head: Head) -> FrozenHead:
     """The circuit of a model's head."""
-    raise NotImplementedError(f"a frozen core has no {head.name} head")
+    raise InputError(f"a frozen core has no {head.name} head")
 
 
 head_for.register(SignHead, lambda head: _Sign())

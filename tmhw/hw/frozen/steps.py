@@ -9,11 +9,11 @@ from collections.abc import Callable
 from amaranth import Cat, Const, Module, Value
 from amaranth.lib.wiring import In, Out
 
+from tmhw.data.raw import RawInput
 from tmhw.hw.frozen import fuzzy_pool, vote
 from tmhw.hw.frozen.design import FixedModel, FrozenDesign
 from tmhw.hw.frozen.head import head_for
 from tmhw.hw.frozen.pool import TERMS_PER_PORT, evaluate_terms
-from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.input.sample_buffer import column_tests
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import chunks, delayed, stage
@@ -39,10 +39,10 @@ class Step(Block):
         self, name: str, summary: str, inputs: list[int], outputs: list[int], delay: int, build: Build
     ) -> None:
         """`inputs` and `outputs` are the widths of the ports, and `delay` is the cycles between them."""
-        self.name, self.delay, self.build = name, delay, build
+        self.name, self.module_name, self.delay, self.build = name, f"classify_{name}", delay, build
         self.__doc__ = summary  # it heads the Verilog module
         ports = {f"in_{i}": In(w) for i, w in enumerate(inputs)} | {f"out_{i}": Out(w) for i, w in enumerate(outputs)}
-        super().__init__(ports)
+        super().__init__(**ports)
 
     @property
     def inputs(self) -> list[Value]:
@@ -51,10 +51,6 @@ class Step(Block):
     @property
     def outputs(self) -> list[Value]:
         return [getattr(self, name) for name, member in self.signature.members.items() if member.flow == Out]
-
-    @property
-    def module_name(self) -> str:
-        return f"classify_{self.name}"
 
     def circuit(self) -> Module:
         m = Module()
@@ -106,10 +102,8 @@ def steps_of(d: FrozenDesign) -> list[Step]:
 
     rest = list(registered)
     summary = "The head: out_0 is the class, and the other outputs are the sums that it was decided from."
-    return [
-        *steps,
-        Step("decide", summary, sums, [d.class_bits, *sums], sum(rest), functools.partial(decide, d, rest)),
-    ]
+    head = Step("decide", summary, sums, [d.class_bits, *sums], sum(rest), functools.partial(decide, d, rest))
+    return [*steps, head]
 
 
 def thresholds(raw: RawInput, read: set[int], m: Module, inputs: list[Value]) -> list[Value]:

@@ -6,8 +6,8 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from tmhw.data.raw import RawInput
 from tmhw.hw.bus.protocol import WORD, words_for
-from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import above, chunks, index_bits, is_last, pulses, stage, wrapped
 from tmhw.model.window import Window
@@ -49,7 +49,7 @@ class SampleBuffer(Block):
 
     def __init__(self, n_features: int, raw: RawInput | None, words: int | None = None) -> None:
         self.raw, self.words = raw, words or sample_words(n_features, raw)
-        super().__init__({"word": In(pulses(WORD)), "last": Out(1), "sample": Out(n_features)})
+        super().__init__(word=In(pulses(WORD)), last=Out(1), sample=Out(n_features))
 
     def circuit(self) -> Module:
         m = Module()
@@ -85,7 +85,7 @@ class RowBuffer(Block):
     def __init__(self, window: Window, raw: RawInput | None) -> None:
         self.window, self.raw = window, raw
         row = {"whole": Out(1), "row": Out(index_bits(window.rows)), "bits": Out(window.row_bits)}
-        super().__init__({"word": In(pulses(WORD)), "last": Out(1), **row})
+        super().__init__(word=In(pulses(WORD)), last=Out(1), **row)
 
     def circuit(self) -> Module:
         m = Module()

@@ -10,8 +10,7 @@ from tmhw.hw.bus.protocol import HEADER, MARGIN_FIELD_BITS, WORD, Error, Packet,
 from tmhw.hw.bus.receiver import Receiver
 from tmhw.hw.bus.register_file import RegisterFile
 from tmhw.hw.bus.regmap import Register
-from tmhw.hw.coalesced.datapath import CoalescedDatapath
-from tmhw.hw.datapath.datapath import Datapath
+from tmhw.hw.datapath.plan import DatapathPlan
 from tmhw.hw.learning.image_port import ImagePort
 from tmhw.hw.learning.sequencer import Sequencer
 from tmhw.hw.learning.state_port import StatePort
@@ -32,7 +31,7 @@ class LearningCircuit(CoreCircuit):
     def __init__(
         self,
         sequencer: Sequencer,
-        datapath: Datapath | CoalescedDatapath,
+        datapath: DatapathPlan,
         state_port: StatePort,
         image_port: ImagePort | None,
         packets: list[Packet],
@@ -50,7 +49,7 @@ class LearningCircuit(CoreCircuit):
         degree, longest_result = g.config.lfsr_degree, g.config.n_banks + 1
         m.submodules.receiver = receiver = Receiver(self.packets, self.queue_words)
         m.submodules.sequencer = sequencer = self.sequencer
-        m.submodules.datapath = datapath = self.datapath
+        m.submodules.datapath = datapath = self.datapath.circuit()
         m.submodules.state_port = port = self.state_port
         # The reserve holds one result, and the words that were on their way when `room` was read.
         m.submodules.reply_queue = queue = Fifo(beat(), longest_result, reserve=longest_result + 2)
@@ -62,14 +61,10 @@ class LearningCircuit(CoreCircuit):
         wiring.connect(m, wiring.flipped(self.requests), receiver.requests)
         wiring.connect(m, queue.read, wiring.flipped(self.replies))
         wiring.connect(m, wiring.flipped(self.registers), registers.access)
-        wiring.connect(m, sequencer.steps, datapath.steps)
-        wiring.connect(m, datapath.tallies, sequencer.tallies)
-        wiring.connect(m, port.access, datapath.access)
-        wiring.connect(m, port.streams, datapath.streams)
-        if g.config.coalesced:
-            wiring.connect(m, port.weights, datapath.weights)
-        if g.config.window:
-            wiring.connect(m, sequencer.rows, datapath.rows)
+        for name, member in datapath.signature.members.items():
+            for user in (sequencer, port):
+                if member.is_signature and name in user.signature.members:
+                    wiring.connect(m, getattr(user, name), getattr(datapath, name))
 
         # Each packet goes to the state port or to the sequencer.
         image = self.image_port

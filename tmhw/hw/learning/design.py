@@ -10,16 +10,17 @@ import functools
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, field
 
+from tmhw.data.raw import RawInput
 from tmhw.errors import InputError
-from tmhw.hw.bus.protocol import RESTORED_BY, Op, Packet
+from tmhw.hw.bus.protocol import RESTORED_BY, WORD, Op, Packet
 from tmhw.hw.bus.receiver import Receiver
 from tmhw.hw.bus.regmap import Register
-from tmhw.hw.coalesced.datapath import CoalescedDatapath
+from tmhw.hw.coalesced.datapath import CoalescedPlan
 from tmhw.hw.coalesced.tiling import Tiling
-from tmhw.hw.datapath.datapath import Datapath
+from tmhw.hw.datapath.datapath import SeparatePlan
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.datapath.head import head_class
-from tmhw.hw.input.raw_format import RawInput
+from tmhw.hw.datapath.plan import DatapathPlan
 from tmhw.hw.input.sample_buffer import sample_words
 from tmhw.hw.learning.core import LearningCircuit
 from tmhw.hw.learning.image_port import ImagePort, Section
@@ -30,6 +31,8 @@ from tmhw.hw.learning.sequencer import Sequencer
 from tmhw.hw.learning.state_port import StatePort
 from tmhw.hw.learning.weight_port import CoalescedStatePort
 from tmhw.hw.lib.fifo import Fifo
+from tmhw.hw.lib.logic import index_bits
+from tmhw.hw.lib.ram import Memory
 
 _NEXT_STEP = 1  # the datapath is ready in the cycle after a step's last work
 
@@ -78,9 +81,16 @@ class LearningDesign(ABC):
     def most_steps_per_packet(self) -> int:
         return 1
 
-    def datapath(self) -> Datapath | CoalescedDatapath:
-        """A new circuit for the datapath."""
-        return Datapath(self.geometry)
+    @property
+    def datapath(self) -> DatapathPlan:
+        return SeparatePlan(self.geometry)
+
+    @property
+    def shared_memories(self) -> list[Memory]:
+        """The RAMs that any kind of core has for this machine: the datapath's, and the queues in and out."""
+        requests = Memory(WORD, 1 << index_bits(self.queue_words + 3))
+        replies = Memory(WORD + 1, 1 << index_bits(2 * self.geometry.config.n_banks + 4))
+        return [ram._replace(depth=max(2, ram.depth)) for ram in (requests, replies, *self.datapath.memories)]
 
     def state_port(self) -> StatePort:
         """A new circuit for the state port."""
@@ -105,18 +115,13 @@ class LearningDesign(ABC):
             return None
         return ImagePort(self.geometry, self.fingerprint, self.image_sections, [packet.op for packet in self.packets])
 
-    def evaluation_cycles(self, banks: int) -> int:
-        """From taking a step that needs the sums of so many banks to its last tally."""
-        return Datapath.evaluation_cycles(self.geometry, banks)
-
-    @property
-    def longest_feedback(self) -> int:
-        """The most cycles that learning adds to a step."""
-        return self.lessons_per_step * Datapath.longest_lesson(self.geometry)
+    def step_cycles(self, banks: int) -> int:
+        """The most that the datapath takes for a training step which needs the sums of so many banks."""
+        return self.datapath.evaluation_cycles(banks) + self.datapath.longest_feedback(self.lessons_per_step)
 
     def circuit(self) -> LearningCircuit:
         """A new circuit for the whole core."""
-        blocks = self.sequencer(), self.datapath(), self.state_port(), self.image_port()
+        blocks = self.sequencer(), self.datapath, self.state_port(), self.image_port()
         return LearningCircuit(*blocks, self.packets, self.registers, self.queue_words)
 
     @property
@@ -137,13 +142,13 @@ class LearningDesign(ABC):
     def result_latency(self) -> int:
         """From the last beat of a sample, on an idle core, to the last beat of its result."""
         gathering = 1 + self.sample_words
-        evaluating = self.evaluation_cycles(self.geometry.config.n_banks)
+        evaluating = self.datapath.evaluation_cycles(self.geometry.config.n_banks)
         return Receiver.LATENCY + gathering + evaluating + self.sequencer_latency + Fifo.LATENCY
 
     @property
     def longest_step(self) -> int:
         """The most cycles between training steps that give no result."""
-        return self._interval(self.evaluation_cycles(self.lessons_per_step) + self.longest_feedback)
+        return self._interval(self.step_cycles(self.lessons_per_step))
 
     @property
     def longest_step_with_result(self) -> int:
@@ -195,12 +200,12 @@ class LearnerDesign(LearningDesign):
     @property
     def longest_step_with_result(self) -> int:
         """A step that gives a result evaluates every bank, and not just those that learn."""
-        return self._interval(self.evaluation_cycles(self.geometry.config.n_banks) + self.longest_feedback)
+        return self._interval(self.step_cycles(self.geometry.config.n_banks))
 
     @property
     def prediction_interval(self) -> int:
         """Between the results of predictions that come back to back and ask for no sums."""
-        return self._interval(self.evaluation_cycles(self.geometry.config.n_banks))
+        return self._interval(self.datapath.evaluation_cycles(self.geometry.config.n_banks))
 
 
 @dataclass(frozen=True)
@@ -215,18 +220,12 @@ class CoalescedDesign(LearnerDesign):
     def image_sections(self) -> list[Section]:
         return [*super().image_sections, Section(Op.READ_WEIGHTS, 1, self.geometry.config.n_clauses)]
 
-    def datapath(self) -> CoalescedDatapath:
-        return CoalescedDatapath(self.geometry, self.tiling)
+    @property
+    def datapath(self) -> DatapathPlan:
+        return CoalescedPlan(self.geometry, self.tiling)
 
     def state_port(self) -> StatePort:
         return CoalescedStatePort(self.geometry, self.seed)
-
-    def evaluation_cycles(self, banks: int) -> int:
-        return CoalescedDatapath.evaluation_cycles(self.geometry, self.tiling)
-
-    @property
-    def longest_feedback(self) -> int:
-        return CoalescedDatapath.longest_feedback(self.geometry, self.tiling)
 
 
 def learner_design(

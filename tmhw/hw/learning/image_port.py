@@ -77,22 +77,20 @@ class ImagePort(Block):
     def __init__(self, geometry: Geometry, fingerprint: int, sections: Sequence[Section], ops: Sequence[Op]) -> None:
         self.geometry, self.fingerprint, self.sections, self.ops = geometry, fingerprint, sections, ops
         super().__init__(
-            {
-                "incoming": In(WORDS),
-                "outgoing": Out(WORDS),
-                "between_packets": In(1),
-                "idle": In(1),
-                "refused": In(1),
-                "busy": Out(1),
-                "answers": In(REPLY),
-                "reply": Out(REPLY),
-                "reply_room": In(1),
-                "margin": In(geometry.margin_bits),
-                "threshold": In(geometry.config.draw_bits + 1),
-                "load_settings": Out(1),
-                "whole": Out(1),
-                "failed": Out(1),
-            }
+            incoming=In(WORDS),
+            outgoing=Out(WORDS),
+            between_packets=In(1),
+            idle=In(1),
+            refused=In(1),
+            busy=Out(1),
+            answers=In(REPLY),
+            reply=Out(REPLY),
+            reply_room=In(1),
+            margin=In(geometry.margin_bits),
+            threshold=In(geometry.config.draw_bits + 1),
+            load_settings=Out(1),
+            whole=Out(1),
+            failed=Out(1),
         )
 
     def circuit(self) -> Module:

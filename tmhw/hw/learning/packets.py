@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import functools
+
+from tmhw.data.raw import RawInput
 from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, MARGIN_FIELD_BITS, WORD, Field, Flag, Op, Packet, slot_bits, words_for
 from tmhw.hw.datapath.geometry import Geometry
-from tmhw.hw.input.raw_format import RawInput
 from tmhw.model.config import Config
 
 NO_FLAGS = Flag(0)
+#: A packet that writes a part of the model, and that a model image may therefore hold.
+written = functools.partial(Packet, in_images=True)
 
 
 def sample_limits(raw: RawInput | None) -> tuple[Field, ...]:
@@ -52,33 +56,14 @@ def state_packets(config: Config) -> list[Packet]:
     )
     states = tuple(Field(0, config.depth - 1, offset, slot) for offset in range(0, WORD, slot))
     lfsr_state = (Field(1, (1 << config.lfsr_degree) - 1),)
+    automata = f"clause in 15:0 and {weight} in 31:16; then {config.n_literals} states of {slot} bits each"
+    streams = f"the {'pool' if config.coalesced else 'bank'}'s {n_streams} LFSR states, then the shared one"
+    length, restored = 2 + words_for(slot * config.n_literals), "the WRITE_CLAUSE packet that restores it"
     return [
-        Packet(
-            Op.WRITE_CLAUSE,
-            2 + words_for(slot * config.n_literals),
-            bank,
-            banks,
-            Flag.DROP,
-            f"clause in 15:0 and {weight} in 31:16; then {config.n_literals} states of {slot} bits each",
-            first_word=clause_and_weight,
-            later_words=states,
-            in_images=True,
-        ),
-        Packet(
-            Op.READ_CLAUSE, 2, bank, banks, NO_FLAGS, "clause", "the WRITE_CLAUSE packet that restores it", (clause,)
-        ),
+        written(Op.WRITE_CLAUSE, length, bank, banks, Flag.DROP, automata, "none", clause_and_weight, states),
+        Packet(Op.READ_CLAUSE, 2, bank, banks, NO_FLAGS, "clause", restored, (clause,)),
         Packet(Op.MASK_CLAUSE, 2, bank, banks, Flag.DROP, "clause; only its DROP flag changes", first_word=(clause,)),
-        Packet(
-            Op.WRITE_STREAMS,
-            frame_words(config),
-            bank,
-            banks,
-            NO_FLAGS,
-            f"the {'pool' if config.coalesced else 'bank'}'s {n_streams} LFSR states, then the shared one",
-            first_word=lfsr_state,
-            later_words=lfsr_state,
-            in_images=True,
-        ),
+        written(Op.WRITE_STREAMS, frame_words(config), bank, banks, NO_FLAGS, streams, "none", lfsr_state, lfsr_state),
         Packet(Op.READ_STREAMS, 1, bank, banks, NO_FLAGS, "none", "the WRITE_STREAMS packet that restores them"),
     ]
 
@@ -88,26 +73,14 @@ def weight_packets(config: Config) -> list[Packet]:
     clause, weight = (Field(0, config.n_clauses - 1),), (Field(-config.max_weight, config.max_weight),)
     body, reply = "clause; then its signed weight for each class", "the WRITE_WEIGHTS packet that restores them"
     return [
-        Packet(
-            Op.WRITE_WEIGHTS,
-            2 + config.n_banks,
-            "0",
-            1,
-            NO_FLAGS,
-            body,
-            first_word=clause,
-            later_words=weight,
-            in_images=True,
-        ),
+        written(Op.WRITE_WEIGHTS, 2 + config.n_banks, "0", 1, NO_FLAGS, body, "none", clause, weight),
         Packet(Op.READ_WEIGHTS, 2, "0", 1, NO_FLAGS, "clause", reply, clause),
     ]
 
 
 def learner_packets(config: Config, sample_words: int, raw: RawInput | None) -> list[Packet]:
     limits = sample_limits(raw)
-    result, label = "with SUMS, each bank's class sum; then the class", "label"
-    if config.regression:
-        result, label = "with SUMS, the sum; then the level", "the target's level"
+    result, label = f"with SUMS, each bank's sum; then the {config.head.noun}", f"the right {config.head.noun}"
     old_result = "as for PREDICT, from before the update; none with QUIET"
     length, flags = 1 + sample_words, Flag.SUMS | Flag.QUIET
     return [

@@ -20,14 +20,13 @@ def common_registers(g: Geometry, kind: int, fingerprint: int | None = None) -> 
     def halves(low: int, high: int) -> int:
         return low | high << 16
 
-    answers = "levels" if c.regression else "classes or arms"
     widths = c.state_bits | (g.weight_bits if c.weighted else 0) << 8 | c.draw_bits << 16
     registers = [
         Register("ID", 0x00, "const", 'The letters "TMHW"', IDENTITY),
         Register("VERSION", 0x04, "const", "15:0 interface version; 31:16 kind: 1 learner, 2 bandit",
                  halves(INTERFACE_VERSION, kind)),
         Register("FEATURES", 0x08, "const", "Input bits", c.n_features),
-        Register("CLASSES", 0x0C, "const", f"15:0 {answers}; 31:16 banks", halves(c.n_classes, c.n_banks)),
+        Register("CLASSES", 0x0C, "const", f"15:0 {c.head.plural}; 31:16 banks", halves(c.n_classes, c.n_banks)),
         Register("CLAUSES", 0x10, "const", "Clauses in a bank", c.n_clauses),
         Register("WIDTHS", 0x14, "const", "7:0 state bits; 15:8 weight bits, 0 if unweighted; 23:16 draw bits", widths),
         Register("FOLDING", 0x18, "const", "15:0 lanes; 31:16 clauses a cycle", halves(g.lanes, g.columns)),

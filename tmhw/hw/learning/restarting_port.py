@@ -19,13 +19,11 @@ class RestartingStatePort(StatePort):
         Begins that, if the port is idle. The datapath must be idle too.
     """
 
+    module_name = "state_port"
+
     def __init__(self, geometry: Geometry, seed: int) -> None:
         super().__init__(geometry, seed, blank_again=In(1))
         self._restarting = Signal(name="restarting")
-
-    @property
-    def module_name(self) -> str:
-        return "state_port"
 
     def _is_blanking(self) -> ValueLike:
         return self._restarting | super()._is_blanking()

@@ -7,12 +7,12 @@ from amaranth.hdl import ValueLike
 from amaranth.lib import stream
 from amaranth.lib.wiring import In, Out
 
+from tmhw.data.raw import RawInput
 from tmhw.hw.bus.ports import beat
 from tmhw.hw.bus.receiver import WORDS
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.datapath import interfaces
 from tmhw.hw.datapath.geometry import Geometry
-from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import pulses
 from tmhw.model.lfsr import WORD_BITS
@@ -61,6 +61,7 @@ class Sequencer(Block):
         In one that adapts, it asks for every clause to be made blank, until that has begun.
     """
 
+    module_name = "sequencer"
     #: The registers that it reads. Each has an input port of its name.
     SETTINGS: tuple[str, ...] = ("freeze",)
     #: How many draws `draws` shows.
@@ -72,23 +73,17 @@ class Sequencer(Block):
         self.geometry, self.raw, window = geometry, raw, geometry.config.window
         adapting = {"margin_in_force": Out(geometry.margin_bits), "wants_blank": Out(1), "being_blanked": In(1)}
         super().__init__(
-            {
-                "words": In(WORDS),
-                "steps": Out(interfaces.steps(geometry)),
-                **({"rows": Out(interfaces.sample_rows(window))} if window else {}),
-                "tallies": In(interfaces.tallies(geometry)),
-                "reply": Out(REPLY),
-                "reply_room": In(1),
-                "draws": In(self.DRAWS * WORD_BITS),
-                "take_draws": Out(1),
-                "between_packets": Out(1),
-                "idle": Out(1),
-                "bad_tag": Out(1),
-                **(adapting if self.ADAPTS else {}),
-                **{register.port: In(register.width) for register in registers if register.port in self.SETTINGS},
-            }
+            words=In(WORDS),
+            steps=Out(interfaces.steps(geometry)),
+            **({"rows": Out(interfaces.sample_rows(window))} if window else {}),
+            tallies=In(interfaces.tallies(geometry)),
+            reply=Out(REPLY),
+            reply_room=In(1),
+            draws=In(self.DRAWS * WORD_BITS),
+            take_draws=Out(1),
+            between_packets=Out(1),
+            idle=Out(1),
+            bad_tag=Out(1),
+            **(adapting if self.ADAPTS else {}),
+            **{register.port: In(register.width) for register in registers if register.port in self.SETTINGS},
         )
-
-    @property
-    def module_name(self) -> str:
-        return "sequencer"

@@ -96,19 +96,17 @@ class StatePort(Block):
     def __init__(self, geometry: Geometry, seed: int, **more_ports: wiring.Member) -> None:
         self.geometry, self.seed = geometry, seed
         super().__init__(
-            {
-                "start": In(1),
-                "busy": Out(1),
-                "clearing": Out(1, init=1),
-                "words": In(WORDS),
-                "reply": Out(REPLY),
-                "reply_room": In(1),
-                "access": Out(ClauseAccess(geometry)),
-                "streams": Out(StreamAccess(geometry)),
-                "shared": In(geometry.config.lfsr_degree),
-                "load_shared": Out(1),
-                **more_ports,
-            }
+            start=In(1),
+            busy=Out(1),
+            clearing=Out(1, init=1),
+            words=In(WORDS),
+            reply=Out(REPLY),
+            reply_room=In(1),
+            access=Out(ClauseAccess(geometry)),
+            streams=Out(StreamAccess(geometry)),
+            shared=In(geometry.config.lfsr_degree),
+            load_shared=Out(1),
+            **more_ports,
         )
 
     @staticmethod

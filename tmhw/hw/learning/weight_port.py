@@ -39,14 +39,11 @@ class CoalescedStatePort(StatePort):
         Moves that weight between the datapath and the packet.
     """
 
+    module_name = "state_port"
     OPS = StatePort.OPS + _WEIGHT_OPS
 
     def __init__(self, geometry: Geometry, seed: int) -> None:
         super().__init__(geometry, seed, weights=Out(WeightAccess(geometry)))
-
-    @property
-    def module_name(self) -> str:
-        return "state_port"
 
     def _dispatch(self, m: Module, op: Value) -> None:
         super()._dispatch(m, op)

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import re
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import ClassVar, Protocol
 
 from amaranth import Instance, Module
 from amaranth.lib import wiring
-
-if TYPE_CHECKING:
-    from tmhw.hw.lib.ram import Ram
 
 
 class Platform(Protocol):
@@ -17,9 +13,6 @@ class Platform(Protocol):
 
     def instantiate(self, block: Block) -> Instance | Module:
         """What stands for `block` inside its parent."""
-
-    def module_for(self, ram: Ram) -> str:
-        """The name of the Verilog module that `ram` is an instance of."""
 
 
 class Block(wiring.Component):
@@ -36,11 +29,11 @@ class Block(wiring.Component):
     has_own_clock: ClassVar[bool] = False
     #: Whether ports that nothing reads stay in the Verilog, because a proof connects to them by name.
     keeps_its_ports: ClassVar[bool] = False
+    #: What follows the core's name in the name of the Verilog module. By default it is made of the class's name.
+    module_name: str | None = None
 
-    @property
-    def module_name(self) -> str:
-        """What follows the core's name in the name of the Verilog module."""
-        return re.sub(r"(?<=.)([A-Z])", r"_\1", type(self).__name__).lower()
+    def __init__(self, **ports: wiring.Member) -> None:
+        super().__init__(ports)
 
     def circuit(self) -> Module:
         raise NotImplementedError

@@ -39,14 +39,12 @@ class Fifo(Block):
         self.width, self.reserve = Shape.cast(shape).width, reserve
         self.depth = 1 << index_bits(depth + reserve)
         super().__init__(
-            {
-                "write": In(pulses(shape)),
-                "commit": In(1, init=1),
-                "discard": In(1),
-                "room": Out(1),
-                "read": Out(stream.Signature(shape)),
-                "empty": Out(1),
-            }
+            write=In(pulses(shape)),
+            commit=In(1, init=1),
+            discard=In(1),
+            room=Out(1),
+            read=Out(stream.Signature(shape)),
+            empty=Out(1),
         )
 
     def circuit(self) -> Module:

@@ -32,14 +32,12 @@ class Lfsr(Block):
     def __init__(self, polynomial: Polynomial, width: int, last_leap: int | None = None, start: int = 0) -> None:
         self.polynomial, self.width, self.last_leap, self.start = polynomial, width, last_leap or width, start
         super().__init__(
-            {
-                "bits": Out(width),
-                "leap": In(1),
-                "last": In(1),
-                "load": In(1),
-                "new_state": In(polynomial.degree),
-                "state": Out(polynomial.degree),
-            }
+            bits=Out(width),
+            leap=In(1),
+            last=In(1),
+            load=In(1),
+            new_state=In(polynomial.degree),
+            state=Out(polynomial.degree),
         )
 
     def circuit(self) -> Module:

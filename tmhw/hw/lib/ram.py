@@ -3,29 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 from amaranth import ClockSignal, Instance, Module, ResetSignal, Shape, Value
 from amaranth.hdl import ShapeLike
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
-from tmhw.hw.lib.block import Block, Platform
+from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import chunks, index_bits
 
 _INPUTS = ("w_en", "w_addr", "w_data", "r_en", "r_addr")
 _BITS_IN_A_BLOCK = 1 << 14  # of an ECP5 or a 7-series part, without the parity bits
 
 
+class Memory(NamedTuple):
+    """The shape of a RAM, which is all that an estimate of area needs to know of it."""
+
+    width: int
+    depth: int
+    asks_for_block_ram: bool = False
+
+
+class RamPlatform(Protocol):
+    """What a RAM asks of whoever turns it into Verilog. Amaranth's simulator passes None instead."""
+
+    def module_for(self, ram: Ram) -> str:
+        """The name of the Verilog module that `ram` is an instance of."""
+
+
 def _ports(shape: ShapeLike, depth: int) -> dict[str, wiring.Member]:
     address = In(index_bits(depth))
-    return {
-        "w_en": In(1),
-        "w_addr": address,
-        "w_data": In(shape),
-        "r_en": In(1),
-        "r_addr": address,
-        "r_data": Out(shape),
-    }
+    write = {"w_en": In(1), "w_addr": address, "w_data": In(shape)}
+    return write | {"r_en": In(1), "r_addr": address, "r_data": Out(shape)}
 
 
 class Ram(wiring.Component):
@@ -57,7 +67,7 @@ class Ram(wiring.Component):
         self.width, self.depth, self.block = Shape.cast(shape).width, max(2, depth), block
         super().__init__(_ports(shape, depth))
 
-    def elaborate(self, platform: Platform | None) -> Instance | Module:
+    def elaborate(self, platform: RamPlatform | None) -> Instance | Module:
         if platform is None:
             return self._for_simulation()
         return Instance(
@@ -109,7 +119,7 @@ class SlicedRam(Block):
 
     def __init__(self, width: int, depth: int, contents: Sequence[int] | None = None) -> None:
         self.depth, self.contents = depth, contents
-        super().__init__(_ports(width, depth))
+        super().__init__(**_ports(width, depth))
 
     def circuit(self) -> Module:
         m = Module()

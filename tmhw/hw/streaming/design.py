@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from tmhw.data.raw import RawInput
 from tmhw.errors import InputError
 from tmhw.hw.frozen.design import FixedModel, beat_width
-from tmhw.hw.input.raw_format import RawInput
 from tmhw.hw.lib.logic import index_bits
-from tmhw.model.conjunctions import Simplifier
-from tmhw.model.view import view_encoding
+from tmhw.model.conjunctions import Simplifier, view_encoding
 from tmhw.model.voter import Voter
 
 MAX_PIXEL_BITS = 4096

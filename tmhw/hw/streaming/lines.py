@@ -46,7 +46,7 @@ class Delay(Block):
 
     def __init__(self, width: int, length: int) -> None:
         self.length = length
-        super().__init__({"shift": In(1), "newest": In(width), "oldest": Out(width)})
+        super().__init__(shift=In(1), newest=In(width), oldest=Out(width))
 
     @staticmethod
     def ram_depth(length: int) -> int:
@@ -93,7 +93,7 @@ class Slide(Block):
         self.window, self.may_tear = window, may_tear
         pixel = data.StructLayout({"bits": window.depth, "last": 1} | ({"torn": 1} if may_tear else {}))
         outputs = {"view": Out(window.clause_bits), "place": Out(PLACE), "cut_short": Out(1)}
-        super().__init__({"pixel": In(pulses(pixel)), **outputs})
+        super().__init__(pixel=In(pulses(pixel)), **outputs)
 
     def circuit(self) -> Module:
         m = Module()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -105,7 +106,8 @@ class _Library:
             text = convert(fragment, ports=[(port.rtlil_name, port.signal, None) for port in ports], emit_src=False)
         del circuit, fragment  # They are the larger part of the memory that a big frozen core takes.
 
-        module = Module(block.module_name, documentation_of(block), block.keeps_its_ports)
+        name = block.module_name or re.sub(r"(?<=.)([A-Z])", r"_\1", type(block).__name__).lower()
+        module = Module(name, documentation_of(block), block.keeps_its_ports)
         outside = [(port.is_input, port.signal.init, port.leaves) for port in ports]
         kind = hashlib.sha256(f"{module.name} {module.documentation} {outside} {text}".encode()).hexdigest()
         if kind not in self._kinds:

@@ -1,0 +1,58 @@
+"""From the metadata of an older model file to that of the current format, which is the only one that is read.
+
+Versions 1 and 2 leave a field out while it has a certain value. Those values are written out here, and are never
+taken from a constructor, so that a new default cannot change what an old file means.
+"""
+
+from __future__ import annotations
+
+from tmhw._util.json_values import JsonObject
+
+FORMAT_VERSION = 3
+
+_STOPPING = {"early_stopping": False, "validation_fraction": 0.1, "n_iter_no_change": 10}
+_NO_WINDOW = {"window": None, "dilation": 1, "positions": True}
+_RULE: JsonObject = {"classifier": {"tolerance": None, "coalesced": False}, "regressor": {"tolerance": None}}
+_PARAMETERS: JsonObject = {"classifier": {"class_weight": None, **_NO_WINDOW}, "regressor": {"target_range": None}}
+_PLAIN_CSV: JsonObject = {"separator": ",", "encoding": None, "decimal": None, "missing": [], "keep_case": False}
+_BLANK_TREND = {"rate": 1 << 30, "rewards": 0, "misses": 0, "shortfall": 0, "restarts": 0}
+
+
+def upgraded(metadata: JsonObject) -> JsonObject:
+    """The same model in the current format. No array has changed between the formats."""
+    if metadata["version"] == FORMAT_VERSION:
+        return metadata
+    new: JsonObject = metadata | {"version": FORMAT_VERSION}
+    kind = new["kind"] = "classifier" if new["kind"] == "frozen" else new["kind"]
+
+    if "config" in new:
+        config = new["config"] = {"tolerance": None, "coalesced": False, "window": None} | new["config"]
+        count, sum_clamp = config.pop("n_classes"), config.pop("sum_clamp")
+        banks = count if config.pop("bank_per_class") else 1
+        config["head"] = _head(banks, sum_clamp, count if config.pop("regression", False) else None)
+    if "voter" in new:
+        voter = new["voter"] = {"tolerance": None, "window": None} | new["voter"]
+        voter["head"] = _head(voter["shape"][0], voter.pop("sum_clamp"), voter.pop("levels", None))
+    if booleanizer := new["booleanizer"]:
+        booleanizer["encoding"] = {"shape": None, "channels": [], "source_shape": None} | booleanizer["encoding"]
+
+    segments = new.pop("segmenting", None) or {"groups": [], "group_names": None}
+    groups = {name: segments.pop(name) for name in ("groups", "group_names")}
+    habits = _PLAIN_CSV | new.pop("habits", {})
+    new["origin"] = new.get("origin") and new["origin"] | groups | {"habits": habits}
+
+    if kind == "bandit":
+        new["settings"] = {"patience": 0, "reward_range": [0.0, 1.0]} | new["settings"]
+        return {"arms": new["settings"]["n_arms"], "retired_arms": [], "trend": _BLANK_TREND} | new
+    if kind in _RULE:
+        new["parameters"] = _STOPPING | _RULE[kind] | _PARAMETERS[kind] | new["parameters"]
+        new["rule_in_force"] = _RULE[kind] | new["rule_in_force"]
+        new["answers"] = new.pop("classes" if "classes" in new else "target")
+        new["answers"].pop("steps", None)  # The head has the number of levels.
+    return {"segmenting": segments or None, "log_odds_per_vote": None} | new
+
+
+def _head(banks: int, sum_clamp: int | None, levels: int | None) -> JsonObject:
+    if levels is not None:
+        return {"name": "level", "levels": levels}
+    return {"name": "sign"} if banks == 1 else {"name": "argmax", "classes": banks, "sum_clamp": sum_clamp}
