@@ -135,6 +135,7 @@ bench-tables: .venv/.dev ## TsetlinClassifierCV beside forests and boosting; nee
 bench-regression: .venv/.dev .peers/.ready ## TsetlinRegressor beside pyTsetlinMachine and a forest; needs DATA= and MLBENCH=
 	$(NEEDS_DATA)
 	.venv/bin/python benchmarks/regression.py "$$TMHW_DATA" "$(MLBENCH)" --peers .peers/bin/python
+	.venv/bin/python benchmarks/regression_defaults.py "$$TMHW_DATA" "$(MLBENCH)"
 
 bench-reading: .venv/.dev ## Time the reading of a large table beside pandas, and the encoding of text beside scikit-learn
 	.venv/bin/python benchmarks/reading.py

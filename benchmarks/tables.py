@@ -1,4 +1,4 @@
-"""`TsetlinClassifierCV` beside scikit-learn's random forest and gradient boosting, all with their defaults."""
+"""The plain and the searching classifier beside a random forest and gradient boosting, all with their defaults."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ import rdata
 from sklearn.base import ClassifierMixin
 from sklearn.datasets import load_digits, load_wine
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.metrics import balanced_accuracy_score
+from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
@@ -39,6 +39,12 @@ MLBENCH_TABLES = {
 }
 #: One split of a smaller table than this leaves so few test rows that its result is mostly chance. It gets several.
 FEW_ROWS, SPLITS_OF_FEW_ROWS = 2000, 4
+LEARNERS = {
+    "plain": tmhw.TsetlinClassifier,
+    "search": tmhw.TsetlinClassifierCV,
+    "forest": RandomForestClassifier,
+    "boosting": HistGradientBoostingClassifier,
+}
 
 
 class Table(NamedTuple):
@@ -71,26 +77,22 @@ def tables(names: list[str], data: Path, mlbench: Path, seed: int) -> Iterator[T
             yield Table(name, own, *train_test_split(X, y, test_size=0.25, stratify=y, random_state=own))
 
 
-def measure(model: ClassifierMixin, table: Table) -> tuple[float, float]:
-    """The accuracy on the held-out rows in percent, and the CPU seconds that `fit` took."""
+def measure(model: ClassifierMixin, table: Table) -> dict[str, float]:
+    """The accuracy in percent and the log loss on the held-out rows, and the CPU seconds that `fit` took."""
     start = time.process_time()
     model.fit(table.X_train, table.y_train)
-    seconds = time.process_time() - start
-    return 100 * model.score(table.X_test, table.y_test), seconds
-
-
-def compare(table: Table) -> dict[str, float]:
-    seed = table.seed
-    search = tmhw.TsetlinClassifierCV(random_state=seed)
-    ours, seconds = measure(search, table)
-    forest, forest_seconds = measure(RandomForestClassifier(random_state=seed), table)
-    boosting, _ = measure(HistGradientBoostingClassifier(random_state=seed), table)
-    print(
-        f"{table.name}, {len(table.y_train):,} rows: tmhw {ours:.2f}, forest {forest:.2f}, boosting {boosting:.2f}; "
-        f"{seconds:.1f} s, {seconds / forest_seconds:.1f} times the forest's; {search.best_params_}",
-        flush=True,
+    seconds, loss = (
+        time.process_time() - start,
+        log_loss(table.y_test, model.predict_proba(table.X_test), labels=model.classes_),
     )
-    return {"tmhw": ours, "forest": forest, "boosting": boosting, "seconds": seconds, "forest_seconds": forest_seconds}
+    return {"accuracy": 100 * model.score(table.X_test, table.y_test), "log loss": loss, "seconds": seconds}
+
+
+def compare(table: Table) -> list[dict[str, object]]:
+    return [
+        {"table": table.name, "learner": name} | measure(learner(random_state=table.seed), table)
+        for name, learner in LEARNERS.items()
+    ]
 
 
 def balanced(table: Table) -> None:
@@ -110,17 +112,16 @@ def main() -> None:
     parser.add_argument("--balanced", action="store_true", help="report balanced accuracy with class weights instead")
     args = parser.parse_args()
     warnings.simplefilter("ignore", pd.errors.PerformanceWarning)
+    warnings.filterwarnings("ignore", ".*had none in training")
     with threadpool_limits(1):
         if args.balanced:
             for table in tables(args.tables, args.data, args.mlbench, args.seed):
                 balanced(table)
             return
-        splits = [{"table": t.name} | compare(t) for t in tables(args.tables, args.data, args.mlbench, args.seed)]
-    rows = pd.DataFrame(splits).groupby("table", sort=False).mean()
-    print(rows.round(2))
-    print("mean accuracy:", rows[["tmhw", "forest", "boosting"]].mean().round(2).to_dict())
-    total, ratios = rows.seconds.sum() / rows.forest_seconds.sum(), rows.seconds / rows.forest_seconds
-    print(f"time, in that of the forest: {total:.1f} in all, median {ratios.median():.1f}, at most {ratios.max():.1f}")
+        splits = [row for table in tables(args.tables, args.data, args.mlbench, args.seed) for row in compare(table)]
+    rows = pd.DataFrame(splits).pivot_table(index="table", columns="learner", sort=False)
+    rows["times the forest's", "search"] = rows.seconds.search / rows.seconds.forest
+    print(rows.round(2).to_string(), rows.mean().round(3).to_string(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -127,7 +127,13 @@ seeds = st.integers(0, 2**31)
 
 def small_iris(**settings):
     X, y = iris()
-    usual = {"n_clauses": 10, "T": 6, "epochs": 10, "weighted": True, "booleanizer": tmhw.Booleanizer(4)}
+    usual = {
+        "n_clauses": 10,
+        "T": 6,
+        "epochs": 10,
+        "weighted": True,
+        "booleanizer": tmhw.Booleanizer(4, strategy="quantile"),
+    }
     return tmhw.TsetlinClassifier(**usual | settings).fit(X, y)
 
 

@@ -47,7 +47,7 @@ def test_a_ratings_log_in_movielens_form(tmp_path):
     ratings = rng.randint(1, 6, (60, 30)) * (rng.rand(60, 30) < np.where(np.arange(30) < 10, 0.95, 0.3))
     lines = [f"{user + 1}\t{item + 1}\t{ratings[user, item]}\t88125{user:04}\n" for user, item in np.argwhere(ratings)]
     (tmp_path / "u.data").write_text("".join(rng.permutation(lines)))
-    task = tasks.ratings_log(tmp_path / "u.data", ReadOptions())
+    task = tasks.ratings_log(tmp_path / "u.data", ReadOptions(), "arms")
     assert sorted(map(int, task.arms)) == list(range(1, 11)) and task.X.shape == (60, 10)
     users, arms = np.argsort([str(user + 1) for user in range(60)]), [int(arm) - 1 for arm in task.arms]
     top = ratings[users][:, arms]
@@ -56,7 +56,8 @@ def test_a_ratings_log_in_movielens_form(tmp_path):
     assert experiment.play(last_favourite, task, range(60), np.arange(60), 0)[-1] == 0
     assert not np.signbit(task.X.values[task.X.values == 0]).any()
     np.testing.assert_allclose(task.X.values.T @ task.X.values, top @ top.T, atol=1e-5)
-    assert tasks.ratings_log(tmp_path / "u.data", ReadOptions(), "others").X.shape == (60, 10)
+    fair = tasks.ratings_log(tmp_path / "u.data", ReadOptions()).X
+    assert fair.shape == (60, 10) and not np.allclose(fair.values.T @ fair.values, top @ top.T, atol=1)
 
 
 def test_a_click_log_in_the_simulated_article_form(cli, tmp_path):

@@ -60,7 +60,11 @@ def assert_plays_alike(bandit, plain, rng, rounds):
     seeds,
     st.sampled_from([0, 1, 16]),
     st.builds(
-        Trend, *(st.sampled_from([0, high]) | st.integers(0, high) for high in (FULL_RATE, MAX_COUNT, 5000, 50000))
+        Trend,
+        *(
+            st.sampled_from([0, high]) | st.integers(0, high)
+            for high in (FULL_RATE, MAX_COUNT, 5000, 50000, 9, 94, 3, 3)
+        ),
     ),
 )
 def test_the_adaptive_policy_equals_its_plain_statement_from_any_trend(vector_path, seed, patience, trend):

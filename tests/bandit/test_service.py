@@ -3,7 +3,6 @@
 import copy
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -96,15 +95,6 @@ def test_a_raw_row_means_the_same_in_every_form():
         assert all((bandit.votes(form) == bandit.votes(bits)).all() for form in forms)
     with pytest.raises(InputError, match=f"no value for the column {frame.columns[0]!r}"):
         bandit.choose(frame.iloc[0, 1:].to_dict())
-
-
-def test_a_raw_row_as_wide_as_the_bits_must_name_its_columns():
-    booleanizer = tmhw.Booleanizer(thresholds=3).fit(pd.DataFrame({"a": [1, 5], "b": [1, 7]}))
-    bandit = TsetlinBandit(2, booleanizer=booleanizer, **SMALL)
-    bandit.update_many([[1, 1], [0, 0]] * 20, [0] * 40, [1, 0] * 20)
-    assert bandit.votes({"a": 1, "b": 1})[0] == bandit.votes([0, 0])[0] < bandit.votes([1, 1])[0]
-    with pytest.raises(InputError, match="name their columns"):
-        bandit.choose([5, 1])
 
 
 @settings(max_examples=10)

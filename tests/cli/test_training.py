@@ -73,7 +73,7 @@ def test_early_stopping(cli):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ("--part ice40-up5k", "only with --auto"),
+        ("--part ice40-up5k --s 3", "only with --auto"),
         ("--auto --part z80", "ice40-up5k"),
         ("--auto --ram-share 0.5", "only with --part"),
         ("--auto --early-stopping", "cannot be combined"),

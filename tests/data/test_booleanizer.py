@@ -45,8 +45,8 @@ def test_explicit_thresholds_categories_and_gaps():
 def test_what_training_never_saw_is_an_error_unless_ignored(row):
     frame = pd.DataFrame({"a": ["x", "y"], "b": [1.0, 2.0]})
     with pytest.raises(InputError, match="--unseen ignore"):
-        Booleanizer().fit(frame).transform(pd.DataFrame([row]))
-    assert Booleanizer(unseen="ignore").fit(frame).transform(pd.DataFrame([row])).sum() == (row["a"] == "x")
+        Booleanizer(unseen="error").fit(frame).transform(pd.DataFrame([row]))
+    assert Booleanizer(unseen="ignore").fit(frame).transform(pd.DataFrame([row])).sum() == 2 * (row["a"] == "x")
 
 
 @given(

@@ -78,11 +78,6 @@ def test_question_marks_and_empty_cells_are_the_same_gap(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause", "flags"),
     [
-        (
-            "".join(f"{i or 'id'},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
-            "identifier",
-            ["--ignore", "id"],
-        ),
         (CLEAN.replace("4.9,3.0", "n.d.,3.0"), "line 3 has 'n.d.'", ["--missing", "n.d."]),
         (CLEAN.replace("0.2,setosa", "0.2,", 1), "no label", ["--drop-unlabelled"]),
         (
@@ -107,7 +102,7 @@ def test_an_unseen_category_names_its_flag_and_case_does_not_make_one(cli, tmp_p
     (tmp_path / "new.csv").write_text("size,colour\n1,pink\n")
     cli("train", "t.csv", "-o", "m.npz")
     assert cli("predict", "m.npz", "case.csv") == "a\n"
-    assert re.search("'pink'.*--unseen ignore", cli("predict", "m.npz", "new.csv", status=2))
+    assert re.search("'pink'.*--unseen ignore", cli("predict", "m.npz", "new.csv", "--unseen", "error", status=2))
     assert cli("predict", "m.npz", "new.csv", "--unseen", "ignore") in ("a\n", "b\n")
 
 

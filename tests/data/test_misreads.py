@@ -74,12 +74,12 @@ def test_a_remembered_decimal_mark_does_not_override_a_file_that_shows_its_own(c
     assert cli("predict", "m.npz", "t.csv") == cli("predict", "m.npz", write(SHOP_TEXT, "plain.csv"))
 
 
-@pytest.mark.filterwarnings("ignore:the log may not support")
 def test_a_bandit_remembers_it_too(cli, write):
     rng = np.random.RandomState(0)
     log = pd.DataFrame({"v": rng.choice([-999, 1, 9], 900), "arm": rng.choice(["a", "b"], 900)})
     path = write(log.assign(reward=1 * ((log.v == -999) == (log.arm == "a"))).to_csv(index=False))
     cli("bandit", path, "--warm-start", "--missing=-999", "--save", "b.npz")
+    path = write(log[::-1].assign(reward=1 * ((log.v == -999) == (log.arm == "a"))).to_csv(index=False))
     assert cli.json("bandit", path, "--evaluate", "b.npz")["estimates"][0]["value"] == 1
 
 
@@ -98,27 +98,10 @@ def test_every_skipped_line_is_reported(write):
         data = read(write(f"Prices\n\n{header}\n{first}\n,,,\n{rest}1,2,Porto,\n"), drop_unlabelled=True)
     assert cells_of(data) == cells_of(read(write(SHOP_TEXT)))
     assert [str(warning.message) for warning in caught] == [
-        "skipped line 1: a title above the table",
+        "skipped line 1: a title or units above the table",
         "skipped lines 2, 5: no values",
         "skipped line 85: no value in column 'verdict'",
     ]
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("label,a,b\n" + "0,1,2\n1,2,3\n" * 6, "last column, 'b'.*--label 'label'"),
-        ("digit,p0,p1,p2\n" + "0,1,2,0\n1,2,3,1\n" * 6, "--label 'digit'"),
-        (SHOP_TEXT + ",99999,,Total\n", "'Total' has only one row, on line 82"),
-        (SHOP.assign(price=RNG.randint(10**7, 10**8, 80)).to_csv(index=False), "'price' may be an identifier"),
-        (SHOP.assign(town=[f"shop{i % 12}" for i in range(80)]).to_csv(index=False), "'town' has 12 words"),
-        (SHOP_TEXT.replace(",Porto,cheap\n", ',"Porto,cheap\n1,2,"Porto,cheap\n', 1), r"line \d+ opens a quote"),
-    ],
-    ids=["label first", "label before a series", "totals", "long numbers", "codes", "two ditto marks"],
-)
-def test_what_may_be_a_mistake_gets_a_warning(write, text, words):
-    with pytest.warns(UserWarning, match=words):
-        read(write(text))
 
 
 def with_column(name, values):
@@ -126,6 +109,12 @@ def with_column(name, values):
 
 
 REFUSED = {
+    "class first": ("class,a,b\n" + "0,1,2\n1,2,3\n" * 6, "'class' or the last column, 'b'"),
+    "label before a series": ("digit,p0,p1,p2\n" + "0,1,2,0\n1,2,3,1\n" * 6, "could be 'digit'"),
+    "totals": (SHOP_TEXT + ",99999,,Total\n", "line 82 looks like a row of totals"),
+    "two ditto marks": (SHOP_TEXT.replace(",Porto,cheap\n", ',"Porto,cheap\n1,2,"Porto,cheap\n', 1), "opens a quote"),
+    "joined in another order": ("a,b,y\n" + "1,2,p\n2,1,q\n" * 6 + "b,a,y\n1,2,p\n", "line 14 is a second header"),
+    "elements or one word": ("gas,y\n" + "Co,p\nCO,q\nAr,q\n" * 6, "--keep-case or --no-keep-case"),
     "one class": ("a,b,last\n" + "1,2,0\n2,1,0\n" * 6, "'last' has only one class"),
     "stray quotes": ("w,size,y\n" + '0,small,a\n1,"big,b\n2,mid,a\n3,mid,b\n' * 4, "line 3 opens a quote"),
     **{
@@ -136,9 +125,6 @@ REFUSED = {
     "typo beside words": ("1O.5" + SHOP_TEXT.split("\n", 1)[1][4:], "cannot tell"),
     "typo among numbers": ("l.5,2,3,0\n" + "1.5,2,3,0\n2.5,1,4,1\n" * 6, "cannot tell"),
     "typo in the only number": ("1.5.,a\n" + "1.5,a\n2.5,b\n" * 6, "cannot tell"),
-    "identifier": (with_column("orderNoID", RNG.permutation(900)[:80]), "'orderNoID' looks like an identifier"),
-    "dates": (with_column("when", [f"{day % 28 + 1} March 2021" for day in range(80)]), "'when' has 28 words"),
-    "times": (with_column("when", [f"9h{minute % 30:02} am" for minute in range(80)]), "'when' has 30 words"),
     "amounts": (with_column("fee", [f"CHF {fee % 25}.50" for fee in range(80)]), "'fee' has 25 words"),
     "shares": (with_column("cut", [f"{cut % 10}%" for cut in range(80)]), "'cut' has 10 words"),
     "JSON lines": (SHOP.to_json(orient="records", lines=True), "no delimited table, but JSON"),
@@ -249,5 +235,5 @@ def test_loading_a_model_does_not_need_arrow(tmp_path):
 
 
 def test_a_log_that_is_played_as_a_table_is_named(write):
-    with pytest.warns(UserWarning, match="looks like a log"):
+    with pytest.raises(InputError, match="looks like a log"):
         tasks.table(Path(write("age,Arm,reward\n" + "31,news,1\n45,sport,0\n" * 6)), ReadOptions())

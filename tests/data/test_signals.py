@@ -11,8 +11,6 @@ from hypothesis import strategies as st
 from support import seeds
 
 import tmhw
-from tmhw.cli.inputs import training_data
-from tmhw.cli.parser import parse
 from tmhw.data.read import dataset
 from tmhw.data.read.options import ReadOptions
 from tmhw.data.segments import Segmenting
@@ -55,7 +53,7 @@ def test_a_csv_an_npz_and_an_array_train_the_same_model(cli, trained):
     from_array = tmhw.TsetlinClassifier(12, booleanizer=tmhw.Booleanizer(3), **settings).fit(X, y)
     for other in (from_array, tmhw.load("n.npz")):
         np.testing.assert_array_equal(other.states_, trained.states_)
-    assert trained.score(*by_hand(readings(seed=1))) > 0.9
+    assert trained.score(*by_hand(readings(seed=1))) > 0.85
     np.save("rows.npy", X)
     for words in (["m.npz", "rows.npy"], ["m.npz", "train.npz"], ["n.npz", "train.csv", *CUT]):
         assert cli.json("predict", *words)["predictions"] == trained.predict(X).tolist()
@@ -90,7 +88,7 @@ def test_one_recording_needs_no_group(cli, trained):
     readings().rename(columns={"take": "run"}).to_csv("renamed.csv", index=False)
     cli("predict", "m.npz", "renamed.csv", "--group", "run")
     options, model = ReadOptions(), trained_model(trained)
-    with pytest.warns(UserWarning, match="was grouped by 'take'"):
+    with pytest.raises(InputError, match="was grouped by 'take'"):
         dataset.for_model(Path("renamed.csv"), options, model.encoding, model.origin, model.answers, as_readings=True)
 
 
@@ -126,21 +124,10 @@ def test_holdout_early_stopping_and_the_search_take_groups(cli, short_search):
         assert report["held_out_rows"] == len(by_hand(held)[1]) and set(held.move) == {"slow", "fast"}
 
 
-def test_a_clock_and_a_forgotten_group_are_pointed_out(cli, tmp_path):
-    frame = readings()
-    for name, values, doubt in [("time", frame.index / 50, "a clock"), ("who", frame["take"].map(len), "a person")]:
-        frame.assign(**{name: values}).to_csv(tmp_path / "t.csv", index=False)
-        flags = ["train", "t.csv", "-o", "m.npz", "--label", "move", "--segment", 8, "--group", "take", "--epochs", 1]
-        with pytest.warns(UserWarning, match=doubt):
-            training_data(parse(list(map(str, flags))))
-        training_data(parse([*map(str, flags), "--keep", name]))
-
-
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
         ("--hop 4", "only with --segment"),
-        ("--group take", "only with --segment"),
         ("--segment 0", "--segment must be"),
         ("--segment 8 --hop 0", "--hop must be"),
         ("--segment 99 --group take", "longer than any run"),

@@ -119,4 +119,4 @@ def test_a_fold_that_alone_has_a_gap_or_a_category_is_scored_with_a_warning(valu
     with pytest.warns(UserWarning, match=words):
         assert cross_val_score(tmhw.TsetlinClassifier(), X, y, cv=KFold(3), error_score="raise").min() > 0.6
     with pytest.raises(tmhw.InputError, match=words):
-        tmhw.TsetlinClassifier(booleanizer=tmhw.Booleanizer()).fit(X[1:], y[1:]).predict(X)
+        tmhw.TsetlinClassifier(booleanizer=tmhw.Booleanizer(unseen="error")).fit(X[1:], y[1:]).predict(X)

@@ -22,7 +22,7 @@ CLASSIFIERS = {
     "budget": (20, 3, {"state_bits": 11, "max_literals": 3, "clause_drop": 0.25, "init": "random"}),
 }
 BANDITS = {
-    "replay": {"history": 16},
+    "replay": {"policy": "replay", "history": 16},
     "epsilon": {"policy": "epsilon", "epsilon": 0.3, "state_bits": 4},
     "thompson": {"policy": "thompson", "history": 8},
     "thompson-fresh": {"policy": "thompson", "refit": "fresh", "epochs": 2, "history": 8},
@@ -47,6 +47,7 @@ def digest(model, answers, folder):
 def classifier_digest(name, folder):
     columns, classes, parameters = CLASSIFIERS[name]
     X, y = rows(columns, classes)
+    parameters = {"n_clauses": 100, "T": 15} | parameters
     model = tmhw.TsetlinClassifier(epochs=3, random_state=7, **parameters).fit(X, y).partial_fit(X[:50], y[:50])
     return digest(model, np.column_stack([model.class_sums(X), model.predict(X)]), folder)
 

@@ -213,9 +213,9 @@ def test_a_refused_fit_keeps_the_trained_model():
 
 def test_raw_rows_one_at_a_time_need_a_fitted_booleanizer():
     raw, y = iris()
-    with pytest.raises(InputError, match="one row cannot set the thresholds"):
+    with pytest.raises(InputError, match="sets the thresholds for good"):
         small().partial_fit(raw[:1], y[:1], classes=y)
-    rows = small(booleanizer=Booleanizer().fit(raw))
+    rows = small(booleanizer=Booleanizer().fit(raw, y))
     for i in range(150):
         rows.partial_fit(raw[i : i + 1], y[i : i + 1], classes=y)
     assert_same(rows, small().partial_fit(raw, y, classes=y))

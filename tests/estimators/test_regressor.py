@@ -88,12 +88,12 @@ def test_the_units_of_the_target_change_nothing_else():
 
 
 def test_a_T_that_the_clauses_cannot_reach_is_named():
-    with pytest.warns(UserWarning, match="can never predict the highest"):
+    with pytest.raises(InputError, match="can never predict the highest"):
         small(weighted=False).fit(X, Y)
 
 
 def test_targets_beyond_the_range_are_named():
-    with pytest.warns(UserWarning, match="most targets lie outside"):
+    with pytest.raises(InputError, match="most targets lie outside"):
         small().partial_fit(X, Y).partial_fit(X, Y + 100)
 
 
@@ -176,19 +176,11 @@ def test_importance_is_the_growth_of_the_rmse():
 @pytest.mark.parametrize("form", [{}, {"sep": ";", "decimal": ","}, {"header": False}])
 def test_the_commands_give_what_python_gives(cli, form):
     TABLE.to_csv("t.csv", index=False, **form)
-    report, expected = cli.json("train", "t.csv", *QUICK, "--test", "t.csv"), small().fit(X, Y)
+    report, expected = cli.json("train", "t.csv", *QUICK, "--test", "t.csv"), small(calibrate=True).fit(X, Y)
     assert report["held_out_r2"] == round(expected.score(X, Y), 4) and report["range"] == [Y.min(), Y.max()]
     assert [*map(float, cli("predict", "m.npz", "t.csv").split())] == pytest.approx(expected.predict(X))
     assert f"is {Y.min():g} plus:" in cli("rules", "m.npz", "--data", "t.csv", "--order", "importance")
     assert cli.json("rules", "m.npz", "--data", "t.csv", "--explain", 3)["prediction"] == expected.predict(X)[3]
-
-
-def test_a_row_of_totals_is_named_and_a_range_keeps_it_from_doing_harm(cli):
-    TABLE.to_csv("clean.csv", index=False)
-    pd.concat([TABLE, pd.DataFrame({"price": [Y.sum()]})]).to_csv("t.csv", index=False)
-    with pytest.warns(UserWarning, match=f"but one is {Y.sum():.10g}"):
-        tmhw.TsetlinRegressor(epochs=0).fit(X, [*Y[1:], Y.sum()])
-    assert cli.json("train", "t.csv", *QUICK, "--target-range", "87,148", "--test", "clean.csv")["held_out_r2"] > 0.5
 
 
 def test_arrays_may_hold_a_target(cli):
@@ -213,7 +205,7 @@ def test_auto_learns_and_prints_a_command_that_gives_the_same_model(cli):
         (TABLE, ["--label", "colour", "--drop-unlabelled"], "holds words such as"),
         (TABLE, ["--label", "age"], "rows have no label"),
         (TABLE.assign(price=[*Y[1:], "1O2"]), [], "line 121 has '1O2'"),
-        (TABLE.assign(price=[*Y[1:], -999]), ["--missing=-999"], "line 121 has no value"),
+        (TABLE.assign(price=[*Y[1:], -999]), ["--missing=-999"], "the first on line 121"),
         (TABLE, ["--coalesced"], "--coalesced does not apply"),
         (TABLE, ["--class-weight", "balanced"], "--class-weight does not apply"),
         (TABLE, ["--segment", 4], "cannot be combined with --segment"),

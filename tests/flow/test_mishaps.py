@@ -11,8 +11,6 @@ from pathlib import Path
 import pytest
 from support import ROOT, run
 
-from tmhw.flow.bundle import write
-
 FROZEN = ROOT / "tests/stored/v1-frozen.npz"
 
 
@@ -34,13 +32,15 @@ def test_a_damaged_manifest_is_called_so(cli, tmp_path, manifest):
 
 @pytest.mark.parametrize("files_written", [1, 2, 3, 9])
 def test_a_bundle_that_was_cut_short_says_so_and_can_be_written_again(cli, monkeypatch, files_written):
-    def write_until_killed(path, text, written=[], write_text=write.write_text):  # noqa: B006
-        if len(written) == files_written:
-            raise KeyboardInterrupt
-        written.append(write_text(path, text))
+    def move_until_killed(path, target, moved=[], replace=Path.replace):  # noqa: B006
+        if Path(target).parent.name == "core":
+            if len(moved) == files_written:
+                raise KeyboardInterrupt
+            moved.append(target)
+        return replace(path, target)
 
     with monkeypatch.context() as patch:
-        patch.setattr(write, "write_text", write_until_killed)
+        patch.setattr(Path, "replace", move_until_killed)
         cli("verilog", FROZEN, "-o", "core", status=128 + signal.SIGINT)
     assert "incomplete" in cli("verify", "core", status=2)
     cli("verilog", FROZEN, "-o", "core")

@@ -74,7 +74,7 @@ def test_a_convolutional_model_shrinks(coalesced):
 
 
 def test_a_coalesced_model_keeps_its_one_pool(tmp_path):
-    model = tmhw.TsetlinClassifier(41, 30, 3.0, coalesced=True, epochs=10).fit(*iris())
+    model = tmhw.TsetlinClassifier(41, 30, 3.0, coalesced=True).fit(*iris())
     shrink(model, *iris(), keep=5).model.save(tmp_path / "small.npz")
     small = tmhw.load(tmp_path / "small.npz")
     assert trained_model(small).voter.include.shape[:2] == (1, 5) and small.score(*iris()) > 0.93

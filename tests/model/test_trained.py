@@ -62,7 +62,7 @@ def test_a_copy_with_an_origin_trains_on_as_the_original_would_and_leaves_it_alo
 
 def test_only_the_training_copy_takes_up_new_parameters():
     model = fitted().set_params(T=9)
-    assert (machine_of(training_copy(model)).config.T, machine_of(model).config.T) == (9, 15)
+    assert (machine_of(training_copy(model)).config.T, machine_of(model).config.T) == (9, 8)
 
 
 def test_a_classifier_has_the_rule_of_the_machine_that_it_is_given():

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+_LONGEST_LIST = 40
+
 
 def cell(value: object) -> str:
     """A value on one line."""
@@ -11,6 +13,10 @@ def cell(value: object) -> str:
         return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:.7g}"
+    if isinstance(value, Mapping):
+        return "; ".join(f"{cell(name)}: {cell(part)}" for name, part in value.items()) or "-"
+    if isinstance(value, list) and len(value) > _LONGEST_LIST:
+        return f"{value[:_LONGEST_LIST]} and {len(value) - _LONGEST_LIST:,} more"
     text = "-" if value is None else str(value)
     return text if text.isprintable() else repr(text)
 

@@ -29,6 +29,10 @@ class Answers(ABC):
 
     #: Templates find the text that is particular to this kind in `flow/templates/answers/`, under this name.
     name: ClassVar[str]
+    #: Whether the `strata` are classes, so that training must see some rows of each.
+    has_classes: ClassVar[bool] = False
+    #: The most of its validation score that a model may give up for being smaller.
+    negligible_loss: ClassVar[float] = 0.01
 
     head: Head
 
@@ -79,6 +83,10 @@ class Answers(ABC):
     @abstractmethod
     def scores(predictions: Values, y: Values) -> dict[str, float]:
         """How good these predictions are, by name, and rounded for a report."""
+
+    def within_reach(self, y: Values) -> Values:
+        """`y` with each outlier moved to the nearest answer, so that it does not decide between two models."""
+        return y
 
     @abstractmethod
     def loss_without(self, sums: Sums, bank: int, y: ArrayLike | None) -> LossWithout:

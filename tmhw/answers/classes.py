@@ -19,7 +19,7 @@ from tmhw.errors import InputError
 class Classes(Answers):
     """A class's number is the position of its label in `values`."""
 
-    name = "classes"
+    name, has_classes = "classes", True
 
     head: ClassifyingHead
     values: Values

@@ -19,13 +19,15 @@ MAX_TARGET = 1e100
 _STRATA, _FEWEST_IN_A_STRATUM = 10, 20
 #: Fewer rows show no pattern.
 _FEWEST = 10
+#: A target is an outlier if it lies beyond the middle 98% by more than so many times their spread.
+_FENCE = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Levels(Answers):
     """Level 0 stands for `low` and level `steps` for `high`, with the others evenly between."""
 
-    name = "levels"
+    name, negligible_loss = "levels", 0.003
 
     head: LevelHead
     low: float
@@ -40,17 +42,20 @@ class Levels(Answers):
 
     @classmethod
     def around(cls, head: LevelHead, y: NDArray[np.float64]) -> Levels:
-        """The levels from the lowest of these targets to the highest. It warns if a few of them take up most of it."""
-        ordered, few = np.sort(y), -(-len(y) // 100)
+        """The levels from the lowest of these targets to the highest. Outliers, which would take most, are left out."""
+        ordered = np.sort(y)
         if len(y) >= _FEWEST:
-            low, usual_low, usual_high, high = ordered[[0, few, -1 - few, -1]]
-            if 0 < 5 * (usual_high - usual_low) < high - low:
-                warnings.warn(
-                    f"nearly all targets lie from {usual_low:.10g} to {usual_high:.10g}, but one is "
-                    f"{high if high - usual_high > usual_low - low else low:.10g}, which leaves the others too few "
-                    "levels. Remove it if it is a total or a typo, or else set target_range or --target-range",
-                    stacklevel=2,
-                )
+            for few in (-(-len(y) // 100), 1):  # The second serves where nearly all targets are the same.
+                low, high = ordered[[few, -1 - few]]
+                if reach := _FENCE * (high - low):
+                    ordered = ordered[(ordered >= low - reach) & (ordered <= high + reach)]
+                    break
+        if outliers := len(y) - len(ordered):
+            warnings.warn(
+                f"{outliers:,} of the targets lie far outside the others, which run from {ordered[0]:.10g} to "
+                f"{ordered[-1]:.10g}, and are learnt as the nearest of those ends",
+                stacklevel=2,
+            )
         return cls(head, ordered[0], ordered[-1])
 
     @classmethod
@@ -80,10 +85,9 @@ class Levels(Answers):
         check_count(values, count)
         within = values.clip(self.low, self.high)
         if count >= _FEWEST and 2 * np.count_nonzero(within != values) > count:
-            warnings.warn(
-                f"most targets lie outside the model's range, {self.low:.10g} to {self.high:.10g}, and are learnt as "
-                "its nearest end. Train afresh with a wider target_range",
-                stacklevel=2,
+            raise InputError(
+                f"most targets lie outside the model's range, {self.low:.10g} to {self.high:.10g}. "
+                "Train afresh with a wider target_range"
             )
         shares = (within - self.low) / (self.high - self.low or 1)
         return ((shares * (2 * self.steps)).astype(np.int32) + 1) // 2  # A half goes up, here as in the C driver.
@@ -102,6 +106,9 @@ class Levels(Answers):
         squared_error = np.mean((predictions - y) ** 2)
         scores = {"rmse": float(f"{np.sqrt(squared_error):.5g}")}
         return scores | ({"r2": round(float(1 - squared_error / y.var()), 4)} if y.var() else {})
+
+    def within_reach(self, y: Values) -> Values:
+        return y.clip(self.low, self.high)
 
     def loss_without(self, sums: Sums, bank: int, y: ArrayLike | None) -> LossWithout:
         """How much the RMSE grows."""

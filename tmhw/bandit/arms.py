@@ -33,9 +33,11 @@ class Arms:
     def __init__(self, arms: int | Iterable[Arm], retired: Iterable[Arm] = ()) -> None:
         """`arms` are the names, or a count of arms that are numbered from 0."""
         if isinstance(arms, str | bytes) or not isinstance(arms, Iterable):
-            arms = range(whole("n_arms", arms, 2, MAX_CLASSES))
+            arms = range(whole("the number of arms", arms, 2, MAX_CLASSES))
         elif isinstance(arms, set | frozenset):
-            arms = sorted(arms, key=str)  # the order of a set of strings differs from one process to the next
+            arms = sorted(
+                arms, key=lambda arm: (isinstance(arm, str), arm)
+            )  # the order of a set of strings differs from one process to the next
         self.names, self.retired = tuple(map(_name, arms)), tuple(map(_name, retired))
         whole("the number of arms", len(self.names), 2, MAX_CLASSES)
         name, count = Counter(self.names + self.retired).most_common(1)[0]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tmhw.data.booleanizer import Booleanizer, dense_bits, encoding_of
-from tmhw.data.columns import Columns, TableLike
+from tmhw.data.columns import NO_CONTEXT, Columns, TableLike
 from tmhw.data.encoding import Encoding, all_bits
 from tmhw.engine.native import Bits
 from tmhw.errors import InputError
@@ -19,6 +19,8 @@ Context: TypeAlias = ArrayLike | Mapping[str, object]
 
 
 def bits_of_one(context: Context, booleanizer: Booleanizer | None) -> Bits:
+    if booleanizer and encoding_of(booleanizer).names == [NO_CONTEXT]:
+        return np.zeros(1, np.uint8)
     if isinstance(context, Mapping) or (hasattr(context, "iloc") and np.ndim(context) == 1):
         values = dict(context)  # type: ignore[arg-type]
         names = [str(name) for name in values]
@@ -37,7 +39,7 @@ def bits_of_one(context: Context, booleanizer: Booleanizer | None) -> Bits:
 
 
 def bits_of_many(contexts: TableLike, booleanizer: Booleanizer | None, by_name: bool = False) -> Bits:
-    """Rows are raw if they name the booleanizer's columns, or else if they are not as wide as its bits."""
+    """Rows are raw if they name the booleanizer's columns or are as wide as those, unless they are bytes of bits."""
     table = Columns.of(contexts)
     if booleanizer is None:
         return _as_bits(table, "Give the bandit a fitted Booleanizer to pass it raw rows")
@@ -47,9 +49,9 @@ def bits_of_many(contexts: TableLike, booleanizer: Booleanizer | None, by_name: 
         return dense_bits(booleanizer, Columns([table.values[table.names.index(name)] for name in encoding.names]))
     if by_name:
         raise InputError(f"the context has no value for the column {absent[0]!r}")
-    if width == encoding.n_bits:
-        advice = "A row of this length is taken as bits. To pass raw values, name their columns, as in a dict"
-        return _as_bits(table, advice)
+    are_bytes = (matrix := table.matrix()) is not None and matrix.dtype.char in "B?" and all_bits(matrix)
+    if width == encoding.n_bits and (are_bytes or width != len(encoding.columns)):
+        return _as_bits(table, f"It was taken as bits, since a raw row has {len(encoding.columns)} values")
     if width != len(encoding.columns):
         raise InputError(
             f"this bandit takes contexts of {encoding.n_bits} bits; got {width}. "

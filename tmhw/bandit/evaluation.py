@@ -7,8 +7,7 @@ Swaminathan and Joachims (self-normalised), and Dudík, Langford and Li (doubly 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,18 +16,21 @@ from sklearn.linear_model import Ridge
 
 from tmhw._util.checks import real, whole
 from tmhw.bandit.contexts import bits_of_many
-from tmhw.bandit.log import Log, arms_as, chances_in, doubt_of_equal_chances
+from tmhw.bandit.log import Log, arms_as, chances_in
+from tmhw.bandit.log_checks import check_equal_chances, check_not_learnt
 from tmhw.bandit.policy import TsetlinBandit
+from tmhw.bandit.trained import TrainedBandit
 from tmhw.engine.native import Bits
 from tmhw.errors import InputError
 from tmhw.model.config import MAX_SEED
+from tmhw.model.trained import trained_model
 
 Numbers = NDArray[np.float64]
 
-#: Below these, the normal approximation behind the intervals is not to be trusted.
-_ENOUGH_ROWS, _ENOUGH_OF_EACH_OUTCOME = 100, 10
-#: The weights' mean should be 1. It is in doubt if it misses that by this many standard errors, and by 2%.
-_WEIGHT_ERRORS = 4
+#: Rounds that count as fewer than so many of equal weight give no estimate.
+_ENOUGH_ROUNDS = 20
+#: Nor does a log that is silent on more than this share of the bandit's choices.
+_MOST_UNSEEN = 0.1
 _RIDGE_PENALTY = 30.0
 
 
@@ -45,8 +47,8 @@ def evaluate(
 ) -> dict[str, Estimate]:
     """The mean reward of the bandit as it is now, by "replay", "ips", "snips" and "doubly_robust".
 
-    The bandit does not change, and must not have learnt from these rounds. There is a warning for each way in which
-    the log cannot support the estimates. An estimate that no round bears on is NaN.
+    The bandit does not change. A log that it has learnt from is refused, and so is one without probabilities whose
+    arms were not played at random. An estimate that the log cannot support is NaN, and a warning says why.
     """
     confidence = real("confidence", confidence, 0.5, 0.9999)
     rng = np.random.RandomState(whole("random_state", random_state, 0, MAX_SEED))
@@ -60,26 +62,44 @@ def evaluate(
             f"no arm in the log, such as {log.arms[0]!r}, is among the bandit's, such as {bandit.arms[0]!r}"
         )
     chances, rounds = np.array([bandit.probabilities(row) for row in bits]), np.arange(len(log))
-    weights, rewards = (played >= 0) * chances[rounds, played] / chances_in(log), log.rewards
-    for doubt in _doubts(bandit, log, played, chances, weights):
-        warnings.warn(f"the log may not support the estimates: {doubt}", stacklevel=2)
+    agreement, rewards = (played >= 0) * chances[rounds, played], log.rewards
+    check_not_learnt(cast(TrainedBandit, trained_model(bandit)), log, bits, played)
+    check_equal_chances(log, bits, agreement)
+    weights = agreement / chances_in(log)
+    unseen, count = _unseen_share(log, played, chances, weights), _effective_count(weights)
+    if unseen > _MOST_UNSEEN:
+        warnings.warn(
+            f"there are no estimates: the log had no chance of {min(unseen, 1):.0%} of the bandit's choices, or else "
+            "its probabilities are wrong",
+            stacklevel=2,
+        )
+    elif count < _ENOUGH_ROUNDS:
+        warnings.warn(
+            f"there are no estimates: the log's rounds count as only {count:.0f} for this bandit", stacklevel=2
+        )
 
     modelled = _modelled_rewards(bits, played, rewards, bandit.n_arms, rng)
+    replayed = rewards[rng.random_sample(len(log)) * weights.max() < weights]
     terms = {
-        "replay": rewards[rng.random_sample(len(log)) * weights.max() < weights],
-        "ips": weights * rewards,
-        "snips": _self_normalised(weights, rewards),
-        "doubly_robust": (chances * modelled).sum(axis=1) + weights * (rewards - modelled[rounds, played]),
+        "replay": (replayed, len(replayed)),
+        "ips": (weights * rewards, count),
+        "snips": (_self_normalised(weights, rewards), count),
+        "doubly_robust": ((chances * modelled).sum(axis=1) + weights * (rewards - modelled[rounds, played]), count),
     }
-    return {name: _mean_of(values, confidence) for name, values in terms.items()}
+    limits = min(bandit.reward_range[0], rewards.min()), max(bandit.reward_range[1], rewards.max())
+    return {name: _mean_of(*both, unseen, limits, confidence) for name, both in terms.items()}
 
 
-def _mean_of(terms: Numbers, confidence: float) -> Estimate:
-    if len(terms) < 2:
+def _mean_of(terms: Numbers, count: float, unseen: float, limits: tuple[float, float], confidence: float) -> Estimate:
+    """The terms count as `count` rounds of equal weight, and say nothing of the share `unseen` of the choices."""
+    if count < _ENOUGH_ROUNDS or unseen > _MOST_UNSEEN:
         return Estimate(np.nan, np.nan, np.nan)
-    mean = float(terms.mean())
-    reach = float(stats.t.ppf((1 + confidence) / 2, len(terms) - 1) * terms.std(ddof=1) / np.sqrt(len(terms)))
-    return Estimate(mean, mean - reach, mean + reach)
+    mean, z, span = float(terms.mean()), stats.t.ppf((1 + confidence) / 2, count - 1), limits[1] - limits[0]
+    # As in Wilson's interval, a few rounds of each extreme are allowed for, though none may have been seen.
+    pull = z**2 / (count + z**2)
+    middle = mean + pull * (sum(limits) / 2 - mean)
+    reach = np.hypot(z * terms.std(ddof=1) / np.sqrt(len(terms)), pull * span / 2) + unseen * max(span, *np.abs(limits))
+    return Estimate(mean, float(min(mean, middle - reach)), float(max(mean, middle + reach)))
 
 
 def _self_normalised(weights: Numbers, rewards: Numbers) -> Numbers:
@@ -109,22 +129,9 @@ def _effective_count(weights: Numbers) -> float:
     return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
 
 
-def _doubts(
-    bandit: TsetlinBandit, log: Log, played: NDArray[np.integer], chances: Numbers, weights: Numbers
-) -> Iterator[str]:
-    counts = np.bincount(played[played >= 0], minlength=bandit.n_arms)
-    for arm in np.flatnonzero((counts == 0) & chances.any(axis=0))[:1]:
-        yield f"the bandit plays {bandit.arms[arm]!r} in {chances[:, arm].mean():.1%} of rounds, and the log never does"
-    if doubt := doubt_of_equal_chances(log):
-        yield doubt
-    if (effective := _effective_count(weights)) < _ENOUGH_ROWS:
-        yield f"its {len(log):,} rounds count as only {effective:.0f} for this bandit"
-    else:
-        above_and_below = (log.rewards > log.rewards.min(), log.rewards < log.rewards.max())
-        if (rarer := min(_effective_count(weights * side) for side in above_and_below)) < _ENOUGH_OF_EACH_OUTCOME:
-            yield f"the rounds that bear on this bandit hold the rarer outcome only about {rarer:.0f} times"
-    if abs(weights.mean() - 1) > max(0.02, _WEIGHT_ERRORS * weights.std() / np.sqrt(len(weights))):
-        yield (
-            f"the weights have a mean of {weights.mean():.2f} where 1 is expected. Either its probabilities are wrong, "
-            "or it had no chance of some choices that the bandit makes"
-        )
+def _unseen_share(log: Log, played: NDArray[np.integer], chances: Numbers, weights: Numbers) -> float:
+    """The share of the bandit's choices that the log had no chance of. If there are none, the weights average 1."""
+    never_played = chances[:, np.bincount(played[played >= 0], minlength=chances.shape[1]) == 0].sum(axis=1)
+    passed_over = (1 - weights) * (chances_in(log) == 1)
+    miss, error = abs(weights.mean() - 1), weights.std() / np.sqrt(len(weights))
+    return float(max(np.maximum(never_played, passed_over).mean(), miss * (miss > 3 * error and weights.any())))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, cast
 
@@ -142,7 +142,7 @@ def run(
 
 
 def compare(
-    task: Task, entrants: list[Entrant], rounds: int, seeds: range, jobs: int = 1, scheduler: str | None = None
+    task: Task, entrants: list[Entrant], rounds: int, seeds: Sequence[int], jobs: int = 1, scheduler: str | None = None
 ) -> list[Result]:
     """Every entrant on every seed. The results do not depend on where the runs are made."""
     calls = []

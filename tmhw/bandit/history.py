@@ -46,6 +46,12 @@ class History:
         self.seen[arm] = len(rewards)
         self.contexts[arm, : len(rewards)], self.rewards[arm, : len(rewards)] = native.pack_samples(contexts), rewards
 
+    def keep(self, count: int) -> None:
+        """Forget all but each arm's newest entries."""
+        for arm in range(len(self.seen)):
+            contexts, rewards = self.entries(arm)
+            self.replace(arm, contexts[-count:], rewards[-count:])
+
     def with_arms(self, kept: Sequence[int], arms: int) -> History:
         """A history for so many arms. The first are those of this one at the positions `kept`, and the rest empty."""
         result = History(arms, self.capacity, self.n_features)

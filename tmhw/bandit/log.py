@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 from tmhw._util.files import StrPath
 from tmhw.bandit.arms import Arm
@@ -27,19 +27,25 @@ class Log:
 
     Parameters
     ----------
-    contexts : table
+    contexts : table or None
         A row for each round: bits, or raw values for a bandit that has a booleanizer.
     arms, rewards : sequences
         The arm that was played in each round, and what it earned.
     probabilities : sequence or None
-        The chance that this arm had of being played. None says that all arms in the log had the same chance.
+        The chance that this arm had of being played. None says that all arms in the log had the same chance, which
+        `evaluate` believes only if the rounds bear it out.
     """
 
     def __init__(
-        self, contexts: TableLike, arms: Iterable[Arm], rewards: ArrayLike, probabilities: ArrayLike | None = None
+        self,
+        contexts: TableLike | None,
+        arms: Iterable[Arm],
+        rewards: ArrayLike,
+        probabilities: ArrayLike | None = None,
     ) -> None:
-        self.contexts = Columns.of(contexts)
         self.arms = [arm.item() if isinstance(arm, np.generic) else arm for arm in arms]
+        self.contexts = Columns.of(np.zeros((len(self.arms), 1), np.uint8) if contexts is None else contexts)
+        self._n_arms = len(set(self.arms))  # A slice keeps that of the whole log.
         self.rewards = _numbers(rewards, "reward")
         self.probabilities = None if probabilities is None else _numbers(probabilities, "probability")
         chances = np.ones(len(self.arms)) if self.probabilities is None else self.probabilities
@@ -74,13 +80,17 @@ class Log:
         """Some of the rounds, as in `log[:1000]`."""
         kept = np.arange(len(self))[rows]
         probabilities = None if self.probabilities is None else self.probabilities[kept]
-        return Log(self.contexts.take(kept), self.arms[rows], self.rewards[kept], probabilities)
+        part = Log(self.contexts.take(kept), self.arms[rows], self.rewards[kept], probabilities)
+        part._n_arms = self._n_arms
+        return part
 
 
 def log_of(rounds: Rounds, path: StrPath) -> Log:
     """The log in these rounds, which were read from `path`."""
+    are_numbers = all(re.fullmatch(r"(0|-?[1-9]\d{0,15})(\.0*)?", arm) for arm in set(rounds.arms.tolist()))
+    arms = [int(arm.partition(".")[0]) if are_numbers else arm for arm in rounds.arms.tolist()]
     try:
-        return Log(rounds.contexts, rounds.arms.tolist(), rounds.rewards, rounds.probabilities)
+        return Log(rounds.contexts, arms, rounds.rewards, rounds.probabilities)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -89,19 +99,19 @@ def _numbers(values: ArrayLike, name: str) -> NDArray[np.float64]:
     return as_numbers(column_of(np.ravel(values).tolist()), name)
 
 
-def doubt_of_equal_chances(log: Log) -> str | None:
-    """Why the log's arms cannot have had equal chances, if that is assumed and their counts speak against it."""
-    if log.probabilities is None and stats.chisquare(list(Counter(log.arms).values())).pvalue < 1e-4:
-        return "it has no probabilities, and its arms were clearly not played with equal chances"
-    return None
-
-
 def chances_in(log: Log) -> NDArray[np.float64]:
     """The log's probabilities or, if it has none, equal ones."""
-    return np.full(len(log), 1 / len(set(log.arms))) if log.probabilities is None else log.probabilities
+    return np.full(len(log), 1 / log._n_arms) if log.probabilities is None else log.probabilities
 
 
 def arms_as(log: Log, names: Sequence[Arm]) -> list[Arm]:
-    """Each round's arm, spelt as in `names` where it is there. A file does not tell 7 from "7"."""
-    spellings = {str(name): name for name in names}
-    return [spellings.get(category_text(arm) or "", arm) for arm in log.arms]
+    """Each round's arm, spelt as in `names` where it is there. A file does not tell 7 from "7" or "7.0"."""
+    keys = Counter(map(_key, names))
+    alike = {_key(name): name for name in names if keys[_key(name)] == 1}
+    exact = {name: name for name in names}
+    spellings = {arm: exact.get(arm, alike.get(_key(arm), arm)) for arm in set(log.arms)}
+    return [spellings[arm] for arm in log.arms]
+
+
+def _key(arm: Arm) -> str:
+    return re.sub(r"^(-?\d+)\.0*$", r"\1", category_text(arm) or "").casefold()

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import dataclasses
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tmhw._util.checks import one_of
+from tmhw._util.checks import flag, one_of
 from tmhw._util.files import StrPath
 from tmhw._util.json_values import JsonObject
 from tmhw._util.locking import LOCK, one_at_a_time
@@ -27,12 +29,13 @@ from tmhw.data.origin import Origin
 from tmhw.engine import native
 from tmhw.errors import InputError
 from tmhw.model import modelfile
-from tmhw.model.config import FULL_REWARD
 from tmhw.model.machine import Machine
 from tmhw.model.trained import TrainedModel, trained_model, training_copy, with_trained
-from tmhw.model.trend import Trend
+from tmhw.model.trend import Phase, Trend
 
 _NO_CLAMP = (1 << 31) - 1
+_PHASE = Trend._fields.index("phase")
+_EPSILON_FOR_A_LOG, _MOST_OFFERS = 0.1, 100_000
 _FIXED_SETTINGS = frozenset(field.name for field in dataclasses.fields(Settings)) - {"epsilon"}
 
 
@@ -41,17 +44,18 @@ class TsetlinBandit:
 
     Parameters
     ----------
-    n_arms : int or list
-        The number of arms, which are then numbered from 0, or their names.
+    arms : list or int
+        The arms' names, or their number. They are then numbered from 0, and `n_arms` says the same.
     policy : "adaptive", "replay", "epsilon" or "thompson"
         All pick the arm with the largest vote, at random among equals. "epsilon" trains once on each reward.
-        "replay" then trains on `replays` entries drawn from that arm's history. "adaptive" is the one to use: it
-        replays too, but also copes with rewards that are noisy or rare, and starts again when they drop.
+        "replay" then trains on `replays` entries drawn from that arm's history. "adaptive" replays too, but also
+        copes with rewards that are noisy or rare, and starts again if it finds that the best arms have changed.
         "thompson" trains every arm on a bootstrap of its history before each choice, and clamps votes to T, as
         p-hat = (T + vote) / 2T does.
     epsilon : float or None
-        The chance of a uniform pick instead. None is 0.1 for "epsilon" and 0 for the others. It is the only parameter
-        that can be set later.
+        The chance of a uniform pick instead. None is 0.1 for "epsilon". For the others it is 0, but 0.1 in a
+        choice that is asked for its probability, so that the log says something of every arm. It is the only
+        parameter that can be set later.
     replays, history : int or None
         How many entries are replayed after each reward, and how many an arm remembers. None is 12 and 2,048 for
         "replay", and 16 and 8,192 for "adaptive". "thompson" remembers 65,536.
@@ -68,7 +72,7 @@ class TsetlinBandit:
         A fitted one. With it, a context may be a raw row. It names the bits in rules and gives a core its input stage.
     random_state : int
     patience : int or None
-        "adaptive" starts again once rewards have fallen short by this many whole rewards. None is 16, and 0 is never.
+        "adaptive" tests the arms once rewards have fallen short by this many whole rewards. None is 12, and 0 is never.
     reward_range : (float, float)
         The lowest and the highest reward.
     """
@@ -79,9 +83,10 @@ class TsetlinBandit:
 
     def __init__(
         self,
-        n_arms: int | Iterable[Arm],
-        policy: str = "replay",
+        arms: int | Iterable[Arm] = 0,
+        policy: str = "adaptive",
         *,
+        n_arms: int | Iterable[Arm] | None = None,
         epsilon: float | None = None,
         replays: int | None = None,
         history: int | None = None,
@@ -100,13 +105,17 @@ class TsetlinBandit:
     ) -> None:
         given: JsonObject = {"epsilon": epsilon, "replays": replays, "history": history, "n_clauses": n_clauses, "s": s}
         given = {name: value for name, value in (given | {"patience": patience}).items() if value is not None}
-        self._arms = Arms(n_arms)
+        self._arms = Arms(arms if n_arms is None else n_arms)
         self._settings = Settings(
             len(self._arms.names), policy, refit, epochs, T, state_bits, boost_true_positive, random_state,
             reward_range, **DEFAULTS[one_of("policy", policy, POLICIES)] | given,
         )  # fmt: skip
         self._trend = Trend().cells()
+        self._explores_for_a_log = epsilon is None
+        #: The arms that were available, by packed context, for each choice of a test that did not have them all.
+        self._offers: dict[str, list[int]] = {}
         self._origin: Origin | None = None
+        self._log_columns: list[str | None] = []  # those of the arm, the reward and the probability in its first log
         self._started = False  # whether the width of a context is known, so that the machine exists
         self._booleanizer = None
         if booleanizer is not None:
@@ -137,7 +146,7 @@ class TsetlinBandit:
 
     @epsilon.setter
     def epsilon(self, value: float) -> None:
-        self._settings = dataclasses.replace(self._settings, epsilon=value)
+        self._settings, self._explores_for_a_log = dataclasses.replace(self._settings, epsilon=value), False
 
     @property
     def reward_range(self) -> tuple[float, float]:
@@ -145,7 +154,7 @@ class TsetlinBandit:
 
     @property
     def restarts(self) -> int:
-        """How often "adaptive" has seen its rewards drop, and has started again."""
+        """How often "adaptive" has found that the best arms have changed, and has started again."""
         return Trend.of(self._trend).restarts
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -155,25 +164,26 @@ class TsetlinBandit:
 
     @overload
     def choose(
-        self, /, bits: Context, available: Iterable[Arm] | None = None, *, return_probability: Literal[False] = False
+        self, /, context: Context, available: Iterable[Arm] | None = None, *, return_probability: Literal[False] = False
     ) -> Arm: ...
     @overload
     def choose(
-        self, /, bits: Context, available: Iterable[Arm] | None = None, *, return_probability: Literal[True]
+        self, /, context: Context, available: Iterable[Arm] | None = None, *, return_probability: Literal[True]
     ) -> tuple[Arm, float]: ...
     @one_at_a_time
     def choose(
-        self, bits: Context, available: Iterable[Arm] | None = None, *, return_probability: bool = False
+        self, context: Context, available: Iterable[Arm] | None = None, *, return_probability: bool = False
     ) -> Arm | tuple[Arm, float]:
         """The arm to play, among those `available`; and if asked, the chance that this arm had, for a log.
 
-        With a booleanizer, `bits` may also be a raw row. Choosing advances the random state.
+        With a booleanizer, `context` may also be a raw row. Choosing advances the random state.
         """
         mask = None if available is None else self._arms.mask(available)
-        context = self._context(bits)
+        bits = self._context(context)
         if not return_probability:
-            return self._arms.names[self._choose(context, mask)]
-        chances, position = self._probabilities(context, mask), self._choose(context, mask)
+            return self._arms.names[self._choose(bits, mask)]
+        with self._exploring_for_a_log(True):
+            chances, position = self._probabilities(bits, mask), self._choose(bits, mask)
         return self._arms.names[position], float(chances[position])
 
     @one_at_a_time
@@ -182,19 +192,20 @@ class TsetlinBandit:
     ) -> list[Arm] | tuple[list[Arm], NDArray[np.float64]]:
         """What `choose` gives for each row in turn."""
         offered, rows = None if available is None else self._arms.mask(available), self._contexts(contexts)
-        chances = [self._probabilities(row, offered) for row in rows if return_probability]
-        positions = [self._choose(row, offered) for row in rows]
+        with self._exploring_for_a_log(return_probability):
+            chances = [self._probabilities(row, offered) for row in rows if return_probability]
+            positions = [self._choose(row, offered) for row in rows]
         arms = [self._arms.names[position] for position in positions]
         return (arms, np.array(chances)[range(len(rows)), positions]) if return_probability else arms
 
     @one_at_a_time
-    def update(self, bits: Context, arm: Arm, reward: float) -> None:
+    def update(self, context: Context, arm: Arm, reward: float) -> None:
         """Learn that `arm` earned `reward` in this context. A late reward for a retired arm is ignored.
 
         A reward between the ends of `reward_range` counts as a chance of the highest.
         """
         position, units = self._arms.position(arm), reward_units(reward, self._settings.reward_range)
-        self._update(self._context(bits), position, units, self._settings.patience)
+        self._update(self._context(context), position, units, self._settings.patience)
 
     @one_at_a_time
     def update_many(self, contexts: TableLike, arms: Iterable[Arm], rewards: ArrayLike) -> None:
@@ -204,20 +215,21 @@ class TsetlinBandit:
     @one_at_a_time
     def warm_start(self, log: Log) -> None:
         """Learn from another policy's rounds, in their order. A drop in that policy's rewards causes no restart."""
+        self._trend[:] = Trend.of(self._trend)._replace(phase=Phase.WATCHING, tally=0)
         self._update_many(log.contexts, arms_as(log, self._arms.names + self._arms.retired), log.rewards, patience=0)
         self._trend[:] = Trend.of(self._trend)._replace(rewards=0)  # so that the rate soon becomes this policy's own
 
     @one_at_a_time
-    def votes(self, bits: Context) -> NDArray[np.int32]:
+    def votes(self, context: Context) -> NDArray[np.int32]:
         """Each arm's vote, with empty clauses firing. It leaves the random state alone."""
-        context = self._context(bits)
-        self._check(context)
-        return native.Scorer(self._machine.voter()).sums(context[None], empty_fires=True)[0]
+        bits = self._context(context)
+        self._check(bits)
+        return native.Scorer(self._machine.voter()).sums(bits[None], empty_fires=True)[0]
 
     @one_at_a_time
-    def probabilities(self, bits: Context, available: Iterable[Arm] | None = None) -> NDArray[np.float64]:
+    def probabilities(self, context: Context, available: Iterable[Arm] | None = None) -> NDArray[np.float64]:
         """The chance that `choose` would now pick each arm. It leaves the random state alone."""
-        return self._probabilities(self._context(bits), None if available is None else self._arms.mask(available))
+        return self._probabilities(self._context(context), None if available is None else self._arms.mask(available))
 
     @one_at_a_time
     def add_arm(self, arm: Arm | None = None) -> Arm:
@@ -242,6 +254,9 @@ class TsetlinBandit:
             "retired_arms": self._arms.retired,
             "booleanizer": self._booleanizer and booleanizer_to_json(self._booleanizer),
             "trend": Trend.of(self._trend)._asdict(),
+            "offers": self._offers,
+            "explores_for_a_log": self._explores_for_a_log,
+            "log_columns": self._log_columns,
             "origin": self._origin and dataclasses.asdict(self._origin),
         }
         arrays: modelfile.Arrays = {}
@@ -256,7 +271,7 @@ class TsetlinBandit:
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
         # An unpickled array may be a read-only memory map, and a shallow copy must not share what it learns.
-        self._trend = np.array(self._trend)
+        self._trend, self._offers = np.array(self._trend), dict(self._offers)
         if self._started:
             self._machine, self._history = self._machine.copy(), copy.deepcopy(self._history)
             self._attach()
@@ -280,10 +295,22 @@ class TsetlinBandit:
             machine = self._machine.with_banks(kept, settings.n_arms)
             self._machine, self._history = machine, self._history.with_arms(kept, settings.n_arms)
             self._attach()
-        self._arms, self._settings = arms, settings
+        self._arms, self._settings, self._offers = arms, settings, {}
+
+    @contextlib.contextmanager
+    def _exploring_for_a_log(self, is_logged: bool) -> Iterator[None]:
+        usual = self._settings
+        if is_logged and self._explores_for_a_log and not usual.epsilon:
+            self._settings = _with_epsilon_for_a_log(usual)
+        try:
+            yield
+        finally:
+            self._settings = usual
 
     def _choose(self, context: native.Bits, available: native.Bits | None) -> int:
         settings, clamp = self._settings, _NO_CLAMP
+        if self._trend[_PHASE]:
+            return self._choose_for_a_test(context, available)
         if settings.policy == "thompson":
             self._check(context)
             self._bootstrap()
@@ -296,12 +323,31 @@ class TsetlinBandit:
     def _probabilities(self, context: native.Bits, available: native.Bits | None) -> NDArray[np.float64]:
         if self._settings.policy == "thompson":
             raise InputError("Thompson sampling refits before each choice, so it defines no action probabilities")
+        best, others = self._best_and_others(context, available)
+        if self._trend[_PHASE]:
+            share, spread = Phase(self._trend[_PHASE]).share_of_others / 8, others if others.any() else best
+        else:
+            share, spread = self._settings.exploration / (1 << 16), best | others
+        return share * spread / spread.sum() + (1 - share) * best / best.sum()
+
+    def _best_and_others(
+        self, context: native.Bits, available: native.Bits | None
+    ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         scores = np.empty(self.n_arms, np.int64)
         if not self._kernel.scores(context, scores):
             self._check(context)
         offered = np.ones(self.n_arms, bool) if available is None else available.view(bool)
-        best, epsilon = offered & (scores == scores[offered].max()), self._settings.exploration / (1 << 16)
-        return epsilon * offered / offered.sum() + (1 - epsilon) * best / best.sum()
+        best = offered & (scores == scores[offered].max())
+        return best, offered & ~best
+
+    def _choose_for_a_test(self, context: native.Bits, available: native.Bits | None) -> int:
+        best, others = self._best_and_others(context, available)
+        pick, _, side = (self._kernel.draw() for _ in range(3))
+        if available is not None and not available.all() and len(self._offers) < _MOST_OFFERS:
+            self._offers[np.packbits(context).tobytes().hex()] = available.tolist()
+        tries_others = side >> 13 < Phase(self._trend[_PHASE]).share_of_others and others.any()
+        arms = np.flatnonzero(others if tries_others else best)
+        return int(arms[pick * len(arms) >> 16])
 
     def _update(self, context: native.Bits, position: int | None, reward: int, patience: int) -> None:
         settings, kernel = self._settings, self._kernel
@@ -309,14 +355,25 @@ class TsetlinBandit:
             self._check(context)
         if position is None:
             return
-        if settings.adapts and kernel.observe(reward, patience * FULL_REWARD):
-            self._machine.forget()
-            self._history.seen[:] = 0
-            self._trend[:] = Trend(restarts=(self.restarts + 1) % (1 << 32))
+        if self._trend[_PHASE]:
+            self._test(context, position, reward)
             return
+        if settings.adapts and kernel.observe(reward, patience):
+            self._trend[:], self._offers = Trend.of(self._trend).after_alarm(patience), {}
         kernel.record(context, position, reward)
         if settings.policy != "thompson":
             kernel.learn(position, True, settings.replays)
+
+    def _test(self, context: native.Bits, position: int, reward: int) -> None:
+        """Weigh an outcome for or against a change of the best arms, as `spec.PlainAdaptiveBandit.test` does."""
+        offer, trend = self._offers.get(np.packbits(context).tobytes().hex()), Trend.of(self._trend)
+        best, _ = self._best_and_others(context, None if offer is None else np.array(offer, np.uint8))
+        _, coin, _ = (self._kernel.draw() for _ in range(3))
+        self._kernel.record(context, position, reward)
+        if (after := trend.after_test(coin >> 1 < reward, best[position])) is None:
+            self._machine.forget()
+            self._history.keep(trend.kept_entries)
+        self._trend[:] = after or trend.restarted()
 
     def _update_many(self, contexts: TableLike, arms: Iterable[Arm], rewards: ArrayLike, patience: int) -> None:
         positions = [self._arms.position(arm) for arm in arms]
@@ -332,7 +389,7 @@ class TsetlinBandit:
         if type(bits) is np.ndarray and self._started and bits.shape == (self._history.n_features,):
             if bits.dtype.char == "B" and bits.strides == (1,):
                 return bits
-            if bits.dtype.kind in "biuf" and all_bits(bits):
+            if not self._booleanizer and bits.dtype.kind in "biuf" and all_bits(bits):
                 return bits.astype(np.uint8)
         context = bits_of_one(bits, self._booleanizer)
         if not self._started:
@@ -360,16 +417,36 @@ class TsetlinBandit:
                 self._kernel.learn(arm, False, size)
 
 
+@functools.lru_cache(8)
+def _with_epsilon_for_a_log(settings: Settings) -> Settings:
+    return dataclasses.replace(settings, epsilon=_EPSILON_FOR_A_LOG)
+
+
+def log_columns(bandit: TsetlinBandit) -> list[str | None]:
+    """The columns of the arm, the reward and the probability in the file that a bandit learnt from."""
+    return bandit._log_columns
+
+
+def remember_log_columns(bandit: TsetlinBandit, names: Iterable[str | None]) -> None:
+    bandit._log_columns = list(names)
+
+
 def read_bandit(reader: modelfile.Reader) -> TsetlinBandit:
     """The bandit in an open model file."""
     stored = reader.metadata
     booleanizer = stored["booleanizer"] and booleanizer_from_json(stored["booleanizer"])
     n_features = stored.get("config", {}).get("n_features")
-    bandit = TsetlinBandit(**stored["settings"], booleanizer=booleanizer, n_features=n_features)
+    bandit = TsetlinBandit(stored["arms"], **stored["settings"], booleanizer=booleanizer, n_features=n_features)
     bandit._arms = Arms(stored["arms"], stored["retired_arms"])
     if len(bandit.arms) != bandit.n_arms:
         raise InputError("the names of its arms do not fit its settings")
     bandit._trend[:] = Trend(**stored["trend"]).checked()
+    bandit._explores_for_a_log = flag("explores_for_a_log", stored["explores_for_a_log"])
+    bandit._log_columns = [name and str(name) for name in stored["log_columns"]]
+    bandit._offers = {
+        key: bandit._arms.mask(np.compress(offer, np.array(bandit.arms, object))).tolist()
+        for key, offer in stored["offers"].items()
+    }
     if stored["origin"] is not None:
         bandit._origin = Origin.checked(stored["origin"], len(encoding_of(booleanizer).columns))
     if bandit._started:

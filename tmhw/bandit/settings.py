@@ -23,7 +23,7 @@ DEFAULTS: dict[str, JsonObject] = {
     "replay": {"replays": 12, "history": 2048},
     "epsilon": {"epsilon": 0.1},
     "thompson": {"history": MAX_HISTORY},
-    "adaptive": {"replays": 16, "history": 8192, "n_clauses": 300, "s": 5.0, "patience": 16},
+    "adaptive": {"replays": 16, "history": 8192, "n_clauses": 300, "s": 5.0, "patience": 12},
 }
 POLICIES = tuple(DEFAULTS)
 #: The adaptive policy's s makes long clauses, which suit a few noisy bits. On many bits, this budget keeps them short.

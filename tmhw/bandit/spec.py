@@ -12,7 +12,7 @@ from tmhw.engine.spec import Array
 from tmhw.model import lfsr
 from tmhw.model.config import FULL_REWARD
 from tmhw.model.machine import Machine
-from tmhw.model.trend import MAX_COUNT, RATE_EXTRA_BITS, Trend
+from tmhw.model.trend import MAX_COUNT, MAX_SHORTFALL, MAX_TALLY, RATE_EXTRA_BITS, Phase, Trend
 
 
 class PlainBandit:
@@ -74,18 +74,38 @@ class PlainAdaptiveBandit(PlainBandit):
         margin = self.trend.margin(self.settings.T)
         return super().scores(x) + [margin >> (len(entries).bit_length() + 1) // 2 for entries in self.history]
 
+    def choose(self, x: Array, available: Array) -> int:
+        """During a test, the third draw says whether the choice is among the arms that do not have the best score."""
+        if self.trend.phase == Phase.WATCHING:
+            return super().choose(x, available)
+        scores, (pick, _, side) = self.scores(x), self.draws()
+        is_best = available & (scores == scores[available].max())
+        tries_others = side >> 13 < Phase(self.trend.phase).share_of_others and (is_best != available).any()
+        arms = np.flatnonzero(available & ~is_best if tries_others else is_best)
+        return int(arms[spec.scaled(pick, len(arms))])
+
     def update(self, x: Array, arm: int, reward: int) -> None:
-        trend, patience = self.trend, self.settings.patience * FULL_REWARD
+        trend, patience = self.trend, self.settings.patience
+        if trend.phase != Phase.WATCHING:
+            return self.test(x, arm, reward)
         usual = trend.rate >> RATE_EXTRA_BITS
-        shortfall = max(0, trend.shortfall + usual - (usual >> 2) - reward) if patience else 0
-        if shortfall > patience:
-            self.machine.forget()
-            self.history, self.trend = [[] for _ in self.history], Trend(restarts=(trend.restarts + 1) % (1 << 32))
-            return
+        shortfall = max(0, min(MAX_SHORTFALL, trend.shortfall + usual - (usual >> 2) - reward)) if patience else 0
         weight_bits = (trend.rewards | 4).bit_length() - 1  # a running mean, with the count rounded to a power of two
         rate = trend.rate + ((reward << RATE_EXTRA_BITS) - trend.rate >> weight_bits)
-        self.trend = trend._replace(rate=rate, rewards=min(MAX_COUNT, trend.rewards + 1), shortfall=shortfall)
-        super().update(x, arm, reward)
+        rewards, tally = min(MAX_COUNT, trend.rewards + 1), 0 if reward else min(MAX_TALLY, trend.tally + 1)
+        self.trend = trend._replace(rate=rate, rewards=rewards, shortfall=shortfall, tally=tally).after_alarm(patience)
+        return super().update(x, arm, reward)
+
+    def test(self, x: Array, arm: int, reward: int) -> None:
+        """An outcome during a test is remembered, but not yet learnt. It takes the draws of a choice."""
+        scores, (_, coin, _) = self.scores(x), self.draws()
+        self.history[arm] = [(x, reward), *self.history[arm]][: self.settings.history]
+        if trend := self.trend.after_test(coin >> 1 < reward, scores[arm] == scores.max()):
+            self.trend = trend
+        else:
+            self.machine.forget()
+            self.history = [entries[: self.trend.kept_entries] for entries in self.history]
+            self.trend = self.trend.restarted()
 
     def step(self, arm: int, newest: bool) -> None:
         pick, coin, keep = self.draws()

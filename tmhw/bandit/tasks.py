@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,11 +14,12 @@ from scipy.sparse.linalg import svds
 from sklearn.preprocessing import scale
 
 from tmhw._util.checks import one_of, real
-from tmhw.bandit.log import chances_in, doubt_of_equal_chances, log_of
+from tmhw.bandit.log import chances_in, log_of
+from tmhw.bandit.log_checks import check_equal_chances
 from tmhw.data.booleanizer import PIXEL_THRESHOLD, Booleanizer, dense_bits, encoding_of
 from tmhw.data.columns import Columns
 from tmhw.data.origin import Origin
-from tmhw.data.read import dataset, logs
+from tmhw.data.read import dataset, files, logs
 from tmhw.data.read.cells import name_key
 from tmhw.data.read.options import ReadOptions
 from tmhw.data.values import as_numbers
@@ -91,11 +91,10 @@ def table(path: Path, options: ReadOptions, name: str | None = None) -> Task:
     data = dataset.for_training(path, options)
     assert data.y is not None
     names = {name_key(name or "") for name in [*(data.X.names or ()), data.origin and data.origin.label_name]}
-    if all(names.intersection(logs.USUAL_NAMES[role]) for role in ("arm", "reward")):
-        warnings.warn(
-            f"{path} looks like a log of arms and rewards, but is played as a table whose labels are the arms. "
-            "To learn from a log, give --warm-start or --task clicks",
-            stacklevel=2,
+    if options.label is None and all(names.intersection(logs.USUAL_NAMES[role]) for role in ("arm", "reward")):
+        raise InputError(
+            f"{path} looks like a log of arms and rewards. To learn from it, give --warm-start or --task clicks; "
+            "to play it as a table whose labels are the arms, give --label"
         )
     task = of_labels(name or path.name.partition(".")[0], data.X, data.y, data.images)
     return dataclasses.replace(task, origin=data.origin)
@@ -144,7 +143,7 @@ def recommender(name: str, users: NDArray[Any], items: NDArray[Any], ratings: ND
     return Task(name, contexts, rewards.argmax(axis=1), [str(n) for n in names[arms]], tied=tied)
 
 
-def ratings_log(path: Path, options: ReadOptions, context: str = "arms") -> Task:
+def ratings_log(path: Path, options: ReadOptions, context: str = "others") -> Task:
     """User, item and rating in the first three columns, as in MovieLens 100K's u.data."""
     users, items, ratings = logs.ratings(path, options)
     return recommender(path.name.partition(".")[0], users, items, ratings, context)
@@ -156,8 +155,8 @@ def click_log(path: Path, options: ReadOptions, roles: logs.Roles) -> ReplayTask
     log = log_of(rounds, path)
     if not ((log.rewards >= 0) & (log.rewards <= 1)).all():
         raise InputError(f"{path} has rewards from {log.rewards.min():g} to {log.rewards.max():g}; a task needs 0 to 1")
-    if doubt := doubt_of_equal_chances(log):
-        warnings.warn(f"replaying {path} may mislead: {doubt}", stacklevel=2)
+    with files.about(path):
+        check_equal_chances(log, dense_bits(Booleanizer().fit(log.contexts), log.contexts))
     task = of_labels(path.name.partition(".")[0], log.contexts, np.array(log.arms, object))
     acceptance = chances_in(log).min() / chances_in(log)
     return ReplayTask(

@@ -25,7 +25,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             if module == "hardware":
                 require("hw", "amaranth", "jinja2")
             outcome = getattr(importlib.import_module(f"{__name__}.{module}"), args.command)(args)
-        print(json.dumps(outcome.report, indent=2) if args.json else outcome.text, flush=True)
+        text, encoding = (
+            json.dumps(outcome.report, indent=2) if args.json else outcome.text,
+            sys.stdout.encoding or "utf-8",
+        )
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
         return int(outcome.failed)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would complain again as it exits
@@ -34,7 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("tmhw: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT
     except OSError as error:
-        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        path = error.filename2 or error.filename  # A copy that fails names its source first.
+        message = f"{path}: {error.strerror}" if path else str(error)
     except MemoryError:
         message = "out of memory"
     except (ValueError, ToolError) as error:  # InputError, and scikit-learn's own checks

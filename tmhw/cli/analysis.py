@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tmhw._util import outputs
 from tmhw._util.checks import whole
 from tmhw._util.files import replacing
 from tmhw._util.text import fields, table
@@ -26,6 +27,8 @@ _USUAL_STEPS = 1_000_000
 def markov(args: Namespace) -> Outcome:
     if len(sources := inputs.given(args, "scenario", "literal", "data")) > 1:
         raise InputError(f"--{' cannot be combined with --'.join(sources)}")
+    if args.plot:
+        outputs.check_output(args.plot, outputs.PICTURE, args.data)
     actions = {"list": _list, "solve": _solve, "formula": _formula, "game": _game, "advise": _advise}
     return (actions | {"audit": _audit, "generators": _generators})[args.action](args)
 
@@ -57,7 +60,7 @@ def _solve(args: Namespace) -> Outcome:
         data = dataset.for_training(args.data, inputs.reading(args))
         if not encoding_of(Booleanizer().fit(data.X)).passthrough or not set(data.y.tolist()) <= {0, 1}:
             raise InputError(f"{args.data} must hold only 0 and 1: a column for each literal, then y")
-        rows = np.column_stack([*data.X.values, data.y]).tolist()
+        rows = np.column_stack([*data.X.values, data.y]).astype(int).tolist()
         case = {"observations": {(row[:-1], row[-1]): n / len(rows) for row, n in Counter(map(tuple, rows)).items()}}
     else:
         case = {"observations": literal.cases(*_statistics(args))}

@@ -6,9 +6,11 @@ import copy
 import math
 from argparse import Namespace
 
+from tmhw._util import outputs
 from tmhw._util.text import fields, table
 from tmhw.bandit import Log, TsetlinBandit, evaluate
 from tmhw.bandit.log import log_of
+from tmhw.bandit.policy import log_columns, remember_log_columns
 from tmhw.bandit.settings import POLICIES
 from tmhw.cli import inputs
 from tmhw.cli.models import dnf_outcome
@@ -45,7 +47,7 @@ def _evaluate(args: Namespace) -> Outcome:
         bandit.booleanizer.unseen = args.unseen
     trained = trained_model(bandit)
     options = inputs.reading(args).following(trained.origin.habits if trained.origin else Habits())
-    log = log_of(logs.read(args.data, options, roles(args), trained.encoding), args.data)
+    log = log_of(logs.read(args.data, options, roles(args), trained.encoding, log_columns(bandit)), args.data)
     return _estimates(bandit, log, args.seed, {})
 
 
@@ -55,7 +57,7 @@ def _warm_start(args: Namespace) -> Outcome:
     if others or policy not in POLICIES or len(args.n_bits or ()) > 1:
         raise InputError(f"--warm-start needs one policy of {', '.join(POLICIES)}, and at most one number of --bits")
     if args.save:
-        inputs.check_output(args.save, args.data)
+        outputs.check_output(args.save, outputs.MODEL, args.data)
     rounds = logs.read(args.data, inputs.reading(args), roles(args))
     log = log_of(rounds, args.data)
     cuts = inputs.given(args, "strategy", "unseen") | ({"n_bits": args.n_bits[0]} if args.n_bits else {})
@@ -66,14 +68,25 @@ def _warm_start(args: Namespace) -> Outcome:
     booleanizer = Booleanizer(**cuts).fit(log.contexts)
     bandit = TsetlinBandit(set(log.arms), policy, booleanizer=booleanizer, random_state=args.seed, **settings)
 
-    about: dict[str, object] = {"arms": bandit.arms, "context": log.contexts.names, "rounds_learnt": len(log)}
+    about: dict[str, object] = {
+        "arms": bandit.arms,
+        "context": log.contexts.names,
+        "left_out": rounds.left_out,
+        "rounds_learnt": len(log),
+    }
     outcome, split = Outcome(about, fields(about)), round(_LEARNT_FIRST * len(log))
     if policy != "thompson" and len(log) - split >= 2:
         earlier = copy.deepcopy(bandit)
         earlier.warm_start(log[:split])
-        outcome = _estimates(earlier, log[split:], args.seed, about)
-        outcome = outcome._replace(text=f"{outcome.text}\nThese are for a bandit that learnt only the earlier rounds.")
+        try:
+            report, text, _ = _estimates(earlier, log[split:], args.seed, about)
+            outcome = Outcome(report, f"{text}\nThese are for a bandit that learnt only the earlier rounds.")
+        except InputError as error:  # A log that allows no estimate can still be learnt from.
+            outcome = Outcome(
+                about | {"estimates": [], "no_estimates": str(error)}, f"{outcome.text}\nno estimates: {error}"
+            )
     bandit.warm_start(log)
+    remember_log_columns(bandit, rounds.roles)
     if args.save:
         with_origin(bandit, rounds.origin).save(args.save)
     if args.rules:

@@ -6,6 +6,7 @@ import dataclasses
 import math
 from argparse import Namespace
 
+from tmhw._util import outputs
 from tmhw._util.checks import real, whole
 from tmhw._util.files import csv_text, replacing, write_text
 from tmhw._util.text import cell, table
@@ -51,7 +52,7 @@ def _task(args: Namespace) -> tasks.Task:
 
 def _entrants(args: Namespace) -> list[Entrant]:
     entrants = []
-    for policy in dict.fromkeys(args.policy or ["replay", "linucb"]):
+    for policy in dict.fromkeys(args.policy or ["adaptive", "linucb"]):
         if policy not in POLICIES:
             limits = {"linucb": {"alpha": 1e6}, "discounted": {"alpha": 1e6, "discount": 1}}.get(policy, {})
             given = inputs.given(args, *limits).items()
@@ -70,10 +71,12 @@ def bandit(args: Namespace) -> Outcome:
         return bandit_logs.from_log(args)
     if args.output:
         require("analysis", "matplotlib")
+        for name, column in [("regret.csv", "regret"), ("curves.csv", "error")]:
+            outputs.check_output(args.output / name, outputs.table_with(column), args.data)
     if args.save:
-        inputs.check_output(args.save, args.data)
-    first = whole("--seed", args.seed, 0, MAX_SEED - 10_000)
-    task, seeds = _task(args), range(first, first + whole("--runs", args.runs, 1, 10_000))
+        outputs.check_output(args.save, outputs.MODEL, args.data)
+    first = whole("--seed", args.seed, 0, MAX_SEED)
+    task, seeds = _task(args), [(first + run) & MAX_SEED for run in range(whole("--runs", args.runs, 1, 10_000))]
     results = experiment.compare(task, _entrants(args), args.rounds, seeds, args.jobs, args.scheduler)
     rows = [result.row() for result in results]
     report, text = {"arms": task.arms, "results": rows}, table(rows)

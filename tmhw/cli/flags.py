@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from argparse import Namespace
 from pathlib import Path
 
 from tmhw.cli.grammar import Only, choice, count, flag, list_of, separator, switch, toggle, window, with_flag
@@ -22,9 +23,9 @@ WORKERS = [
 READING = "reading a table, in which a COLUMN is a name, or a position from 0"
 LABEL = flag("--label COLUMN", "the column to predict (default: the last)")
 DROP_UNLABELLED = switch("--drop-unlabelled", "leave out rows that have no label")
-UNSEEN = choice("--unseen", "error warn ignore", "what to do with a category or a gap that training never saw")
+UNSEEN = choice("--unseen", "error warn ignore", "for a category or a gap that training never saw (default: warn)")
 IGNORE = flag("--ignore COLUMN", "leave a column out; may be repeated", action="append")
-KEEP = flag("--keep COLUMN", "learn from a column that looks like an identifier", action="append")
+KEEP = flag("--keep COLUMN", "learn from a column that looks like an identifier or a clock", action="append")
 CATEGORICAL = flag("--categorical COLUMN", "treat a column of numbers as codes", action="append")
 FILE_FORMAT = [
     flag("--sep CHARACTER", "the separator (default: found from the file)", separator, dest="separator"),
@@ -33,29 +34,31 @@ FILE_FORMAT = [
     toggle("--header", "whether there is a row of names (default: found from the file)"),
     flag("--skip-rows N", "lines to skip at the top", count),
     flag("--missing TEXT", "another way of writing a missing value; the model remembers it", action="append"),
-    switch("--keep-case", "keep apart spellings such as red and Red, or 1 and 1.0"),
+    toggle("--keep-case", "keep apart spellings such as red and Red, or 1 and 1.0 (default: found from the column)"),
 ]
 SEGMENT = flag("--segment N", "the rows are time steps: make a sample of every N", int)
 HOP = flag("--hop N", "rows from one segment's start to the next (default: as trained, or else a whole segment)", int)
-GROUP = flag("--group COLUMN", "no segment crosses a change in this column; may be repeated", action="append")
+GROUP = flag(
+    "--group COLUMN", "rows that are held out together, and that no segment leaves; may be repeated", action="append"
+)
 #: For a file that a model is trained on, and for one that a trained model reads.
-TRAINING_FILE = [IGNORE, KEEP, CATEGORICAL, DROP_UNLABELLED, UNSEEN, *FILE_FORMAT, SEGMENT]
-TRAINING_FILE += [one.needing(with_flag("--segment")) for one in (HOP, GROUP)]
+TRAINING_FILE = [IGNORE, KEEP, CATEGORICAL, DROP_UNLABELLED, UNSEEN, *FILE_FORMAT, GROUP, SEGMENT]
+TRAINING_FILE += [HOP.needing(with_flag("--segment"))]
 LATER_FILE = [LABEL, IGNORE, UNSEEN, *FILE_FORMAT, SEGMENT, HOP, GROUP]
 
 _WITHOUT_THRESHOLDS = Only("without --thresholds", lambda args: not getattr(args, "thresholds", None))
 _WITH_WEIGHTS = Only(
     "for a machine with weights",
-    lambda args: args.weighted or args.coalesced or any(getattr(args, name, None) for name in ("regress", "auto")),
+    lambda args: args.weighted is not False or args.coalesced,
 )
-CLAUSES = flag("--clauses N", "clauses in each bank, usually even (default: 100)", int, dest="n_clauses")
-T = flag("--T N", "the vote at which a bank stops learning; scale it with the clauses (default: 15)", int)
+CLAUSES = flag("--clauses N", "clauses in each bank, usually even (default: 500)", int, dest="n_clauses")
+T = flag("--T N", "the vote at which a bank stops learning (default: it follows the clauses)", int)
 S = flag("--s X", "specificity: a larger one gives longer clauses (default: 3)", float)
 STATE_BITS = flag("--state-bits N", "bits of an automaton (default: 8)", int)
 BOOST = toggle("--boost", "always reinforce a true literal (default: yes)", dest="boost_true_positive")
-EPOCHS = flag("--epochs N", "passes over the data (default: 30)", int)
+EPOCHS = flag("--epochs N", "passes over the data (default: 20 for many rows, up to 100 for few)", int)
 BITS = flag("--bits N", "thresholds of a numeric column (default: 16)", int, dest="n_bits").needing(_WITHOUT_THRESHOLDS)
-STRATEGY = choice("--strategy", "quantile distinct", "how thresholds are placed (default: quantile)")
+STRATEGY = choice("--strategy", "labels quantile distinct", "how thresholds are placed (default: labels)")
 MAX_LITERALS = flag("--max-literals N", "the literal budget of a clause", int)
 TOLERANCE = flag("--tolerance N", "fuzzy clauses: each gives N less its false literals", int)
 #: Those of the machine's flags for which `sweep` takes lists, and the others.
@@ -64,7 +67,7 @@ RULE = [
     EPOCHS,
     STRATEGY.needing(_WITHOUT_THRESHOLDS),
     flag("--thresholds X,...", "the same for every column (IDX pictures: 75)", list_of(float)),
-    toggle("--weighted", "learn a weight for each clause (default: no)"),
+    toggle("--weighted", "learn a weight for each clause (default: unless --T or --tolerance is given)"),
     flag("--weight-bits N", "bits of a weight (default: 12)", int).needing(_WITH_WEIGHTS),
     flag("--min-weight N", "the floor of a weight, 0 or 1 (default: 1)", int).needing(_WITH_WEIGHTS),
     BOOST,
@@ -78,9 +81,20 @@ CLASS_BANKS = [
     flag("--dilation N", "the distance between the window's taps (default: 1)", int).needing(with_flag("--window")),
     toggle("--positions", "whether a clause can test where it is (default: yes)").needing(with_flag("--window")),
 ]
+
+
+def searches(args: Namespace) -> bool:
+    """Whether `train` chooses the settings itself: if asked to, or if no flag says anything about the machine."""
+    own = [one.destination for one in (*SIZES, *RULE, *CLASS_BANKS)]
+    return bool(
+        all(getattr(args, name) is None for name in [*own, "early_stopping"]) if args.auto is None else args.auto
+    )
+
+
+_SEARCHING = Only("with --auto, or with no flag about the machine", searches)
 SEARCH = [
-    switch("--auto", "choose on validation rows every setting that you do not give"),
-    flag("--part PART", f"the learner core must fit this part, {PARTS}").needing(with_flag("--auto")),
+    toggle("--auto", "choose the most accurate settings that you do not give, however large the model"),
+    flag("--part PART", f"the learner core must fit this part, {PARTS}").needing(_SEARCHING),
     flag("--ram-share X", "the share of the part's block RAM to use (default: 1)", float).needing(with_flag("--part")),
-    flag("--max-memory-bits N", "the most bits for automata and weights", count).needing(with_flag("--auto")),
+    flag("--max-memory-bits N", "the most bits for automata and weights", count).needing(_SEARCHING),
 ]

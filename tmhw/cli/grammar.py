@@ -28,6 +28,11 @@ class Flag(NamedTuple):
     options: dict[str, Any]  #: The keywords of argparse's `add_argument`.
     only: Only | None = None
 
+    @property
+    def destination(self) -> str:
+        """The name of its value among the parsed arguments."""
+        return str(self.options.get("dest", self.names[-1].lstrip("-").replace("-", "_")))
+
     def needing(self, only: Only) -> Flag:
         return self._replace(only=only)
 

@@ -8,6 +8,7 @@ import sys
 import warnings
 from argparse import Namespace
 
+from tmhw._util import outputs
 from tmhw._util.text import fields, table
 from tmhw.cli import inputs
 from tmhw.cli.output import Outcome
@@ -37,8 +38,8 @@ def _say_if_yosys_is_slow_to_start(native: bool = False) -> None:
 def verilog(args: Namespace) -> Outcome:
     options = CoreOptions(**inputs.given(args, *(field.name for field in dataclasses.fields(CoreOptions))))
     core = core_for(inputs.model(args.model, args, bandit=True), options)
-    if args.part and not inputs.given(args, "lanes", "clauses_per_cycle", "places_per_cycle"):
-        core = core.fitted()
+    if not inputs.given(args, "lanes", "clauses_per_cycle", "places_per_cycle"):
+        core = core.fitted() if args.part else core.thrifty()
     write_bundle(core, args.output)
     report = core.figures() | {"verilog": str(args.output / f"{core.name}.v")}
     text = re.sub(r"(?m)^(brams|logic fits):", r"\1 (estimated):", fields(report))
@@ -76,6 +77,7 @@ def verify(args: Namespace) -> Outcome:
 
 
 def restore(args: Namespace) -> Outcome:
+    outputs.check_output(args.output, outputs.MODEL, args.image, args.bundle / "model.npz")
     core = read_core(args.bundle)
     if (size := args.image.stat().st_size) > _LARGEST_IMAGE:
         raise InputError(f"{args.image} has {size:,} bytes; the limit for a model image is {_LARGEST_IMAGE:,}")
@@ -103,6 +105,8 @@ def sweep(args: Namespace) -> Outcome:
     grid = _USUAL_GRID | inputs.given(args, *names)
     if args.shrink_to:
         grid["keep"] = args.shrink_to
+    for name, kind in [("sweep.csv", outputs.table_with("within_budget")), ("best.npz", outputs.MODEL)]:
+        outputs.check_output(args.output / name, kind, args.data, args.test)
     data = inputs.training_data(args)
     if (data.images or args.thresholds) and not args.n_bits:
         grid["n_bits"] = [1]

@@ -14,7 +14,7 @@ from tmhw.bandit import TsetlinBandit
 from tmhw.data.booleanizer import PIXEL_THRESHOLD, Booleanizer
 from tmhw.data.dataset import Dataset
 from tmhw.data.encoding import all_bits
-from tmhw.data.read import dataset, doubts, idx
+from tmhw.data.read import dataset, idx
 from tmhw.data.read.files import about
 from tmhw.data.read.options import ReadOptions
 from tmhw.data.segments import Segmenting
@@ -45,8 +45,8 @@ def segmenting(args: Namespace, trained: TrainedModel | None = None) -> Segmenti
     known = trained.segmenting if trained else None
     length = known.length if known and args.segment is None else args.segment
     if length is None:
-        for name in given(args, "hop", "group"):
-            raise InputError(f"--{name} needs --segment")
+        if args.hop is not None:
+            raise InputError("--hop needs --segment")
         return None
     if trained and trained.encoding.grid != (length, 1):
         takes = f"samples of the shape {trained.encoding.shape}" if trained.encoding.shape else "single rows"
@@ -58,11 +58,9 @@ def training_data(args: Namespace, answers: type[Answers] = Classes) -> Dataset:
     """The rows of DATA, in the form that the machine of these flags learns from."""
     if args.segment is not None and args.window and len(args.window) > 1:
         raise InputError("segments are signals, so --window needs a single length, such as 4")
-    segments, rows = segmenting(args), dataset.for_training(args.data, reading(args), answers)
+    segments, rows = segmenting(args), dataset.for_training(args.data, reading(args), answers, args.segment or 0)
     with about(args.data):
         data = segments.cut(rows) if segments else rows
-    if segments:
-        doubts.check_segments(rows, data, [*(args.keep or ()), *(args.categorical or ())])
     if args.window is None or not data.images:
         return data
     if len(args.window) == 1 and data.image_shape and data.X.values.dtype == "u1":
@@ -129,12 +127,3 @@ def labelled(model: Model, path: Path, args: Namespace, training: bool = False) 
 def test_file(args: Namespace) -> Path | None:
     """--test, or else the test images beside the training images."""
     return args.test or (idx.find_images(args.data, test=True) if args.data.is_dir() else None)
-
-
-def check_output(output: Path, *inputs: Path | None) -> None:
-    """Refuse now what would fail, or destroy an input, after the work is done."""
-    if output.is_dir():
-        raise InputError(f"{output} is a folder; -o needs the name of a file")
-    if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"-o {output} would overwrite an input")
-    output.parent.mkdir(parents=True, exist_ok=True)

@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-import warnings
 from argparse import Namespace
 from typing import cast
 
+from tmhw._util import outputs
 from tmhw._util.files import csv_text, replacing, write_text
 from tmhw._util.text import cell, fields, table
 from tmhw.cli import inputs
 from tmhw.cli.output import Outcome
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
-from tmhw.estimators.supervised import SupervisedEstimator
+from tmhw.estimators.supervised import SupervisedEstimator, columns_beside_answers
 from tmhw.logic import pictures, shrinking
 from tmhw.logic import rules as logic
 from tmhw.model.trained import trained_model
 
 
 def predict(args: Namespace) -> Outcome:
+    if args.output:
+        if args.output.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet"):
+            raise InputError(f"predictions are written as CSV, so {args.output} needs another ending")
+        outputs.check_output(args.output, outputs.PREDICTIONS, args.data, args.model)
     model = inputs.model(args.model, args)
     trained = trained_model(model)
     data = inputs.rows_for(model, args.data, args)
@@ -29,11 +33,10 @@ def predict(args: Namespace) -> Outcome:
     labels = trained.answers.printable(exact)
     if not args.output:
         return Outcome({"predictions": exact.tolist()}, "\n".join(cell(str(label)) for label in labels))
-    inputs.check_output(args.output, args.data, args.model)
-    if args.output.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet"):
-        warnings.warn(f"{args.output} is written as CSV, whatever its name says", stacklevel=1)
     names = [trained.target_name or "label", *map(trained.answers.sum_title, trained.bank_labels)]
     columns = [labels, *sums.T.tolist()]
+    for name, values in (columns_beside_answers(model, data.X) | data.spare).items():
+        names, columns = [*names, name], [*columns, values.tolist()]
     if cut := data.segments:
         names += ["first line", "last line", *cut.groups]
         columns += [values.tolist() for values in (cut.first_lines, cut.last_lines, *cut.groups.values())]
@@ -47,7 +50,7 @@ def rules(args: Namespace) -> Outcome:
     if args.order != "weight" and args.explain is not None:
         raise InputError(f"--order {args.order} cannot be combined with --explain")
     if args.plot:
-        inputs.check_output(args.plot, args.data, args.model)
+        outputs.check_output(args.plot, outputs.PICTURE, args.data, args.model)
     if args.dnf:
         return dnf_outcome(logic.simplified_dnf(model))
     data = inputs.rows_for(model, args.data, args, labels=args.explain is None) if args.data else None
@@ -105,16 +108,21 @@ def dnf_outcome(expressions: dict[logic.Label, list[tuple[logic.Condition, ...]]
 
 
 def shrink(args: Namespace) -> Outcome:
-    inputs.check_output(args.output, args.data, args.test)
+    outputs.check_output(args.output, outputs.MODEL, args.model, args.data, args.test)
     model, test = inputs.model(args.model, args), inputs.test_file(args)
     trained_model(model).answers.classifying_head("`tmhw shrink`")  # refused before the data is read
     data = inputs.labelled(model, args.data, args, training=True)
-    scored = inputs.labelled(model, test, args) if test else data
+    scored = test and inputs.labelled(model, test, args)
     settings = inputs.given(args, "max_literals", "weight_bits", "powers_of_two", "fine_tune")
-    settings |= {"keep": args.kept, "validation": (scored.X, scored.y), "verbose": True}
+    settings |= {
+        "keep": args.kept,
+        "validation": scored and (scored.X, scored.y),
+        "groups": data.places,
+        "verbose": True,
+    }
     result = shrinking.shrink(cast(TsetlinClassifier, model), data.X, data.y, **settings)
     result.model.save(args.output)
     report = {"before": vars(result.before), "after": vars(result.after)}
     text = table([{"": when} | row for when, row in report.items()])
-    where = "test" if test else "training"
+    where = "test" if test else "held-out"
     return Outcome(report | {"accuracy_on": where}, f"{text}\nAccuracy is on the {where} data. Wrote {args.output}")

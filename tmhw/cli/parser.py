@@ -21,7 +21,7 @@ _TRAIN = [
     flags.LABEL,
     flag("--holdout X", "keep this share of the rows out of training, and report the score on them", float),
     flags.TEST.needing(Only("without --holdout", lambda args: args.holdout is None)),
-    switch("--regress", "predict a number. The defaults are then 500 weighted clauses, T 2000 and s 2"),
+    switch("--regress", "predict a number, and not a class"),
     *flags.SEARCH,
 ]
 _TRAINING = [
@@ -60,7 +60,7 @@ _VERILOG = [
     flags.MODEL,
     flag("-o --output DIR", "the folder to write", Path, required=True),
     flag("--core KIND", "learner, frozen or bandit (default: as the model allows)"),
-    flag("--part PART", f"fold the core to fit this part, {flags.PARTS} (default: only report on ecp5-85f)"),
+    flag("--part PART", f"fold the core to fit this part, {flags.PARTS} (default: few block RAMs of an ecp5-85f)"),
     flag("--name NAME", "the top module's name (default: tm_core)"),
     flag("--bus BUS", "axi-stream, or one memory-mapped port: axi-lite or wishbone (default: axi-stream)"),
     flag("--raw FORMAT", "apply the thresholds on the chip, to integers such as u8 or s16"),
@@ -124,7 +124,7 @@ _SWEPT = [one.listed() for one in (*flags.SIZES, _LANES, _CLAUSES_PER_CYCLE, _PI
 
 
 def _policies(args: argparse.Namespace) -> Sequence[str]:
-    return [] if args.evaluate else args.policy or (["adaptive"] if args.warm_start else ["replay", "linucb"])
+    return [] if args.evaluate else args.policy or (["adaptive"] if args.warm_start else ["adaptive", "linucb"])
 
 
 def _for_policy(*names: str) -> Only:
@@ -145,7 +145,7 @@ _BANDIT = [
     flag("DATA", "a labelled table, or a log of contexts, arms and rewards", Path, nargs="?"),
     switch("--warm-start", "make a bandit of the log, by default an adaptive one").needing(_LEARNING),
     flag("--evaluate MODEL", "estimate what this bandit would have earned on the log", Path),
-    flag("--policy NAME,...", f"{_POLICIES} (default: replay,linucb)", list_of(str)).needing(_LEARNING),
+    flag("--policy NAME,...", f"{_POLICIES} (default: adaptive,linucb)", list_of(str)).needing(_LEARNING),
     flag("--save MODEL", "save the bandit, or in an experiment the last of them", Path).needing(_TSETLIN),
     switch("--rules", "print each arm's rules for a reward").needing(_TSETLIN),
     flags.SEED,
@@ -153,7 +153,10 @@ _BANDIT = [
 _BANDIT_LOG = [
     flag("--arm-column COLUMN", "default: arm, action or recommendation"),
     flag("--reward-column COLUMN", "default: reward or click"),
-    flag("--probability-column COLUMN", "default: probability or propensity; without one, equal chances"),
+    flag(
+        "--probability-column COLUMN",
+        "default: probability or propensity, or else equal chances",
+    ),
     flag("--reward-range LOW,HIGH", "default: 0,1", list_of(float)).needing(with_flag("--warm-start")),
 ]
 _BANDIT_EXPERIMENT = [
@@ -164,7 +167,9 @@ _BANDIT_EXPERIMENT = [
     flag("--pays X,Y", "the chances that the best arm and any other pay", list_of(float)).needing(_PAYING),
     flag("--drift N", "rotate the arms after so many rounds", int).needing(_PAYING),
     flag("--noise X", "the share of flipped labels (default: 0.4)", float, default=0.4).needing(_for_task("noisy-xor")),
-    choice("--context", "arms others", "which items the SVD sees", default="arms").needing(_for_task("ratings")),
+    choice("--context", "arms others", "which items the SVD sees (default: others)", default="others").needing(
+        _for_task("ratings")
+    ),
     flag("--alpha X", "LinUCB's (default: 0.1)", float).needing(_for_policy("linucb", "discounted")),
     flag("--discount X", "discounted LinUCB's (default: 0.998)", float).needing(_for_policy("discounted")),
     *flags.WORKERS,
@@ -176,7 +181,9 @@ _BANDIT_MACHINE = [
     *(flags.BITS.needing(_TSETLIN).listed(), flags.STRATEGY, flags.STATE_BITS, flags.BOOST),
     flag("--history N", "entries that an arm remembers", int),
     flag("--replays N", "steps from history after each reward", int).needing(_for_policy("adaptive", "replay")),
-    flag("--patience N", "restart once this many rewards short (default: 16)", int).needing(_for_policy("adaptive")),
+    flag("--patience N", "test the arms once this many rewards short; 0 is never", int).needing(
+        _for_policy("adaptive")
+    ),
     flag("--epochs N", "passes over each bootstrap (default: 1)", int).needing(_for_policy("thompson")),
     choice("--refit", "warm fresh", "default: warm").needing(_for_policy("thompson")),
 ]
@@ -227,7 +234,7 @@ COMMANDS = {
         Section(flags.READING, flags.TRAINING_FILE),
     ]),
     "predict": Command("models", "MODEL DATA", "print a label or a value for each row", [
-        flags.MODEL, flags.DATA, flag("-o --output CSV", "write the answers and the sums there instead", Path),
+        flags.MODEL, flags.DATA, flag("-o --output CSV", "write a table of answers there instead", Path),
     ], [Section(flags.READING, flags.LATER_FILE)]),
     "rules": Command("models", "MODEL", "print the clauses in your own columns and units", _RULES, [
         Section("the list of rules", _LISTING, Only("without --dnf", lambda args: not args.dnf)),

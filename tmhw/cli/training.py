@@ -11,13 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
+from tmhw._util import outputs
 from tmhw._util.checks import real
 from tmhw._util.text import fields, table
 from tmhw.cli import inputs, training_report
-from tmhw.cli.flags import SEARCH
+from tmhw.cli.flags import SEARCH, searches
 from tmhw.cli.output import Outcome
 from tmhw.data.dataset import Dataset
-from tmhw.data.splitting import split
+from tmhw.data.splitting import Splitter
 from tmhw.data.values import category_text
 from tmhw.errors import InputError, require
 from tmhw.estimators.classifier import TsetlinClassifier
@@ -37,11 +38,15 @@ def train(args: Namespace) -> Outcome:
     kind: type[SupervisedEstimator] = TsetlinRegressor if args.regress else TsetlinClassifier
     _check_flags(args, kind)  # a bad flag is refused before the data is read
     fits, segmenting = _fits_part(args), inputs.segmenting(args)
-    inputs.check_output(args.output, args.data, args.test)
+    outputs.check_output(args.output, outputs.MODEL, args.data, args.test)
     data, held_out = inputs.training_data(args, kind.ANSWERS), None
+    about: dict[str, object] = {"left_out": data.left_out}
+    if args.holdout or args.early_stopping or searches(args):
+        splitter = Splitter(data.X, data.y, kind.ANSWERS, data.places)
+        about["split"] = splitter.description
     if args.holdout:
-        data, held_out = split(data, args.holdout, args.seed, kind.ANSWERS)
-    model = inputs.estimator(args, kind, data.images).set_params(n_jobs=args.jobs, verbose=True)
+        data, held_out = map(data.take, splitter.hold_out(args.holdout, args.seed))
+    model = inputs.estimator(args, kind, data.images).set_params(n_jobs=args.jobs, calibrate=True, verbose=True)
     if not held_out and (test := inputs.test_file(args)):  # and so is a bad test file, before training
         blank = inputs.estimator(args, kind, data.images).set_params(epochs=0, early_stopping=False).fit(data.X, data.y)
         held_out = inputs.labelled(with_origin(blank, data.origin, segmenting), test, args)
@@ -49,23 +54,20 @@ def train(args: Namespace) -> Outcome:
         model.set_params(class_weight=_class_weight(args.class_weight, data))
 
     start, chosen = time.perf_counter(), None
-    if args.auto:
+    if searches(args):
         fixed = [*inputs.given(args, *model.get_params(deep=False))]
         fixed += [f"booleanizer__{name}" for name in inputs.given(args, "n_bits", "strategy")]
         fixed = [name for name in fixed if name != "class_weight"]
-        model, chosen, _ = search(
-            model, data.X, data.y, fixed=fixed, max_memory_bits=args.max_memory_bits, fits=fits, segments=data.segments
-        )
-    elif model.early_stopping and data.segments:  # segments overlap, so the estimator's own split would flatter it
-        data, watched = split(data, model.validation_fraction, args.seed)
-        model.fit(data.X, data.y, (watched.X, watched.y))
+        limits = {"max_memory_bits": args.max_memory_bits, "fits": fits, "is_thrifty": not args.auto}
+        model, chosen, score = search(model, data.X, data.y, fixed=fixed, groups=data.places, **limits)
+        about["validation_score"] = round(score, 4)
     else:
-        model.fit(data.X, data.y)
+        model.fit(data.X, data.y, groups=data.places)
     seconds = time.perf_counter() - start
     model = with_origin(model, data.origin, segmenting)
     model.set_params(n_jobs=1, verbose=False).save(args.output)
 
-    report = training_report.summary(model, data, held_out, seconds) | {"model": str(args.output)}
+    report = training_report.summary(model, data, held_out, seconds, about) | {"model": str(args.output)}
     lines = [fields(report).replace("held out", "held-out")]
     if recalls := training_report.recalls(model, held_out or data, "held-out" if held_out else "training"):
         lines.append(table(recalls))
@@ -80,7 +82,8 @@ def train(args: Namespace) -> Outcome:
 
 
 def _check_flags(args: Namespace, kind: type[SupervisedEstimator]) -> None:
-    check_rule(inputs.estimator(args, kind))
+    model = inputs.estimator(args, kind)
+    check_rule(model.set_params(n_clauses=args.n_clauses or 2) if searches(args) else model)
     if args.regress and args.segment is not None:
         raise InputError("--regress cannot be combined with --segment, since a segment is a run of one class")
     if args.auto and args.window:

@@ -8,12 +8,15 @@ import numpy as np
 
 from tmhw._util.text import cell
 from tmhw.data.dataset import Dataset
+from tmhw.estimators.defaults import usual_epochs
 from tmhw.estimators.search_space import memory_bits
 from tmhw.estimators.supervised import SupervisedEstimator, predictions_on
 from tmhw.model.trained import trained_model
 
 
-def summary(model: SupervisedEstimator, data: Dataset, held_out: Dataset | None, seconds: float) -> dict[str, object]:
+def summary(
+    model: SupervisedEstimator, data: Dataset, held_out: Dataset | None, seconds: float, about: dict[str, object]
+) -> dict[str, object]:
     trained = trained_model(model)
     config = trained.machine.config
     inputs_of = trained.encoding.of_one_place if trained.encoding.shape else trained.encoding
@@ -27,18 +30,18 @@ def summary(model: SupervisedEstimator, data: Dataset, held_out: Dataset | None,
         "category_columns": [column.name for column in inputs_of.columns if column.categories is not None],
         "clauses": config.n_clauses,
         "T": config.T,
-        "epochs": model.epochs,
+        "epochs": usual_epochs(len(data.y), config.n_banks) if model.epochs is None else model.epochs,
     }
     if trained.encoding.shape:
         report |= {"sample_shape": list(trained.encoding.shape), "channels": list(trained.encoding.channels)}
     if model.early_stopping:
         report |= {"epochs": len(model.validation_scores_), "best_epoch": model.best_epoch_}
     report |= {"model_memory_bits": memory_bits(config), "seconds": round(seconds, 2)}
-    report |= _scores(model, data, "training")
+    report |= about | _scores(model, data, "training")
     if held_out:
         report |= {"held_out_rows": held_out.X.shape[0]} | _scores(model, held_out, "held_out")
-        if held_out.segments and held_out.segments.groups:
-            report["held_out_groups"] = list(dict.fromkeys(next(iter(held_out.segments.groups.values()))))
+        if held_out.places and held_out.places.groups:
+            report["held_out_groups"] = list(dict.fromkeys(next(iter(held_out.places.groups.values()))))
     return report
 
 

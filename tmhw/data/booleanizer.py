@@ -16,12 +16,14 @@ from sklearn.utils.validation import check_is_fitted
 from tmhw._util.checks import one_of, whole
 from tmhw._util.json_values import JsonObject, plain
 from tmhw.data.columns import Columns, TableLike, channel_names
+from tmhw.data.cuts import Labels, equal_count_cuts
 from tmhw.data.encoding import UNSEEN_MODES, Column, Encoding, all_bits
 from tmhw.data.sparse import TableBits
 from tmhw.data.values import as_numbers, categories_in, holds_numbers
 from tmhw.errors import InputError
 
 MAX_BITS_PER_COLUMN = 1024
+_ROWS_FOR_A_MEDIAN = 10_000
 PIXEL_THRESHOLD = 75  #: What the commands use on images unless told otherwise.
 
 
@@ -40,36 +42,39 @@ class Booleanizer(TransformerMixin, BaseEstimator):
     ----------
     n_bits : int
         The most thresholds that a column of numbers gets.
-    strategy : "quantile" or "distinct"
-        "quantile" cuts a column into bins of equal counts and tests ``x > threshold``. "distinct" spreads the
+    strategy : "labels", "quantile" or "distinct"
+        "quantile" cuts a column into bins of equal counts and tests ``x > threshold``. "labels" does the same, but
+        moves up to half of the thresholds to where y changes sharply, as it may in a tail. "distinct" spreads the
         thresholds evenly over the distinct values but the smallest, and tests ``x >= threshold``.
     thresholds : number, list, dict or None
         Explicit thresholds, tested as ``x > threshold``: for every numeric column, or by column name or position.
     categorical : list or None
         Names or positions of columns to treat as categories. Text columns always are.
     unseen : "error", "warn" or "ignore"
-        What to do with a new category, or a missing value in a column that had none. The last two set no bit for it.
+        What to do with a new category, or a missing value in a column that had none. Under the last two, a missing
+        number counts as the column's median, and anything else sets no bit.
     """
 
     n_bits: int = 16
     _: dataclasses.KW_ONLY
-    strategy: str = "quantile"
+    strategy: str = "labels"
     thresholds: ArrayLike | Mapping[str | int, ArrayLike] | None = None
     categorical: Iterable[str | int] | None = None
-    unseen: str = "error"
+    unseen: str = "warn"
 
-    def fit(self, X: TableLike, y: object = None) -> Booleanizer:
-        """Choose each column's bits."""
+    def fit(self, X: TableLike, y: ArrayLike | None = None) -> Booleanizer:
+        """Choose each column's bits. `y` holds the rows' classes or targets, if they have any."""
         whole("n_bits", self.n_bits, 1, MAX_BITS_PER_COLUMN)
-        one_of("strategy", self.strategy, ("quantile", "distinct"))
+        one_of("strategy", self.strategy, ("labels", "quantile", "distinct"))
         one_of("unseen", self.unseen, UNSEEN_MODES)
         table = Columns.of(X)
         if table.sample_shape is None:
-            return self._adopt(self._fit_table(table))
+            heeds_labels = self.strategy == "labels" and y is not None and np.asarray(y).size == table.shape[0]
+            return self._adopt(self._fit_table(table, y if heeds_labels else None))
         channels = table.channels or channel_names(table.sample_shape[-1])
         return self._adopt(self._fit_table(table.by_channel(channels)).repeated(table.sample_shape, table.names))
 
-    def _fit_table(self, table: Columns) -> Encoding:
+    def _fit_table(self, table: Columns, y: ArrayLike | None = None) -> Encoding:
         width = table.shape[1]
         named = [self.categorical] if isinstance(self.categorical, str) else self.categorical
         categorical = table.categorical | {_position(table, key) for key in (() if named is None else named)}
@@ -79,31 +84,44 @@ class Booleanizer(TransformerMixin, BaseEstimator):
             explicit = {} if self.thresholds is None else dict.fromkeys(range(width), _ascending(self.thresholds))
         if not categorical and not explicit and _is_bits(table):
             return Encoding.of_bits(width, table.names)
+        labels = None if y is None else Labels(y)
         columns = [
             _fit_categories(table.name(i), values)
             if i in categorical or not holds_numbers(values, table.name(i))
-            else self._fit_numbers(table.name(i), values, explicit.get(i))
+            else self._fit_numbers(table.name(i), values, explicit.get(i), labels)
             for i, values in enumerate(table.values)
         ]
         if not any(column.n_bits for column in columns):  # a machine needs one bit, even if it never changes
             columns[0] = Column(columns[0].name, (float(table.values[0][0]),))
         return Encoding(tuple(columns), named=table.names is not None)
 
-    def _fit_numbers(self, name: str, values: NDArray[Any], explicit: tuple[float, ...] | None) -> Column:
+    def _fit_numbers(
+        self, name: str, values: NDArray[Any], explicit: tuple[float, ...] | None, labels: Labels | None
+    ) -> Column:
         is_exact = values.dtype.kind in "iu" and values.dtype.itemsize <= 4  # as floats, pixels take far more room
         numbers = values if is_exact else as_numbers(values, name)
-        missing = np.isnan(numbers)
-        if explicit is not None:
-            return Column(name, explicit, missing=bool(missing.any()))
-        distinct, counts = np.unique(numbers[~missing], return_counts=True)
+        missing, inclusive = np.isnan(numbers), explicit is None and self.strategy == "distinct"
+        present = numbers[~missing]
+        thresholds = explicit or tuple(self._thresholds(numbers, present, labels).astype(float).tolist())
+        column = Column(name, thresholds, inclusive, missing=bool(missing.any()))
+        if column.missing:
+            return column
+        sample = present[:: 1 + len(present) // _ROWS_FOR_A_MEDIAN]
+        median = np.partition(sample, len(sample) // 2)[len(sample) // 2]
+        return dataclasses.replace(
+            column, typical=int(np.searchsorted(thresholds, median, "right" if inclusive else "left"))
+        )
+
+    def _thresholds(
+        self, numbers: NDArray[np.number], present: NDArray[np.number], labels: Labels | None
+    ) -> NDArray[np.number]:
+        distinct, counts = np.unique(present, return_counts=True)
         if self.strategy == "distinct":
             rest = distinct[1:]
-            chosen = rest if len(rest) <= self.n_bits else rest[np.arange(self.n_bits) * len(rest) // self.n_bits]
-        else:
-            chosen = distinct[_equal_count_cuts(counts, self.n_bits)]
-        return Column(
-            name, tuple(chosen.astype(float).tolist()), self.strategy == "distinct", missing=bool(missing.any())
-        )
+            return rest if len(rest) <= self.n_bits else rest[np.arange(self.n_bits) * len(rest) // self.n_bits]
+        if labels is None:
+            return distinct[equal_count_cuts(counts, self.n_bits)]
+        return distinct[labels.cuts(numbers, distinct, counts, self.n_bits)]
 
     def _adopt(self, encoding: Encoding) -> Booleanizer:
         self._encoding = encoding
@@ -226,20 +244,3 @@ def _fit_categories(name: str, values: NDArray[Any]) -> Column:
             "If it is an identifier or free text, leave it out"
         )
     return Column(name, categories=tuple(categories), missing=None in found)
-
-
-def _equal_count_cuts(counts: NDArray[Any], n_cuts: int) -> list[int]:
-    """Which distinct values end a bin. Each cut shares out the rows still left, so ties waste no thresholds."""
-    below = np.cumsum(counts)[:-1]
-    if len(below) <= n_cuts:
-        return list(range(len(below)))
-    cuts: list[int] = []
-    total, done = counts.sum(), 0
-    while len(cuts) < n_cuts and done < below[-1]:
-        target = done + (total - done) / (n_cuts + 1 - len(cuts))
-        cut = min(int(np.searchsorted(below, target)), len(below) - 1)
-        if cut and below[cut - 1] > done and target - below[cut - 1] < below[cut] - target:
-            cut -= 1
-        cuts.append(cut)
-        done = below[cut]
-    return cuts

@@ -16,6 +16,9 @@ from tmhw.errors import InputError
 if TYPE_CHECKING:  # pandas is optional
     from pandas import DataFrame, Series
 
+#: Rounds of a bandit that have no context get one column of this name, which is always 0.
+NO_CONTEXT = "no context"
+
 
 @dataclass(frozen=True, eq=False)
 class Columns:

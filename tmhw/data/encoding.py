@@ -20,9 +20,9 @@ from tmhw.data.sparse import SparseBits
 from tmhw.data.values import MISSING, UNSEEN, as_numbers, category_codes, category_text, short_decimal
 from tmhw.errors import InputError
 
-#: What a category or a gap that training never saw can cause. Under the last two, it sets no bit.
+#: What a category or a gap that training never saw can cause.
 UNSEEN_MODES = ("error", "warn", "ignore")
-_UNSEEN_HINT = 'To give such a value no bit, pass unseen="ignore" to the Booleanizer, or --unseen ignore to the command'
+_UNSEEN_HINT = 'To go on all the same, pass unseen="ignore" to the Booleanizer, or --unseen ignore to the command'
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Column:
     inclusive: bool = False  #: The test is ``x >= threshold``, not ``x > threshold``.
     categories: tuple[str, ...] | None = None
     missing: bool = False
+    #: The thresholds that the median passes. So does a missing number, if there is no bit to mark it.
+    typical: int = 0
 
     def __post_init__(self) -> None:
         texts = (self.name, *(self.categories or ()))
@@ -44,6 +46,8 @@ class Column:
             raise InputError(f"column {self.name!r} is not described properly")
         if not all(a < b for a, b in itertools.pairwise((-np.inf, *self.thresholds, np.inf))):
             raise InputError(f"the thresholds of column {self.name!r} must be finite and ascending")
+        if type(self.typical) is not int or not 0 <= self.typical <= len(self.thresholds):
+            raise InputError(f"the typical value of column {self.name!r} is not among its thresholds")
 
     @property
     def n_bits(self) -> int:
@@ -137,7 +141,9 @@ class Encoding:
         axes = shape[:-1] if len(shape) > 1 and shape[-1] == len(self.columns) else shape
         made_up = (f"{name}[{','.join(map(str, place))}]" for place in np.ndindex(axes) for name in self.names)
         pairs = zip(names or made_up, itertools.cycle(self.columns))
-        columns = tuple(Column(name, c.thresholds, c.inclusive, c.categories, c.missing) for name, c in pairs)
+        columns = tuple(
+            Column(name, c.thresholds, c.inclusive, c.categories, c.missing, c.typical) for name, c in pairs
+        )
         return Encoding(columns, names is not None, self.passthrough, shape, tuple(self.names))
 
     @functools.cached_property
@@ -311,17 +317,18 @@ def _encode_column(column: Column, values: NDArray[Any], out: NDArray[np.uint8],
         missing, known = codes == MISSING, np.flatnonzero(codes >= 0)
         out[known, codes[known]] = 1
         for row in np.flatnonzero(codes == UNSEEN)[:1]:
-            _meet_unseen(
-                f"column {column.name!r} holds {category_text(values[row])!r}, a category unseen in training", unseen
-            )
+            finding = f"column {column.name!r} holds {category_text(values[row])!r}, a category unseen in training"
+            _meet_unseen(finding, "It sets no bit", unseen)
     if column.missing:
         out[:, -1] = missing
     elif missing.any():
-        _meet_unseen(f"column {column.name!r} has a missing value (NaN), but had none in training", unseen)
+        out[missing, : column.typical] = 1
+        remedy = "It counts as the column's median" if column.categories is None else "It sets no bit"
+        _meet_unseen(f"column {column.name!r} has a missing value (NaN), but had none in training", remedy, unseen)
 
 
-def _meet_unseen(finding: str, unseen: str) -> None:
+def _meet_unseen(finding: str, remedy: str, unseen: str) -> None:
     if unseen == "warn":
-        warnings.warn(f"{finding}. It sets no bit", stacklevel=2)
+        warnings.warn(f"{finding}. {remedy}", stacklevel=2)
     elif unseen != "ignore":
         raise InputError(f"{finding}. {_UNSEEN_HINT}")

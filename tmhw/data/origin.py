@@ -42,6 +42,9 @@ class Origin:
     groups: list[int] = field(default_factory=list)
     group_names: list[str] | None = None
     habits: Habits = field(default_factory=Habits)
+    #: The position and the name of the clock, whose pauses end a run of readings.
+    clock: int | None = None
+    clock_name: str | None = None
 
     @classmethod
     def checked(cls, stored: JsonObject, n_features: int) -> Origin:
@@ -49,7 +52,10 @@ class Origin:
         self = replace(cls(**stored), habits=Habits.checked(stored["habits"]))
         columns = [self.label, *self.features, *self.groups]
         places = {whole("a column's position", i, 0, self.width - 1) for i in columns}
-        are_named = all(isinstance(name, str) for name in [self.label_name or "", *(self.group_names or ())])
+        are_named = all(
+            isinstance(name, str) for name in [self.label_name or "", self.clock_name or "", *(self.group_names or ())]
+        )
+        whole("the clock's position", self.clock or 0, 0, self.width - 1)
         if len(places) != n_features + len(self.groups) + 1 or not are_named:
             raise InputError("the layout of its training file does not fit its columns")
         return self

@@ -30,7 +30,7 @@ class Segmenting:
     def cut(self, readings: Dataset) -> Dataset:
         """The segments of a table that has a row for each time step. A change of label ends a run too."""
         if readings.places is None:
-            raise InputError("--segment, --hop and --group cut a table of readings, but this file holds whole samples")
+            raise InputError("--segment and --hop cut a table of readings, but this file holds whole samples")
         lines, breaks, width = readings.places.first_lines, np.diff(readings.places.runs) > 0, readings.X.shape[1]
         if readings.y is not None:
             breaks |= readings.y[1:] != readings.y[:-1]
@@ -47,6 +47,8 @@ class Segmenting:
             raise InputError(
                 f"its {len(first):,} segments would hold over {MAX_CELLS:,} readings, the limit. Give a larger --hop"
             )
+        if readings.y is not None and readings.origin and (lost := set(readings.y) - set(readings.y[first])):
+            raise InputError(f"no run of the class {str(min(lost))!r} is as long as a segment; lower --segment")
         if len(short := sizes[sizes < self.length]):
             warnings.warn(
                 f"left out {short.sum():,} of {len(runs):,} rows, since they are in runs of one group and one label "
@@ -60,4 +62,4 @@ class Segmenting:
         places = dataclasses.replace(
             readings.places.take(first), last_lines=lines[first + self.length - 1], runs=runs[first]
         )
-        return dataclasses.replace(starts, X=X, places=places)
+        return dataclasses.replace(starts, X=X, places=places, spare={})

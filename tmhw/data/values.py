@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from numbers import Integral, Real
@@ -17,6 +18,7 @@ from tmhw.errors import InputError
 MISSING, UNSEEN = -1, -2
 #: The most digits of a decimal that a float32 is taken to stand for.
 _FLOAT32_DIGITS = 7
+_FEW_CATEGORIES = 10
 #: The types of None, and of the gaps of pandas and NumPy. They go by name, since pandas is optional.
 _GAP_TYPES = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
 
@@ -66,13 +68,15 @@ def _number_in(value: Any) -> float | None:
 
 
 def holds_numbers(values: NDArray[Any], name: str) -> bool:
-    """Whether most of a column's values, the missing aside, are numbers."""
+    """Whether most of a column's values, the missing aside, are numbers. Text is, only if it has many fractions."""
     if values.dtype.kind in "biuf":
         return True
     counts = {value: count for value, count in _counted(values.tolist()).items() if not _is_missing(value)}
     if values.dtype.kind in "mM" or any(hasattr(value, "isoformat") or hasattr(value, "days") for value in counts):
         raise InputError(f"column {name!r} holds dates or durations; turn them into numbers first")
-    return 2 * sum(count for value, count in counts.items() if _number_in(value) is not None) >= sum(counts.values())
+    fractions = sum(isinstance(value, str) and "." in value and _number_in(value) is not None for value in counts)
+    numbers = (value for value in counts if fractions > _FEW_CATEGORIES or not isinstance(value, str))
+    return 2 * sum(counts[value] for value in numbers if _number_in(value) is not None) >= sum(counts.values())
 
 
 def as_numbers(values: NDArray[Any], name: str) -> NDArray[np.float64]:
@@ -95,7 +99,8 @@ def category_text(value: object) -> str | None:
     """A value as the name of its category, or None if it is missing. 3 and 3.0 are the same category."""
     if _is_missing(value):
         return None
-    return str(int(value)) if isinstance(value, float | np.floating) and float(value).is_integer() else str(value)
+    is_whole = isinstance(value, float | np.floating) and float(value).is_integer()
+    return unicodedata.normalize("NFC", str(int(value) if is_whole else value))  # type: ignore[call-overload]
 
 
 def _as_list(values: NDArray[Any]) -> list[Any]:
@@ -113,7 +118,7 @@ def category_codes(values: NDArray[Any], categories: Sequence[str]) -> NDArray[n
     A number also finds the category that it would have made in another type: True finds '1', and 0.1 finds the
     category of the float32 0.1.
     """
-    by_text: dict[str | None, int] = {None: MISSING} | {text: code for code, text in enumerate(categories)}
+    by_text: dict[str | None, int] = {None: MISSING} | {category_text(text): i for i, text in enumerate(categories)}
     items = _as_list(values)
     codes = {value: by_text.get(category_text(value), UNSEEN) for value in _counted(items)}
     if strangers := [value for value, code in codes.items() if code == UNSEEN and isinstance(value, Real | np.bool_)]:

@@ -10,9 +10,12 @@ cdef enum:
     MAX_COUNT = 0xFFFF
     MARGIN_PER_MISS = 8
     MAX_MARGIN = 32767
+    MAX_TALLY = 255
+    MISSES_IN_A_ROW = 8
+    BITS_PER_ALARM = 3
 
 cdef struct Trend:
-    int64_t rate, rewards, misses, shortfall, restarts
+    int64_t rate, rewards, misses, shortfall, restarts, tally, phase, false_alarms
 
 cdef struct OpenRun:
     # Opening an arm's streams takes as long as several steps, so they stay open from one round to the next.
@@ -121,17 +124,23 @@ cdef class BanditKernel:
         require(count > 0, "no arm is available")
         return candidates[scaled(pick, count)]
 
+    def draw(self):
+        """The next 16 bits of the shared stream."""
+        return draw_shared(&self.trainer.shared)
+
     def observe(self, int64_t reward, int64_t patience):
-        """Take a reward into the trend, unless the bandit must start again. Returns whether it must."""
+        """Take a reward into the trend. Returns whether rewards may have fallen far enough for an alarm."""
         cdef Trend* trend = self.trend
         require(trend != NULL, "only the adaptive policy has a trend")
         cdef int64_t usual = trend.rate >> RATE_EXTRA_BITS
-        cdef int64_t shortfall = max(0, trend.shortfall + usual - (usual >> 2) - reward) if patience else 0
-        if shortfall > patience:
-            return True
+        cdef int64_t shortfall = trend.shortfall + usual - (usual >> 2) - reward if patience else 0
+        trend.shortfall = max(0, min(shortfall, <int64_t>0xFFFFFFFFU))
         trend.rate += ((reward << RATE_EXTRA_BITS) - trend.rate) >> (bit_length((trend.rewards & MAX_COUNT) | 4) - 1)
-        trend.rewards, trend.shortfall = min(<int64_t>MAX_COUNT, trend.rewards + 1), shortfall
-        return False
+        trend.rewards = min(<int64_t>MAX_COUNT, trend.rewards + 1)
+        trend.tally = 0 if reward else min(<int64_t>MAX_TALLY, trend.tally + 1)
+        if 2 * (trend.rate >> RATE_EXTRA_BITS) > FULL_REWARD and trend.tally >= MISSES_IN_A_ROW:
+            return True
+        return trend.shortfall >> BITS_PER_ALARM * (trend.false_alarms & 3) > patience * FULL_REWARD
 
     def record(self, const uint8_t[::1] bits, Py_ssize_t arm, uint16_t reward):
         """Append to an arm's ring. Returns whether `bits` was a context; if it was not, nothing changes."""

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import joblib
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -27,12 +27,14 @@ from tmhw.data.sparse import TableBits
 from tmhw.engine import native
 from tmhw.errors import FrozenModelError, InputError
 from tmhw.estimators import passes
+from tmhw.estimators.importance import column_importances
 from tmhw.estimators.weights import Weights, epoch_order
 from tmhw.model.config import MAX_SEED, Config
 from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
 
 Result = TypeVar("Result")
+_FEWEST_FIRST_ROWS = 12
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -47,20 +49,21 @@ class TsetlinEstimator(BaseEstimator):
     _ADJUSTABLE: ClassVar[tuple[str, ...]] = ("T", "s", "boost_true_positive", "max_literals", "min_weight")
     _STRUCTURAL: ClassVar[tuple[str, ...]] = ("n_clauses", "state_bits", "weighted", "weight_bits", "tolerance")
 
-    n_clauses: int = 100
-    T: int = 15
+    n_clauses: int = 500
+    T: int | None = None
     s: float = 3.0
     _: dataclasses.KW_ONLY
     state_bits: int = 8
-    weighted: bool = False
+    weighted: bool | None = None
     boost_true_positive: bool = True
-    epochs: int = 30
+    epochs: int | None = None
     weight_bits: int = 12
     min_weight: int = 1
     max_literals: int | None = None
     tolerance: int | None = None
     clause_drop: float = 0.0
     init: str = "boundary"
+    calibrate: bool | None = None
     early_stopping: bool = False
     validation_fraction: float = 0.1
     n_iter_no_change: int | None = 10
@@ -79,7 +82,7 @@ class TsetlinEstimator(BaseEstimator):
         self._passes = 0
         self._origin: Origin | None = None
         self._segmenting: Segmenting | None = None
-        self._log_odds_per_vote: float | None = None  # known only if the weights were fitted by `shrink`
+        self._log_odds_per_vote: list[float] | None = None  # one for each class, or one for all
         self.booleanizer_ = booleanizer
         self._takes_bits = encoding_of(booleanizer).passthrough
         self.validation_scores_: list[float] = []
@@ -157,7 +160,8 @@ class TsetlinEstimator(BaseEstimator):
         for name in self._STRUCTURAL:
             if rule[name] != self._rule_in_force[name]:
                 raise InputError(f"{name} cannot change between passes; call fit to start afresh")
-        config = dataclasses.replace(machine.config, **{name: rule[name] for name in self._ADJUSTABLE})
+        settled = {name: rule[name] for name in self._ADJUSTABLE if name != "T" or rule["T"] is not None}
+        config = dataclasses.replace(machine.config, **settled)
         if abs(config.s / config.effective_s - 1) > 0.01:
             raise InputError(
                 f"this machine's {config.draw_bits}-bit draws cannot give s={config.s:g} within 1%; the nearest is "
@@ -169,6 +173,10 @@ class TsetlinEstimator(BaseEstimator):
     def _checked_clause_drop(self) -> float:
         return real("clause_drop", self.clause_drop, 0, 0.99)
 
+    @property
+    def _calibrates(self) -> bool:
+        return self.T is None if self.calibrate is None else flag("calibrate", self.calibrate)
+
     def _threads(self) -> int:
         if self.n_jobs in (1, None):
             return 1
@@ -179,17 +187,19 @@ class TsetlinEstimator(BaseEstimator):
     def _given_booleanizer(self) -> Booleanizer:
         if not isinstance(self.booleanizer, Booleanizer | None):
             raise InputError(f"booleanizer must be a Booleanizer or None; got {self.booleanizer!r}")
-        return self.booleanizer or Booleanizer(unseen="warn")
+        return self.booleanizer or Booleanizer()
 
-    def _first_booleanizer(self, table: Columns) -> Booleanizer:
+    def _first_booleanizer(self, table: Columns, y: ArrayLike) -> Booleanizer:
         """The booleanizer for a first `partial_fit`: the one given if it is fitted, or else one fitted to `table`."""
         given = self._given_booleanizer()
         if hasattr(given, "n_features_in_"):
             return copy.deepcopy(given)
-        fitted = clone(given).fit(table)
-        if table.shape[0] == 1 and not encoding_of(fitted).passthrough and given.thresholds is None:
+        fitted = clone(given).fit(table, y)
+        is_too_small = table.shape[0] < _FEWEST_FIRST_ROWS or len(set(np.ravel(y).tolist())) == 1
+        if is_too_small and not encoding_of(fitted).passthrough and given.thresholds is None:
             raise InputError(
-                "one row cannot set the thresholds; start with a larger batch, or pass booleanizer=Booleanizer().fit(X)"
+                f"the first batch sets the thresholds for good, so it needs {_FEWEST_FIRST_ROWS} rows or more, and not "
+                "all of one class. Start with a larger batch, or pass booleanizer=Booleanizer().fit(X)"
             )
         return fitted
 
@@ -298,6 +308,14 @@ class TsetlinEstimator(BaseEstimator):
     def weights_(self) -> NDArray[np.int32]:
         """Signed clause weights, as (banks, clauses)."""
         return self._state.weights.copy()
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """How much the clauses rest on each column, by their weights and conditions. The shares add up to 1."""
+        voter = self._state.voter()
+        if voter.window:
+            raise AttributeError("a model with a window has no feature_importances_, since its clauses move")
+        return column_importances(voter, encoding_of(self.booleanizer_))
 
     @property
     def best_epoch_(self) -> int | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -17,9 +18,13 @@ from tmhw._util.locking import one_at_a_time
 from tmhw.answers.base import Answers
 from tmhw.answers.classes import Classes
 from tmhw.answers.head import ClassifyingHead, classifying_head
-from tmhw.data.booleanizer import Booleanizer, booleanizer_of, encoding_of
+from tmhw.data.booleanizer import Booleanizer, booleanizer_of, encoding_of, table_bits
 from tmhw.data.columns import Columns, TableLike, is_whole_array
+from tmhw.data.dataset import Places
+from tmhw.data.sparse import TableBits
+from tmhw.data.splitting import Groups, Splitter
 from tmhw.errors import InputError
+from tmhw.estimators import calibration, defaults, passes
 from tmhw.estimators.supervised import SupervisedEstimator, Validation
 from tmhw.estimators.weights import ClassWeight, Weights, weighted_mean
 from tmhw.estimators.windows import WindowParameters, encoding_under
@@ -27,6 +32,10 @@ from tmhw.model.config import Config
 from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
 from tmhw.model.window import Window
+
+_ROWS_TO_CALIBRATE_ON = 4000
+#: Clauses that came with no T have their probabilities on this scale.
+_T_OF_AN_IMPORT = 15
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -37,18 +46,20 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
     ----------
     n_clauses : int
         Clauses in each bank, an even number. Two classes share one bank; more have a bank each.
-    T : int
-        The vote margin: feedback fades out as a bank's vote reaches it.
+    T : int or None
+        The vote margin: feedback fades out as a bank's vote reaches it. None follows the clauses: twice their number
+        if they have weights, and about its root if not.
     s : float
         Specificity: automata forget with probability 1/s, so a larger s gives longer clauses.
     state_bits : int
         Bits of one automaton, 1 to 16.
-    weighted : bool
-        Learn an integer weight for each clause, from `min_weight` (0 or 1) to ``2**weight_bits - 1``.
+    weighted : bool or None
+        Learn an integer weight for each clause, from `min_weight` (0 or 1) to ``2**weight_bits - 1``. None means
+        yes, unless `T` or `tolerance` is given.
     boost_true_positive : bool
         Give Type Ia feedback always, not with probability (s-1)/s.
-    epochs : int
-        Shuffled passes that `fit` makes.
+    epochs : int or None
+        Shuffled passes that `fit` makes. None is from 20 for many rows to 100 for few.
     max_literals : int or None
         A clause with more literals than this does not grow under Type I feedback.
     tolerance : int or None
@@ -73,6 +84,9 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
     class_weight : "balanced", dict or None
         How often the rows of each class are shown. "balanced" shows every class equally often. A dict gives a weight
         for each label, and 1 to a label that it leaves out.
+    calibrate : bool or None
+        Whether `fit` trains a twin on part of the rows, to learn from the rest how sure `predict_proba` may be. That
+        changes no prediction. Otherwise it goes by the training rows. None means yes, unless `T` is given.
     early_stopping : bool
         Score each epoch of `fit` on validation rows, and keep the machine of the best, which is `best_epoch_`.
     validation_fraction : float
@@ -80,8 +94,7 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
     n_iter_no_change : int or None
         With `early_stopping`, stop after this many epochs without a better score. None runs all the epochs.
     booleanizer : Booleanizer or None
-        How raw columns become bits; None is ``Booleanizer(unseen="warn")``.
-        `fit` works on a copy, kept as `booleanizer_`.
+        How raw columns become bits; None is ``Booleanizer()``. `fit` works on a copy, kept as `booleanizer_`.
     n_jobs : int or None
         Threads; -1 for all cores. It never changes a result.
     random_state : int, RandomState or None
@@ -103,7 +116,12 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
     # Learning
 
     def fit(
-        self, X: TableLike, y: ArrayLike, validation: Validation | None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        validation: Validation | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: Groups = None,
     ) -> Self:
         """Start afresh and make `epochs` shuffled passes. After Ctrl-C the model stays as far as it had come.
 
@@ -112,8 +130,39 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
 
         With `validation=(X, y)` or `(X, y, sample_weight)`, `validation_scores_` gets the accuracy after each pass.
         It counts each row by its weight, so with `class_weight="balanced"` it is the balanced accuracy.
+
+        Rows with the same value in `groups`, such as those of one patient, are held out only together.
         """
-        return self._fit(X, y, validation, sample_weight)
+        if sample_weight is None and isinstance(validation, Collection) and np.isscalar(next(iter(validation), None)):
+            validation, sample_weight = None, np.asarray(validation)  # scikit-learn's estimators have the weights here
+        return self._fit(X, y, validation, sample_weight, groups)
+
+    def _after_fit(self, table: Columns, y: NDArray[Any], samples: TableBits, weights: Weights, places: Places) -> None:
+        """Fit the slopes of `predict_proba`."""
+        machine, numbers = self._machine, self._answers.numbers(y, len(y))
+        shuffler, shares = np.random.RandomState(machine.seed), np.ones(len(y)) if weights is None else weights
+
+        def some(rows: NDArray[np.intp], most: int = _ROWS_TO_CALIBRATE_ON) -> NDArray[np.intp]:
+            """Evenly spaced rows in the order of their classes have each class's share."""
+            mixed = shuffler.permutation(rows)
+            return mixed[np.argsort(numbers[mixed], kind="stable")][:: -(-len(rows) // most)]
+
+        def gaps(voter: Voter, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+            sums = passes.class_sums(voter, table_bits(quiet, table.take(rows)), self._threads())
+            return calibration.gaps_of(self._scores(sums))
+
+        quiet = booleanizer_of(encoding_of(self.booleanizer_), Booleanizer(unseen="ignore"))
+        rows, fold = some(np.arange(len(y))), None
+        seen = gaps(machine.voter(), rows)
+        if self._calibrates:
+            fold = Splitter(table, y, Classes, places).spare(0.25, machine.seed)
+        if fold:
+            taught, rows = some(fold.trained, 2 * _ROWS_TO_CALIBRATE_ON), some(fold.scored)
+            twin = passes.twin_of(machine, samples, numbers, weights, taught, self._passes, self._threads())
+            seen = calibration.carried_over(gaps(twin, rows), gaps(twin, some(taught)), seen)
+        self._log_odds_per_vote = calibration.fitted_slopes(
+            seen, numbers[rows], shares[rows], machine.config.T, bool(fold)
+        )
 
     @one_at_a_time
     def partial_fit(
@@ -162,6 +211,9 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
 
     def _config(self, n_bits: int, answers: Answers, rule: dict[str, Any]) -> Config:
         fields = {name: value for name, value in rule.items() if name != "bank_per_class"}
+        weighted = defaults.is_weighted(rule)
+        T = defaults.margin_of_classes(rule, weighted or rule["coalesced"]) if rule["T"] is None else rule["T"]
+        fields |= {"T": T, "weighted": weighted if rule["weighted"] is None else rule["weighted"]}
         return Config(n_bits, _head_for(answers.head.n_classes, rule), **fields)
 
     def _check_rule(self) -> None:
@@ -208,21 +260,30 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
 
     @property
     def classes_(self) -> NDArray[Any]:
-        """The labels, in the order of their class numbers."""
-        return self._answers.values
+        """The labels in sorted order, which is that of the columns of `predict_proba` and `decision_function`."""
+        return self._answers.values[self._sorted_classes]
+
+    @property
+    def _sorted_classes(self) -> NDArray[np.intp]:
+        """The class numbers in that order. Only an imported model can have numbered its classes in another."""
+        return np.argsort(self._answers.values, kind="stable")
 
     def predict(self, X: TableLike) -> NDArray[Any]:
         """The class with the largest sum, ties going to the first. With one bank: the second class at 0 or more."""
         if type(X) is np.ndarray and X.ndim == 2 and "_model" in self.__dict__ and self._takes_bits:
             winner = self._scorer.winner(X)
             if winner >= 0:
-                return self.classes_[winner : winner + 1].copy()
+                return self._answers.values[winner : winner + 1].copy()
         sums = self.class_sums(X)
         return self._answers.predict(sums)
 
     def decision_function(self, X: TableLike) -> NDArray[np.float64]:
         """The sums that decide. For two classes, one score that is positive exactly when the second wins."""
-        sums, head = self.class_sums(X), self._answers.head
+        scores, order = self._scores(self.class_sums(X)), self._sorted_classes
+        return scores[:, order] if scores.ndim == 2 else scores if order[0] == 0 else -scores
+
+    def _scores(self, sums: NDArray[np.int32]) -> NDArray[np.float64]:
+        head = self._answers.head
         scores = head.scores(sums)
         if head.n_classes > 2:
             return scores
@@ -231,20 +292,26 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
         return lead - 0.5 if head.default_class is None else lead
 
     def predict_proba(self, X: TableLike) -> NDArray[np.float64]:
-        """A softmax of ``2 * decision_function / T``: it ranks as the votes do, but is not calibrated.
+        """The chance of each class, as (samples, classes). The predicted class has the largest.
 
-        Learning settles where a vote v stands for probability (T + v) / 2T. This has that value and slope at 0.
-        A model whose weights `shrink` has fitted uses the scale of that fit instead.
+        `fit` and `shrink` calibrate these. A model that neither has made takes a softmax of 2 * sums / T: learning
+        settles where a vote v stands for the chance (T + v) / 2T, and this has that value and slope at 0.
         """
-        scores = self.decision_function(X)
-        if self._log_odds_per_vote is None:
-            scores = scores * 2 / self._rule_in_force["T"] / (self._model.voter().n_banks if scores.ndim == 1 else 1)
-        else:
-            scores = scores * self._log_odds_per_vote
-        if scores.ndim == 1:
-            scores = np.column_stack([np.zeros_like(scores), scores])
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        scores = self._scores(self.class_sums(X))
+        T = self._model.config.T if isinstance(self._model, Machine) else self._rule_in_force["T"] or _T_OF_AN_IMPORT
+        slopes = self._log_odds_per_vote or [2 / T / (self._model.voter().n_banks if scores.ndim == 1 else 1)]
+        return calibration.probabilities(calibration.gaps_of(scores), slopes)[:, self._sorted_classes]
+
+    def _columns_beside_answers(self, X: TableLike) -> dict[str, NDArray[np.float64]]:
+        chances = self.predict_proba(X).round(6).T
+        return {
+            f"probability of {label}": column for label, column in zip(self.classes_.tolist(), chances, strict=True)
+        }
+
+
+def log_odds_per_vote(model: TsetlinClassifier) -> list[float] | None:
+    """The slopes of a calibrated model's probabilities."""
+    return model._log_odds_per_vote
 
 
 def _head_for(n_classes: int, rule: dict[str, Any]) -> ClassifyingHead:

@@ -44,9 +44,9 @@ def frozen_like(model: TsetlinClassifier, voter: Voter, log_odds_per_vote: float
 
     `log_odds_per_vote` is the scale of the voter's weights, unless that is still the model's.
     """
-    result = _wrap(clone(model).set_params(tolerance=voter.tolerance), voter, model.classes_, model.booleanizer_)
+    result = _wrap(clone(model).set_params(tolerance=voter.tolerance), voter, model._answers.values, model.booleanizer_)
     result._origin, result._segmenting = model._origin, model._segmenting
-    result._log_odds_per_vote = log_odds_per_vote or model._log_odds_per_vote
+    result._log_odds_per_vote = [log_odds_per_vote] if log_odds_per_vote else model._log_odds_per_vote
     return result
 
 
@@ -269,7 +269,7 @@ def _regressor(
         model = TsetlinRegressor(weights.shape[1], levels.steps)
         state = Voter.from_arrays(states >> (state_bits - 1), weights, levels.head)
     else:
-        model = TsetlinRegressor(**rule)
+        model = TsetlinRegressor(**rule, min_weight=1)
         state = _machine(model._config(n_features, levels, model._rule()), states, weights)
     return model._adopt(state, _booleanizer_for(n_features, booleanizer), levels)
 
@@ -297,6 +297,6 @@ def _wrap(
     voter = state.voter()
     assert isinstance(voter.head, ClassifyingHead)
     labels = np.arange(voter.n_classes) if classes is None else np.asarray(classes)
-    if labels.shape != (voter.n_classes,) or len(set(labels.tolist())) != len(labels):
+    if labels.shape != (voter.n_classes,) or len(set(labels.tolist())) != len(labels) or None in labels.tolist():
         raise InputError(f"classes must be {voter.n_classes} different labels; got {classes!r}")
     return model._adopt(state, _booleanizer_for(voter.n_features, booleanizer), Classes(voter.head, labels))

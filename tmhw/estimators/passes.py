@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tmhw.data.sparse import SparseBits, TableBits
 from tmhw.engine import native
+from tmhw.estimators.weights import Weights, epoch_order
 from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
 
@@ -38,6 +39,23 @@ def train(
             trainer.train(native.pack_samples(samples[rows]), targets[rows], None, active, threads, progress)
     else:
         trainer.train(samples, targets, order, active, threads, progress)
+
+
+def twin_of(
+    machine: Machine,
+    samples: TableBits,
+    targets: NDArray[np.int32],
+    weights: Weights,
+    rows: NDArray[np.intp],
+    epochs: int,
+    threads: int,
+) -> Voter:
+    """A machine like this one that has learnt only from these rows, so that the others are new to it."""
+    twin, shuffler = Machine(machine.config, machine.seed), np.random.RandomState(machine.seed)
+    trainer, shares = native.Trainer(twin), None if weights is None else weights[rows]
+    for _ in range(epochs):
+        train(trainer, samples, targets, rows[epoch_order(len(rows), shares, shuffler)], None, threads)
+    return twin.voter()
 
 
 def class_sums(

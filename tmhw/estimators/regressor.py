@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
@@ -15,12 +14,19 @@ from tmhw._util.locking import one_at_a_time
 from tmhw.answers.base import Answers
 from tmhw.answers.head import LevelHead
 from tmhw.answers.levels import Levels, checked_targets
-from tmhw.data.columns import TableLike
+from tmhw.data.booleanizer import table_bits
+from tmhw.data.columns import Columns, TableLike
+from tmhw.data.dataset import Places
+from tmhw.data.sparse import TableBits
+from tmhw.data.splitting import Groups
 from tmhw.errors import InputError
+from tmhw.estimators import defaults
 from tmhw.estimators.supervised import SupervisedEstimator, Validation
 from tmhw.estimators.weights import Weights, weighted_mean
 from tmhw.model.config import MAX_T, Config
 from tmhw.model.machine import Machine
+
+_MOST_EXCESS = 1.05
 
 
 @dataclass(eq=False, repr=False)
@@ -33,17 +39,20 @@ class TsetlinRegressor(RegressorMixin, SupervisedEstimator):
     ----------
     n_clauses : int
         The number of clauses.
-    T : int
+    T : int or None
         The steps into which the target's range is cut. A clause gets feedback with probability error / 2T, where the
-        error is in steps, so a larger T learns more slowly and more finely. Four times `n_clauses` suits weighted
-        clauses, and half of it unweighted ones. Changing T between passes changes only that probability.
+        error is in steps, so a larger T learns more slowly and more finely. None is eight times `n_clauses` for
+        weighted clauses, and half of it for others. Changing T between passes changes only that probability.
     s : float
         Specificity: automata forget with probability 1/s, so a larger s gives longer clauses.
     weighted : bool
         Learn an integer weight for each clause.
+    calibrate : bool or None
+        Whether `fit` ends by scaling the weights down, if the mean prediction lies well above the mean target. It does
+        where most targets are the lowest, since no clause can vote downwards. None means yes, unless `T` is given.
     target_range : (low, high) or None
-        The values that predictions lie between. None takes those of the y that `fit` is given. A target outside the
-        range is learnt as its nearest end.
+        The values that predictions lie between. None takes those of the y that `fit` is given, but for outliers. A
+        target outside the range is learnt as its nearest end.
 
     The other parameters are as in `TsetlinClassifier`, with R² in place of accuracy.
     """
@@ -52,18 +61,20 @@ class TsetlinRegressor(RegressorMixin, SupervisedEstimator):
     _answers: Levels = field(init=False)
 
     n_clauses: int = 500
-    T: int = 2000
+    T: int | None = None
     s: float = 2.0
     _: KW_ONLY
-    weighted: bool = True
+    weighted: bool | None = True
+    min_weight: int = 0
     target_range: tuple[float, float] | None = None
 
-    def fit(self, X: TableLike, y: ArrayLike, validation: Validation | None = None) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, validation: Validation | None = None, *, groups: Groups = None) -> Self:
         """Start afresh and make `epochs` shuffled passes. After Ctrl-C the model stays as far as it had come.
 
-        With `validation=(X, y)`, `validation_scores_` gets the R² after each pass.
+        With `validation=(X, y)`, `validation_scores_` gets the R² after each pass. Rows with the same value in
+        `groups` are held out only together.
         """
-        return self._fit(X, y, validation)
+        return self._fit(X, y, validation, None, groups)
 
     @one_at_a_time
     def partial_fit(self, X: TableLike, y: ArrayLike) -> Self:
@@ -95,8 +106,21 @@ class TsetlinRegressor(RegressorMixin, SupervisedEstimator):
 
     _checked_y = staticmethod(checked_targets)
 
+    def _after_fit(
+        self, table: Columns, y: NDArray[np.float64], samples: TableBits, weights: Weights, places: Places
+    ) -> None:
+        machine = self._machine
+        if not (self._calibrates and machine.config.weighted):
+            return
+        wanted, bits = self._answers.numbers(y, len(y)).sum(), table_bits(self.booleanizer_, table)
+        given = self._answers.head.decide(self._sums_of_bits(bits)).sum()
+        if given > _MOST_EXCESS * wanted:  # Rounding the running total keeps the small weights right on average.
+            totals = machine.weights[0].cumsum(dtype=np.int64) * int(wanted) // int(given)
+            machine.weights[0] = np.diff(totals, prepend=0).clip(machine.config.min_weight)
+            machine.version += 1
+
     def _answers_for(self, y: NDArray[np.float64]) -> Levels:
-        head = _head_for(self.T)
+        head = _head_for(self._rule())
         if self.target_range is None:
             return Levels.around(head, y)
         if np.shape(self.target_range) != (2,):
@@ -109,17 +133,17 @@ class TsetlinRegressor(RegressorMixin, SupervisedEstimator):
         super()._follow_parameters()
 
     def _config(self, n_bits: int, answers: Answers, rule: dict[str, Any]) -> Config:
-        return Config(n_bits, _head_for(rule["T"]), **rule)
+        head = _head_for(rule)
+        return Config(n_bits, head, **dict(rule, T=head.levels - 1))
 
     def _check_rule(self) -> None:
         self._config(1, self._answers_for(np.zeros(1)), self._rule())
 
     def _new_machine(self, config: Config) -> Machine:
         if config.largest_sum < config.T:
-            warnings.warn(
+            raise InputError(
                 f"these {config.n_clauses:,} clauses add up to at most {config.largest_sum:,}, so with T={config.T:,} "
-                "they can never predict the highest targets. Lower T, or use weights or more clauses",
-                stacklevel=2,
+                "they can never predict the highest targets. Lower T, or use weights or more clauses"
             )
         return super()._new_machine(config)
 
@@ -130,5 +154,6 @@ class TsetlinRegressor(RegressorMixin, SupervisedEstimator):
         return 1 - error / variance if variance else float(error == 0)
 
 
-def _head_for(T: int) -> LevelHead:
+def _head_for(rule: dict[str, Any]) -> LevelHead:
+    T = defaults.steps_of_levels(rule, rule["weighted"]) if rule["T"] is None else rule["T"]
     return LevelHead(whole("T", T, 1, MAX_T) + 1)

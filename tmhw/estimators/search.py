@@ -21,10 +21,12 @@ from tmhw._util.checks import whole
 from tmhw.data.booleanizer import encoding_of
 from tmhw.data.columns import TableLike
 from tmhw.data.dataset import Places
+from tmhw.data.splitting import Fold, Groups, Splitter
 from tmhw.errors import InputError
+from tmhw.estimators.defaults import usual_epochs
 from tmhw.estimators.search_space import KINDS, Candidate, Settings, Space, memory_bits, step_work
 from tmhw.estimators.supervised import SupervisedEstimator
-from tmhw.estimators.trials import CHECKPOINTS, Fold, Trials
+from tmhw.estimators.trials import CHECKPOINTS, Scorer, Trials
 from tmhw.estimators.weights import checked_sample_weight, row_weights, rows_with_weight
 from tmhw.model.config import Config
 
@@ -70,11 +72,15 @@ def search(
     fixed: Iterable[str] = (),
     max_memory_bits: int | None = None,
     fits: Callable[[Config], bool] | None = None,
-    segments: Places | None = None,
+    groups: Groups = None,
+    cv: int | list[Fold] | None = None,
+    scorer: Scorer | None = None,
+    is_thrifty: bool = False,
 ) -> Found:
     """The best estimator like `model` that is within the limits. The parameters named in `fixed` stay as they are.
 
-    If the rows are `segments` of recordings, no reading is both trained on and scored.
+    `cv` is a number of folds, or the folds themselves. A search that `is_thrifty` takes a smaller model than the best
+    if that scores as well, as far as the folds can tell.
     """
     if getattr(model, "window", None) is not None:
         raise InputError("the search for settings cannot be combined with a window")
@@ -86,12 +92,17 @@ def search(
     weights = row_weights(model._class_weight, sample_weight, labels, answers.labels)
     kept = np.arange(len(labels)) if weights is None else rows_with_weight(weights)
     shown = table if len(kept) == len(labels) else table.take(kept)
-    shares, segments = None if weights is None else weights[kept], segments and segments.take(kept)
-    trials = Trials(model, shown, labels[kept], answers, shares, model._seed(), segments)
+    shares, places = None if weights is None else weights[kept], Places.of(groups, len(labels))
+    if isinstance(cv, list):
+        folds = [Fold(*(np.flatnonzero(np.isin(kept, rows)) for rows in fold)) for fold in cv]
+    else:
+        splitter = Splitter(shown, labels[kept], model.ANSWERS, places.take(kept))
+        folds = splitter.folds(model._seed()) if cv is None else splitter.folds(model._seed(), cv, repeats=1)
+    own_scorer = scorer and (lambda candidate, rows: scorer(candidate, kept[rows]))
+    trials = Trials(model, shown, labels[kept], answers, shares, model._seed(), folds, own_scorer)
 
     given = {name: model.get_params()[name] for name in fixed}
-    usual_epochs = _usual_epochs(len(kept), max(2, answers.head.n_outputs))
-    epochs = whole("epochs", given.get("epochs", usual_epochs), 1, 1 << 30)
+    epochs = whole("epochs", given.get("epochs", usual_epochs(len(kept), answers.head.n_outputs)), 1, 1 << 30)
     work = _SEARCH_WORK * math.sqrt(max(len(kept), _LEAST_ROWS))
     booleanizer = trials.booleanizer({})
     is_free = booleanizer.thresholds is None or isinstance(booleanizer.thresholds, Mapping)
@@ -106,28 +117,27 @@ def search(
         max_memory_bits=max_memory_bits,
         fits=fits,
     )
-    best = _halve(trials, space, epochs, work / len(_SCORED_ROWS), model)
+    best = _halve(trials, space, epochs, work / len(_SCORED_ROWS), model, cv is not None)
+    if is_thrifty:
+        best = _smallest_as_good(trials, space, best, epochs, work / 2)
 
     settings = best.candidate.settings | {"epochs": given.get("epochs", _chosen_epochs(best, epochs))}
     model.set_params(**settings)
     if "epochs" in given:
-        model._fit(table, labels, sample_weight=sample_weight)
+        model._fit(table, labels, None, sample_weight, places)
     else:
         # The score can move by points from one epoch to the next, so end on one that does well on the training rows.
         watched = np.random.RandomState(trials.seed).permutation(kept)[:_MAX_WATCHED_ROWS]
         own = checked_sample_weight(sample_weight, len(labels))
-        validation = table.take(watched), labels[watched], None if own is None else own[watched]
+        validation = table.take(watched), answers.within_reach(labels[watched]), None if own is None else own[watched]
         usual = {name: getattr(model, name) for name in ("early_stopping", "n_iter_no_change")}
-        model.set_params(early_stopping=True, n_iter_no_change=None)._fit(table, labels, validation, sample_weight)
+        model.set_params(early_stopping=True, n_iter_no_change=None)._fit(
+            table, labels, validation, sample_weight, places
+        )
         # It is now the very model that a plain fit of this many epochs gives.
         settings["epochs"] = model.best_epoch_
         model.set_params(**usual, epochs=model.best_epoch_).validation_scores_ = []
     return Found(model, {name: settings[name] for name in sorted(settings) if name not in given}, best.score)
-
-
-def _usual_epochs(rows: int, classes: int) -> int:
-    """Few rows need many epochs. So do many classes, since a step trains only two of them."""
-    return min(max(round(400 * rows ** (-1 / 3) * (classes / 4) ** 0.25), 20), 100)
 
 
 def _chosen_epochs(best: _Result, usual: int) -> int:
@@ -139,8 +149,12 @@ def _chosen_epochs(best: _Result, usual: int) -> int:
     return usual
 
 
-def _halve(trials: Trials, space: Space, epochs: int, round_work: float, model: SupervisedEstimator) -> _Result:
-    folds = [trials.folds[: math.ceil(rows / len(trials.folds[0].scored))] for rows in _SCORED_ROWS]
+def _halve(
+    trials: Trials, space: Space, epochs: int, round_work: float, model: SupervisedEstimator, uses_all_folds: bool
+) -> _Result:
+    folds = [trials.enough_folds(rows) for rows in _SCORED_ROWS]
+    if uses_all_folds:
+        folds[-1] = trials.folds
     candidates, work = [], 0.0
     for candidate in space.candidates(trials.seed):
         candidates.append(candidate)
@@ -170,6 +184,23 @@ def _halve(trials: Trials, space: Space, epochs: int, round_work: float, model: 
             candidates = [result.candidate for result in results]
             bar.set_postfix(best=f"{results[0].score:.4f}", refresh=False)
     return results[0]
+
+
+def _smallest_as_good(trials: Trials, space: Space, best: _Result, epochs: int, work: float) -> _Result:
+    """Try the best candidate with fewer clauses and fewer thresholds, the smallest first, while the work lasts."""
+    folds = trials.enough_folds(_SCORED_ROWS[-1])
+    rows = min(best.scored_rows, len(folds[0].trained) + len(folds[0].scored))
+    spread = math.sqrt(abs(best.score * (1 - best.score)) / rows)
+    good_enough = best.score - min(spread / 2, trials.answers.negligible_loss)
+    for candidate in space.smaller(best.candidate):
+        work -= _work(candidate, folds, epochs)
+        if work < 0:
+            break
+        trials.prepare(candidate.settings)
+        curve = np.cumsum([trials.run(candidate.settings, fold, epochs) for fold in folds], axis=0)[-1] / len(folds)
+        if (result := _Result(candidate, curve, epochs, best.scored_rows)).score >= good_enough:
+            return result
+    return best
 
 
 def _work(candidate: Candidate, folds: list[Fold], epochs: int) -> int:

@@ -6,6 +6,7 @@ Work is counted and never timed, so the same seed gives the same model on any co
 from __future__ import annotations
 
 import bisect
+import dataclasses
 import functools
 import itertools
 import math
@@ -143,7 +144,7 @@ KINDS: dict[type[Answers], tuple[Kind, ...]] = {Classes: _FOR_CLASSES, Levels: _
 _ROOMY: Choices = {THRESHOLDS: (12, 24), "state_bits": (8,)}
 _TIGHT: Choices = {
     THRESHOLDS: (3, 4, 6, 8, 12, 16, 24),
-    STRATEGY: ("quantile", "quantile", "distinct"),
+    STRATEGY: ("labels", "labels", "quantile", "distinct"),
     "state_bits": (4, 5, 6, 8),
     "weight_bits": (4, 6, 8),
 }
@@ -240,6 +241,17 @@ class Space:
                 f"no model of this data fits: the smallest has {least:,} bits of model memory. "
                 "Allow more memory, fix fewer settings, or use fewer columns"
             )
+
+    def smaller(self, candidate: Candidate) -> list[Candidate]:
+        """Candidates of the same recipe that take at most half of its memory, the smallest first."""
+        recipe, found = candidate.recipe, []
+        fewer = [{THRESHOLDS: count} for count in (4, 8) if count < recipe.drawn.get(THRESHOLDS, 0)]
+        for change, n_clauses in itertools.product([*fewer, {}], (10, 20, 40, 80, 160, 320)):
+            changed = dataclasses.replace(recipe, drawn=recipe.drawn | change)
+            config = self.config_of(changed.settings(n_clauses))
+            if 2 * memory_bits(config) <= memory_bits(candidate.config) and self._fits(config):
+                found.append(Candidate(changed, config.n_clauses, config))
+        return sorted(found, key=lambda one: memory_bits(one.config))
 
     def _with_separate_pools(self, seed: int) -> Iterator[Candidate]:
         """The barest shapes are tried only if few others fit."""

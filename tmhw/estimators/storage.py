@@ -67,6 +67,8 @@ def read(kind: type[TsetlinEstimator], reader: modelfile.Reader) -> TsetlinEstim
     if stored["origin"] is not None:
         estimator._origin = Origin.checked(stored["origin"], len(encoding.channels if segmenting else encoding.columns))
     if stored["log_odds_per_vote"] is not None:
-        estimator._log_odds_per_vote = real("log_odds_per_vote", stored["log_odds_per_vote"], 0, 1e30)
+        estimator._log_odds_per_vote = [real("log_odds_per_vote", x, 0, 1e30) for x in stored["log_odds_per_vote"]]
+        if len(estimator._log_odds_per_vote) not in (1, voter.n_classes):
+            raise InputError("the scale of its probabilities does not fit its classes")
     estimator.validation_scores_ = [float(score) for score in stored["validation_scores"]]
     return estimator

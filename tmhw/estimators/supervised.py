@@ -17,11 +17,13 @@ from tmhw._util.locking import one_at_a_time
 from tmhw.answers.base import Answers
 from tmhw.data.booleanizer import Booleanizer, booleanizer_of, encoding_of, table_bits
 from tmhw.data.columns import Columns, TableLike
+from tmhw.data.dataset import Places
 from tmhw.data.sparse import TableBits
-from tmhw.data.splitting import held_out_rows
+from tmhw.data.splitting import Groups, Splitter
 from tmhw.errors import InputError
 from tmhw.estimators import storage
 from tmhw.estimators.base import TsetlinEstimator
+from tmhw.estimators.defaults import usual_epochs
 from tmhw.estimators.weights import MAX_SHOWINGS, ClassWeight, Weights, repeated_rows, row_weights, rows_with_weight
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine
@@ -62,7 +64,9 @@ class SupervisedEstimator(TsetlinEstimator, ABC):
         """As scikit-learn's `score`, but the same to the last bit on every CPU."""
 
     @abstractmethod
-    def fit(self, X: TableLike, y: ArrayLike, validation: Validation | None = None) -> Self: ...
+    def fit(
+        self, X: TableLike, y: ArrayLike, validation: Validation | None = None, *, groups: Groups = None
+    ) -> Self: ...
 
     @one_at_a_time
     def save(self, path: StrPath) -> None:
@@ -73,39 +77,51 @@ class SupervisedEstimator(TsetlinEstimator, ABC):
 
     @one_at_a_time
     def _fit(
-        self, X: TableLike, y: ArrayLike, validation: Validation | None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        validation: Validation | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: Groups = None,
     ) -> Self:
-        epochs = whole("epochs", self.epochs, 0, 1 << 30)
         self._checked_patience()
         table, y = self._checked_rows(X, y)
-        table, answers = self._shaped(table), self._answers_for(y)
+        table, answers, places = self._shaped(table), self._answers_for(y), Places.of(groups, len(y))
         weights = row_weights(self._class_weight, sample_weight, y, answers.labels)
         if weights is not None and not weights.all():
             kept = rows_with_weight(weights)
-            table, y, weights = table.take(kept), y[kept], weights[kept]
+            table, y, weights, places = table.take(kept), y[kept], weights[kept], places.take(kept)
+        epochs = usual_epochs(len(y), answers.head.n_outputs) if self.epochs is None else self.epochs
+        epochs, booleanizer = whole("epochs", epochs, 0, 1 << 30), clone(self._given_booleanizer())
         with self._unchanged_if_refused():
-            self._start(answers, clone(self._given_booleanizer()).fit(table))
-            scored = self._checked_validation(validation) if validation else None
+            self._start(answers, booleanizer.fit(table, y))
+            scored = None if validation is None else self._checked_validation(validation)
             if self.early_stopping and not scored:
                 share = real("validation_fraction", self.validation_fraction, 0, 0.9)
-                held = held_out_rows(answers.strata(y), share, self._machine.seed)
-                held_weights, weights = (None, None) if weights is None else (weights[held], weights[~held])
+                kept, held = Splitter(table, y, self.ANSWERS, places).hold_out(share, self._machine.seed)
+                held_weights, weights = (None, None) if weights is None else (weights[held], weights[kept])
                 scored = table_bits(self.booleanizer_, table.take(held)), y[held], held_weights
-                table, y = table.take(~held), y[~held]
+                table, y, places = table.take(kept), y[kept], places.take(kept)
             samples = self._packed(table)
         score = functools.partial(self._score_bits, *scored) if scored else None
         self._shuffled_passes(epochs, samples, answers.numbers(y, len(samples)), weights, score)
+        if epochs:
+            self._after_fit(table, y, samples, weights, places)
         return self
+
+    def _after_fit(self, table: Columns, y: NDArray[Any], samples: TableBits, weights: Weights, places: Places) -> None:
+        """Learn whatever is not the machine's to learn, from the rows that `fit` has trained it on."""
 
     def _first_pass(self, table: Columns, y: NDArray[Any], answers: Answers, sample_weight: ArrayLike | None) -> Self:
         """Start from the first batch of `partial_fit`."""
         weights, given = self._showings(y, answers, sample_weight), self._given_booleanizer()
-        shown = table if weights is None else table.take(rows_with_weight(weights))
+        rows = np.arange(len(y)) if weights is None else rows_with_weight(weights)
+        shown = table if weights is None else table.take(rows)
         with self._unchanged_if_refused():
             # Rows may come flat if the given booleanizer was fitted on images or signals.
             if not hasattr(given, "n_features_in_") or encoding_of(given).shape is None:
                 shown = self._shaped(shown)
-            self._start(answers, self._first_booleanizer(shown), shown.sample_shape)
+            self._start(answers, self._first_booleanizer(shown, y[rows]), shown.sample_shape)
             return self._pass_in_order(table, y, sample_weight)
 
     def _pass_in_order(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
@@ -171,7 +187,10 @@ class SupervisedEstimator(TsetlinEstimator, ABC):
 
     def _checked_validation(self, rows: Validation) -> tuple[TableBits, NDArray[Any], Weights]:
         if not isinstance(rows, tuple | list) or len(rows) not in (2, 3):
-            raise InputError(f"validation must be a pair (X, y), or (X, y, sample_weight); got {type(rows).__name__}")
+            raise InputError(
+                f"validation must be a pair (X, y), or (X, y, sample_weight); got {type(rows).__name__}. "
+                "Pass weights by name, as sample_weight="
+            )
         bits = table_bits(self.booleanizer_, rows[0])
         if len(bits) != np.size(rows[1]):
             raise InputError(f"validation has {len(bits):,} rows but {np.size(rows[1]):,} labels")
@@ -182,6 +201,10 @@ class SupervisedEstimator(TsetlinEstimator, ABC):
         return bits, y, weights
 
     # Predicting
+
+    def _columns_beside_answers(self, X: TableLike) -> dict[str, NDArray[np.float64]]:
+        """What a table of predictions has beside each answer and its sums, by title."""
+        return {}
 
     def class_sums(self, X: TableLike) -> NDArray[np.int32]:
         """Each bank's weighted vote, not clamped, as (samples, banks)."""
@@ -195,6 +218,10 @@ def predictions_on(model: SupervisedEstimator, X: Columns) -> NDArray[Any]:
     """Predictions for rows that are only scored. Those may well have a category that training never saw."""
     bits = encoding_of(model.booleanizer_).encode(X, unseen="ignore")
     return model._answers.predict(model._sums_of_bits(bits))
+
+
+def columns_beside_answers(model: SupervisedEstimator, X: Columns) -> dict[str, NDArray[np.float64]]:
+    return model._columns_beside_answers(X)
 
 
 def check_rule(model: SupervisedEstimator) -> None:

@@ -55,7 +55,8 @@ def _trained(search: Search, point: Point, data: Dataset) -> TsetlinClassifier:
     model = with_origin(model, data.origin, search.segmenting)
     if point.get("keep") is None:
         return model
-    return shrink(model, data.X, data.y, max_literals=model.max_literals, keep=point["keep"], weight_bits=2).model
+    settings = {"max_literals": model.max_literals, "keep": point["keep"], "weight_bits": 2}
+    return shrink(model, data.X, data.y, validation=(data.X, data.y), **settings).model
 
 
 def measure(search: Search, point: Point, train: Dataset, validation: Dataset) -> Point:

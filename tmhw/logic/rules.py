@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from tmhw._util.checks import one_of
 from tmhw.answers.base import Label
-from tmhw.data.columns import TableLike
+from tmhw.data.columns import Columns, TableLike
 from tmhw.data.encoding import Encoding, number_text
+from tmhw.data.values import as_numbers
 from tmhw.engine import native
 from tmhw.errors import InputError
 from tmhw.estimators.supervised import SupervisedEstimator
@@ -192,7 +193,23 @@ def explain(model: SupervisedEstimator, X: TableLike) -> Explanation:
     trained = trained_model(model)
     by_label = dict(zip(trained.bank_labels, sums[0].tolist(), strict=True))
     find = _rules_at_places if trained.voter.window else _rules_on_row
-    return Explanation(trained.answers.predict(sums).tolist()[0], by_label, find(trained, trained.bits(X)))
+    gaps = _gaps_in(trained, X)
+    rules = [_admitting(rule, gaps) for rule in find(trained, trained.bits(X))]
+    return Explanation(trained.answers.predict(sums).tolist()[0], by_label, rules)
+
+
+def _gaps_in(trained: TrainedModel, X: TableLike) -> set[str]:
+    """The columns of numbers whose value this row lacks, though training saw no gap in them."""
+    pairs = zip(trained.encoding.columns, Columns.of(X).values, strict=True)
+    return {c.name for c, value in pairs if c.thresholds and not c.missing and np.isnan(as_numbers(value, c.name)[0])}
+
+
+def _admitting(rule: Rule, gaps: set[str]) -> Rule:
+    """The median has stood in for each gap, so a condition that holds must not claim to know the value."""
+    conditions = (
+        c._replace(or_missing=True) if c.column in gaps and c not in rule.failed else c for c in rule.conditions
+    )
+    return dataclasses.replace(rule, conditions=tuple(conditions))
 
 
 def _rules_at_places(trained: TrainedModel, row: NDArray[np.uint8]) -> list[Rule]:

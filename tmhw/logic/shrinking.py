@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import joblib
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
@@ -13,10 +14,14 @@ from tqdm import tqdm
 
 from tmhw._util.checks import flag, whole
 from tmhw.answers.head import classifying_head
-from tmhw.data.columns import TableLike
+from tmhw.data.columns import Columns, TableLike
+from tmhw.data.splitting import Groups, Splitter
 from tmhw.errors import InputError
-from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.estimators import passes
+from tmhw.estimators.classifier import TsetlinClassifier, log_odds_per_vote
+from tmhw.estimators.defaults import usual_epochs
 from tmhw.estimators.importers import frozen_like
+from tmhw.estimators.weights import row_weights
 from tmhw.logic import fuzzy_cut
 from tmhw.logic.places import WindowedSamples, packed_samples
 from tmhw.logic.rules import merged_clauses
@@ -63,6 +68,7 @@ def shrink(
     powers_of_two: bool = False,
     fine_tune: bool = True,
     validation: tuple[TableLike, ArrayLike] | None = None,
+    groups: Groups = None,
     verbose: bool = False,
 ) -> Shrunk:
     """A smaller model that classifies but cannot be trained on, and what that cost. `model` is left as it is.
@@ -74,13 +80,54 @@ def shrink(
     pool: a clause counts once, and stays or goes with all its weights.
 
     With `fine_tune`, the weights are fitted to X and y after each change. Accuracy is measured on `validation` if it
-    is given, and otherwise on X.
+    is given. Otherwise it is that of a rehearsal, in which a like model learns from three quarters of the rows, is
+    shrunk in the same way, and is scored on the rest. Rows with the same value in `groups` stay together there.
     """
     trained = trained_model(model)
-    voter, encoding, head = trained.voter, trained.encoding, trained.answers.classifying_head("shrink")
+    trained.answers.classifying_head("shrink")
     rows = trained.bits(X)
+    labels = trained.answers.numbers(y, len(rows))
+    steps = max_literals, keep, weight_bits, powers_of_two, fine_tune, verbose
+    result = frozen_like(model, *_shrunk(model, trained.voter, rows, labels, *steps))
+    voters = trained.voter, trained_model(result).voter
+    if validation:
+        scores = [np.mean(one.predict(validation[0]) == np.ravel(validation[1])) for one in (model, result)]
+    else:
+        taught, scored = Splitter(Columns.of(X), labels, groups=groups).hold_out(0.25, 0)
+        twin = trained.voter  # A model that has no automata cannot be trained again.
+        if trained.can_learn:
+            epochs = model.epochs or usual_epochs(len(taught), twin.n_banks)
+            weights = row_weights(model.class_weight, None, np.ravel(y), trained.answers.labels)
+            twin = passes.twin_of(
+                trained.machine,
+                passes.packed(rows),
+                labels,
+                weights,
+                taught,
+                epochs,
+                joblib.effective_n_jobs(model.n_jobs),
+            )
+            twin = twin if any(merged_clauses(twin, trained.encoding)) else trained.voter
+        rehearsed = twin, _shrunk(model, twin, rows[taught], labels[taught], *steps)[0]
+        scores = [np.mean(v.head.decide(passes.class_sums(v, rows[scored])) == labels[scored]) for v in rehearsed]
+    return Shrunk(result, *(_summary(model, voter, float(score)) for voter, score in zip(voters, scores, strict=True)))
+
+
+def _shrunk(
+    model: TsetlinClassifier,
+    voter: Voter,
+    rows: NDArray[np.uint8],
+    labels: NDArray[np.int32],
+    max_literals: int | None,
+    keep: int | None,
+    weight_bits: int | None,
+    powers_of_two: bool,
+    fine_tune: bool,
+    verbose: bool,
+) -> tuple[Voter, float | None]:
+    """The smaller voter, and the log-odds of one vote if its weights have a new scale."""
+    encoding, head = trained_model(model).encoding, trained_model(model).answers.classifying_head("shrink")
     samples, shared = packed_samples(rows, voter.window), _shares_its_pool(model, voter)
-    labels = trained.answers.numbers(y, samples.rows)
     budget = None if max_literals is None else whole("max_literals", max_literals, 1, 1 << 30)
     target = 1 << 30 if keep is None else whole("keep", keep, 1, 1 << 30)
     bits = None if weight_bits is None else whole("weight_bits", weight_bits, 1, 16)
@@ -105,7 +152,7 @@ def shrink(
     else:
         outputs = _outputs(list(clauses), samples, voter.n_banks, tolerance)
     keys, fitter = list(clauses), SharedWeightFit if shared else WeightFit
-    fit = fitter(outputs, labels, np.array(list(clauses.values()), float), head)
+    fit = fitter(outputs, labels, np.array(list(clauses.values()), float), head, max(log_odds_per_vote(model) or [7.0]))
     del outputs  # Pruning replaces it, and it can be large.
     tune = flag("fine_tune", fine_tune)
     with tqdm(desc="shrink", unit=" rounds", disable=None if verbose else True, delay=1) as bar:
@@ -126,17 +173,13 @@ def shrink(
         head = classifying_head(voter.n_banks)
     left = {keys[i]: int(w) for i, w in zip(fit.kept, weights, strict=True) if w}
     arrays = _one_pool(left, voter) if shared else _pool_for_each_bank(left, voter)
-    result = frozen_like(model, Voter.from_arrays(*arrays, head, tolerance, voter.window), scale)
-    data = validation or (X, y)
-    return Shrunk(result, summary(model, *data), summary(result, *data))
+    return Voter.from_arrays(*arrays, head, tolerance, voter.window), scale
 
 
-def summary(model: TsetlinClassifier, X: TableLike, y: ArrayLike) -> Summary:
-    trained = trained_model(model)
-    voter, encoding = trained.voter, trained.encoding
+def _summary(model: TsetlinClassifier, voter: Voter, accuracy: float) -> Summary:
+    encoding = trained_model(model).encoding
     clauses = [pair for bank in merged_clauses(voter, encoding) for pair in bank.items()]
     largest = max((abs(weight) for _, weight in clauses), default=0)
-    accuracy = float(np.mean(model.predict(X) == np.asarray(y).ravel()))
     terms = [term for term, _ in clauses]
     counted = set(terms) if _shares_its_pool(model, voter) else terms
     return Summary(len(counted), sum(map(len, counted)), largest, accuracy)

@@ -22,14 +22,23 @@ class WeightFit:
     """
 
     def __init__(
-        self, outputs: sparse.csc_matrix, labels: NDArray[np.int32], weights: Floats, head: ClassifyingHead
+        self,
+        outputs: sparse.csc_matrix,
+        labels: NDArray[np.int32],
+        weights: Floats,
+        head: ClassifyingHead,
+        steepest: float,
     ) -> None:
         self.outputs, self.labels, self.head = outputs, labels, head
         self.kept = np.arange(len(weights))
         self._graded = bool((outputs.data > 1).any())  # Outputs of 0 and 1 are their own squares.
-        # Votes become log-odds under the one scale that fits best.
+        # Votes become log-odds under the one scale that fits best. On rows that are all right, that is the steepest.
         sums = self._sums(weights)
-        best = optimize.minimize_scalar(lambda x: self._loss(sums * np.exp(x))[0], bounds=(-12, 2), method="bounded")
+        best = optimize.minimize_scalar(
+            lambda x: self._loss(sums * np.exp(x))[0],
+            bounds=(np.log(steepest) - 14, np.log(steepest)),
+            method="bounded",
+        )
         self.weights: Floats = weights * np.exp(best.x)
 
     @property

@@ -10,10 +10,13 @@ from tmhw._util.json_values import JsonObject
 
 FORMAT_VERSION = 3
 
-_STOPPING = {"early_stopping": False, "validation_fraction": 0.1, "n_iter_no_change": 10}
+_FITTING = {"early_stopping": False, "validation_fraction": 0.1, "n_iter_no_change": 10, "calibrate": False}
 _NO_WINDOW = {"window": None, "dilation": 1, "positions": True}
 _RULE: JsonObject = {"classifier": {"tolerance": None, "coalesced": False}, "regressor": {"tolerance": None}}
-_PARAMETERS: JsonObject = {"classifier": {"class_weight": None, **_NO_WINDOW}, "regressor": {"target_range": None}}
+_PARAMETERS: JsonObject = {
+    "classifier": {"class_weight": None, **_NO_WINDOW},
+    "regressor": {"target_range": None},
+}
 _PLAIN_CSV: JsonObject = {"separator": ",", "encoding": None, "decimal": None, "missing": [], "keep_case": False}
 _BLANK_TREND = {"rate": 1 << 30, "rewards": 0, "misses": 0, "shortfall": 0, "restarts": 0}
 
@@ -35,21 +38,27 @@ def upgraded(metadata: JsonObject) -> JsonObject:
         voter["head"] = _head(voter["shape"][0], voter.pop("sum_clamp"), voter.pop("levels", None))
     if booleanizer := new["booleanizer"]:
         booleanizer["encoding"] = {"shape": None, "channels": [], "source_shape": None} | booleanizer["encoding"]
+        for column in booleanizer["encoding"]["columns"]:  # The middle thresholds stand nearest to the median.
+            column["typical"] = 0 if column["missing"] else len(column["thresholds"]) // 2
 
     segments = new.pop("segmenting", None) or {"groups": [], "group_names": None}
     groups = {name: segments.pop(name) for name in ("groups", "group_names")}
     habits = _PLAIN_CSV | new.pop("habits", {})
-    new["origin"] = new.get("origin") and new["origin"] | groups | {"habits": habits}
+    new["origin"] = new.get("origin") and new["origin"] | groups | {"habits": habits, "clock": None, "clock_name": None}
 
     if kind == "bandit":
         new["settings"] = {"patience": 0, "reward_range": [0.0, 1.0]} | new["settings"]
-        return {"arms": new["settings"]["n_arms"], "retired_arms": [], "trend": _BLANK_TREND} | new
+        trend = new["trend"] = new.get("trend", _BLANK_TREND) | {"tally": 0, "phase": 0, "false_alarms": 0}
+        trend["restarts"] %= 1 << 16
+        about_logs = {"offers": {}, "log_columns": [], "explores_for_a_log": not new["settings"]["epsilon"]}
+        return {"arms": new["settings"]["n_arms"], "retired_arms": []} | about_logs | new
     if kind in _RULE:
-        new["parameters"] = _STOPPING | _RULE[kind] | _PARAMETERS[kind] | new["parameters"]
+        new["parameters"] = _FITTING | _RULE[kind] | _PARAMETERS[kind] | new["parameters"]
         new["rule_in_force"] = _RULE[kind] | new["rule_in_force"]
         new["answers"] = new.pop("classes" if "classes" in new else "target")
         new["answers"].pop("steps", None)  # The head has the number of levels.
-    return {"segmenting": segments or None, "log_odds_per_vote": None} | new
+    scale = new.get("log_odds_per_vote")
+    return {"segmenting": segments or None} | new | {"log_odds_per_vote": scale and [scale]}
 
 
 def _head(banks: int, sum_clamp: int | None, levels: int | None) -> JsonObject:

@@ -3,29 +3,36 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from pathlib import Path
 
 import numpy as np
 
 from tmhw.answers.base import Answers
 from tmhw.answers.classes import Classes
+from tmhw.data import roles
+from tmhw.data.clocks import pauses, times_of
 from tmhw.data.dataset import Dataset, Places
 from tmhw.data.encoding import Encoding
 from tmhw.data.origin import Habits, Origin
 from tmhw.data.read import files, matching
-from tmhw.data.read.features import features_for, features_in
+from tmhw.data.read.features import RoleOf, features_for, features_in, loose_values
 from tmhw.data.read.header import Expected
 from tmhw.data.read.options import ReadOptions
-from tmhw.data.read.table import Table
+from tmhw.data.read.table import Table, report_skipped
 from tmhw.data.read.targets import TARGETS
 from tmhw.data.read.words import labelled_rows, read_words
+from tmhw.data.roles import Role
 from tmhw.errors import InputError
 
 IRIS = Path(__file__).parents[1] / "iris.csv"
 
 
-def for_training(path: Path, options: ReadOptions, answers: type[Answers] = Classes) -> Dataset:
-    """The rows of a table, an npz, an IDX image file or a folder of them, with answers of this kind."""
+def for_training(path: Path, options: ReadOptions, answers: type[Answers] = Classes, segment: int = 0) -> Dataset:
+    """The rows of a table, an npz, an IDX image file or a folder of them, with answers of this kind.
+
+    Given a `segment`, the rows are readings, of which so many will make a sample.
+    """
     source, target = files.read(path, options, Expected()), TARGETS[answers]()
     if isinstance(source, Dataset) and source.y is None:
         if source.images:
@@ -37,13 +44,25 @@ def for_training(path: Path, options: ReadOptions, answers: type[Answers] = Clas
         features, label, groups = matching.for_training(source, options)
         assert label is not None
         table = labelled_rows(source, label, options, target.is_numeric)
-        X, habits, decimal = features_in(table, features, options, [label] * target.is_numeric)
-        names = table.names and [table.names[i] for i in groups]
-        origin = Origin(
-            table.names[label] if table.names else None, table.width, label, features, groups, names, habits
+        role_of: RoleOf = roles.role_in_table
+        if segment:
+            marks = [loose_values(table, index) for index in (label, *groups)]
+            within_runs = np.all([values[1:] == values[:-1] for values in marks], axis=0)
+            role_of = functools.partial(roles.role_in_readings, within_runs=within_runs, length=segment)
+        found = features_in(table, features, options, role_of, [label] * target.is_numeric)
+        if not found.positions:
+            raise InputError("all its columns are identifiers or clocks. Name those to learn from with --keep")
+        named, groups = (
+            groups,
+            groups + [i for i, role in found.others.items() if role is Role.GROUP and i not in groups],
         )
-        y = target.in_table(table, label, options, decimal)
-        return Dataset(X, y, origin, places=_places(source, table, groups, options))
+        places, clock = _places(table, groups, named, [i for i in found.others if found.others[i] is Role.CLOCK])
+        names = [table.name(i) if table.names and i is not None else None for i in (label, clock)]
+        group_names = table.names and [table.names[i] for i in groups]
+        layout = table.width, label, found.positions, groups, group_names, found.habits, clock
+        left_out = {table.name(i): role.value for i, role in found.others.items() if i in features}
+        y = target.in_table(table, label, options, found.decimal)
+        return Dataset(found.X, y, Origin(names[0], *layout, names[1]), places=places, left_out=left_out)
 
 
 def for_model(
@@ -63,32 +82,53 @@ def for_model(
     if as_readings:
         wanted = dataclasses.replace(encoding.of_one_place, named=bool(origin and origin.label_name))
     remembered = options.following(origin.habits if origin else Habits())
-    source = files.read(path, remembered, matching.expected_by(wanted, origin, target, remembered), test=True)
+    expected = matching.expected_by(wanted, origin, target, remembered)
+    source = files.read(path, remembered, expected._replace(keeps_gaps=not (with_answers or as_readings)), test=True)
     with files.about(path):
         if isinstance(source, Dataset):
             y = target.in_array(source.y) if with_answers and source.y is not None else None
             return dataclasses.replace(source.shaped() if encoding.shape else source, y=y)
         features, label, groups = matching.for_model(source, remembered, wanted, origin)
+        clocks = matching.known_clock(source, origin)
+        is_unknown = len({label, *features, *groups, *clocks} - {None}) + len(options.ignore) < source.width
+        if as_readings and origin and origin.groups and not groups and is_unknown:
+            raise InputError(
+                f"the training file was grouped by {(origin.group_names or origin.groups)[0]!r}, which this file "
+                "lacks. Name its column of recordings with --group, or leave its other columns out with --ignore"
+            )
         if label is None or not with_answers:
-            X, _ = features_for(source, features, remembered, wanted)
-            # Labels end a run even if they are not asked for, so that every command sees the same segments.
-            marks = label if as_readings else None
-            return Dataset(X, None, places=_places(source, source, groups, remembered, marks))
+            table = _rows_to_answer(source, wanted, label)
+            X, _ = features_for(table, features, remembered, wanted)
+            spare = [i for i in range(table.width) if i not in {label, *features}]
+            texts = {table.name(i): table.columns[i].to_numpy() for i in spare}
+            return Dataset(X, None, places=_places(table, groups, [], clocks * as_readings)[0], spare=texts)
         table = labelled_rows(source, label, remembered, target.is_numeric)
         X, decimal = features_for(table, features, remembered, wanted, [label] * target.is_numeric)
         y = target.in_table(table, label, remembered, decimal)
-        return Dataset(X, y, places=_places(source, table, groups, remembered))
+        return Dataset(X, y, places=_places(table, groups, [], clocks)[0])
 
 
-def _places(whole: Table, table: Table, groups: list[int], options: ReadOptions, marks: int | None = None) -> Places:
-    """The places of `table`, which has some of the rows of `whole`. A row that was left out ends a run."""
-    values = {table.name(index): read_words(table, index, options) for index in groups}
-    breaks = np.diff(np.searchsorted(whole.lines, table.lines)) > 1
-    for name, words in values.items():
-        if None in (found := words.tolist()):
-            raise InputError(
-                f"line {table.lines[found.index(None)]} has no group in column {name!r}; every row needs one"
-            )
-    for words in (*values.values(), *([] if marks is None else [read_words(table, marks, options)])):
+def _rows_to_answer(table: Table, encoding: Encoding, label: int | None) -> Table:
+    """A row of gaps gets an answer too. But a spreadsheet leaves such rows at its end, and among labelled rows."""
+    if any(column.missing for column in encoding.columns):
+        return table
+    empty = table.empty_rows()
+    stray = empty if label is not None else np.logical_and.accumulate(empty[::-1])[::-1]
+    report_skipped(table.lines[stray].tolist(), "no values")
+    return table.without(stray)
+
+
+def _places(table: Table, groups: list[int], named: list[int], clocks: list[int]) -> tuple[Places, int | None]:
+    """Where the rows stand, and the first of the `clocks` that orders them. Any skipped line ends a run."""
+    values = {table.name(index): read_words(table, index, ReadOptions()) for index in groups}
+    steps = np.diff(table.lines)
+    breaks = steps > (np.median(steps) if len(steps) else 1)  # Some programs leave every second line empty.
+    for index, (name, words) in zip(groups, values.items(), strict=True):
+        if (gaps := ~words.astype(bool)).any() and index in named:
+            raise InputError(f"line {table.lines[gaps.argmax()]} has no group in column {name!r}; every row needs one")
+        words[gaps] = ""
         breaks |= words[1:] != words[:-1]
-    return Places(table.lines, table.lines, np.append(0, breaks.cumsum()), values)
+    timed = ((i, times_of(loose_values(table, i))) for i in clocks)
+    clock, times = next(((i, times) for i, times in timed if times is not None), (None, None))
+    runs = np.append(0, (breaks if times is None else breaks | pauses(times)).cumsum())
+    return Places(table.lines, table.lines, runs, values, None if clock is None else table.name(clock), times), clock

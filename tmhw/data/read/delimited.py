@@ -12,7 +12,6 @@ import io
 import itertools
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -42,6 +41,8 @@ def parse(data: bytes, options: ReadOptions, expected: Expected) -> Table:
     for name, pattern in _OTHER_FORMATS.items():
         if re.search(pattern, text[:_SAMPLE_BYTES]):
             raise InputError(f"it is no delimited table, but {name}. {_ADVICE}")
+    if re.match(rb"(?:[^;\n]*\n){0,20}(?:[^;\n]*[,\t|][^;\n]*;\s*?\n){2}", text) and b'";"' not in text:
+        text = re.sub(rb";(?=[ \t]*(?:[\r\n]|\Z))", b"", text)  # Each row ends with a semicolon.
     separator = options.separator or _find_separator(text[:_SAMPLE_BYTES], options, expected)
     rows = _checked_rows(text, separator, options.skip_rows)
     return table_of(rows, separator, options, expected, functools.partial(_split_with_arrow, text, separator))
@@ -75,7 +76,7 @@ def _rows(text: bytes, separator: str, skip: int) -> Iterator[Row]:
     file = io.TextIOWrapper(io.BytesIO(text), "utf-8", "replace", newline="")
     lines: Iterator[str] = itertools.islice(file, skip, None)
     if separator == " ":
-        lines = (line.strip() for line in lines)
+        lines = (line.strip().replace("\t", " ") for line in lines)
     # Strict mode would reject a space after a closing quote. Instead, a quote that is left open swallows a last NUL.
     reader = csv.reader(itertools.chain(lines, ["\0"]), delimiter=separator, skipinitialspace=True)
     line = skip + 1
@@ -97,12 +98,10 @@ def _checked_rows(text: bytes, separator: str, skip: int) -> Iterator[Row]:
         joined = separator.join(row.cells)
         lines = [line for line in joined.splitlines() if line]
         if len(lines) > 1 and {line.count(separator) for line in lines} == {len(row.cells) - 1} != {0}:
-            message = (
-                f"line {row.line} opens a quote that makes one row of {len(lines)} lines, though each looks like a row"
+            raise InputError(
+                f"line {row.line} opens a quote that makes one row of {len(lines)} lines, though each looks like a "
+                "row. Remove the stray quotes"
             )
-            if len(lines) > 2:
-                raise InputError(f"{message}. Remove the stray quotes")
-            warnings.warn(message, stacklevel=2)
         yield row
 
 
@@ -113,15 +112,19 @@ def _find_separator(start: bytes, options: ReadOptions, expected: Expected) -> s
         usual = usual if habits.separator in usual + " " else habits.separator + usual
         if habits.decimal == "," and expected.kinds(1):  # a model of one column, whose 1,5 is a single number
             usual = usual.replace(",", "") if habits.separator != "," else usual
-    for candidates in (usual, " "):
-        agreeing = {}
-        for separator in candidates:
-            rows = list(itertools.islice(_readable_rows(start, separator, options.skip_rows), _SAMPLE_ROWS))
-            wide = [row for row in rows if len(row.cells) > 1]
-            if 2 * len(wide) >= len(rows) > 0:
-                agreeing[separator] = usual_width(wide)[1]
-        if agreeing:
-            return max(agreeing, key=lambda separator: agreeing[separator])
+    agreeing = {}
+    for separator in usual + " ":
+        rows = list(itertools.islice(_readable_rows(start, separator, options.skip_rows), _SAMPLE_ROWS))
+        wide = [row for row in rows if len(row.cells) > 1]
+        if 2 * len(wide) >= len(rows) > 0:
+            agreeing[separator] = usual_width(wide)[1]
+    if agreeing:
+        best = max(agreeing, key=lambda separator: (separator != " ", agreeing[separator]))
+        # Columns that are lined up with spaces may have a tab among them.
+        is_lined_up = best == "\t" and 2 * len(re.findall(rb"(?m)^.*[\d.]  +[-\d]", start[:9999])) > start.count(
+            b"\n", 0, 9999
+        )
+        return " " if agreeing.get(" ", 0) + is_lined_up > agreeing[best] and best == "\t" else best
     return (habits and habits.separator.strip()) or ","
 
 

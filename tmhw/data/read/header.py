@@ -35,6 +35,7 @@ class Expected(NamedTuple):
     names: frozenset[str] = frozenset()  #: The keys of the names that a header must have.
     #: What each column holds in a table of the given width, or None if the model takes no such table.
     kinds: Callable[[int], list[Kind] | None] = lambda width: None
+    keeps_gaps: bool = False  #: Whether a row of nothing but separators is a row.
 
 
 class Start(NamedTuple):
@@ -64,57 +65,64 @@ def find_start(rows: list[Row], options: ReadOptions, expected: Expected) -> Sta
     if options.header is not False and not all(map(cells.is_number, expected.names)):
         for at, row in enumerate(rows[:_SAMPLE_ROWS]):
             if len(row.cells) >= len(expected.names) and expected.names <= set(map(name_key, _names_in(row))):
-                return _below_header(rows[at:], [Kind()] * usual_width(rows[at:])[0])
+                return _below_header(rows[at:], usual_width(rows[at:])[0], options)
 
-    sample = _sample(rows, width)
-    kinds = known or [Kind(_mostly_numbers([row[i] for row in sample], options)) for i in range(width)]
-    first = 0
+    kinds, first = known or _kinds_in(rows, width, options), 0
     while first < len(rows) - 1 and _is_title(rows[first].cells, kinds, bool(known), options):
         first += 1
     below = [row.cells for row in rows[first + 1 :] if len(row.cells) >= width]
-    kinds = known or [
-        kind if kind.numbers else _kind_of_words([row[i] for row in below]) for i, kind in enumerate(kinds)
-    ]
+    kinds = known or _kinds_in(rows[first:], width, options)
     if _is_header(rows[first], below, kinds, options) if options.header is None else options.header:
-        return _below_header(rows[first:], kinds)
+        return _below_header(rows[first:], width, options)
     if sparse := [row.line for row in rows[:first] if sum(map(bool, row.cells)) > 1]:
         raise InputError(f"line {sparse[0]} is neither a header nor a full row; if it is a title, give --skip-rows")
     return Start(rows[first].line, kinds)
 
 
-def _sample(rows: list[Row], width: int) -> list[list[str]]:
-    return [row.cells for row in rows[min(len(rows) // 2, _LONGEST_TITLE) :][:_SAMPLE_ROWS] if len(row.cells) >= width]
+def _kinds_in(rows: list[Row], width: int, options: ReadOptions) -> list[Kind]:
+    """What the columns hold below the first row. Its copies are left out, since a header may come again."""
+    below = [row.cells for row in rows[1:] if len(row.cells) >= width and row.cells != rows[0].cells] or [rows[0].cells]
+    sample, kinds = below[min((len(below) - 1) // 2, _LONGEST_TITLE) :][:_SAMPLE_ROWS], []
+    for i in range(width):
+        present = [row[i] for row in sample if i < len(row) and _is_present(row[i], options)]
+        if 2 * sum(map(cells.is_number, present)) > len(present):
+            kinds.append(Kind(numbers=True))
+        else:
+            words = frozenset(map(name_key, {row[i] for row in below if i < len(row)}))
+            kinds.append(Kind(words=words) if 5 * len(words) <= len(below) else Kind())
+    return kinds
 
 
 def _names_in(header: Row) -> list[str]:
     return [header.cells[0].removeprefix("# "), *header.cells[1:]]  # numpy.savetxt writes the header as a comment
 
 
-def _below_header(rows: list[Row], kinds: list[Kind]) -> Start:
-    names, width = _names_in(rows[0]), len(kinds)
+def _below_header(rows: list[Row], width: int, options: ReadOptions) -> Start:
+    names, kinds, first = _names_in(rows[0]), _kinds_in(rows, width, options), 1
     if len(rows) == 1:
         raise InputError("it has a header but no rows")
-    rows_end_with_separator = len(names) == width - 1 and not any(row[-1] for row in _sample(rows, width))
-    if (len(names) < width and not rows_end_with_separator) or any(names[width:]):
+    if len(names) == width - 1:  # R gives the rows names, but not their column. Other rows end with a separator.
+        names = ["", *names] if any(row.cells[-1] for row in rows[1:]) else [*names, ""]
+    if len(names) < width or any(names[width:]):
         raise InputError(
             f"the header on line {rows[0].line} has {len(names)} cells but the rows have {width}. "
             "Mend it, or give --sep or --skip-rows"
         )
-    return Start(rows[1].line, kinds, [*names, ""][:width], rows[0].line)
+    while first < min(4, len(rows) - 1) and _holds_units(
+        rows[first].cells, _kinds_in(rows[first:], width, options), options
+    ):
+        first += 1
+    return Start(rows[first].line, kinds, names[:width], rows[0].line)
+
+
+def _holds_units(row: list[str], kinds: list[Kind], options: ReadOptions) -> bool:
+    """Units are words above numbers, in a row that has no number and none of the words that its columns repeat."""
+    repeats = any(name_key(cell) in kind.words for cell, kind in zip(row, kinds, strict=False) if cell)
+    return bool(_among_numbers(row, kinds, options)) and not repeats and not any(map(cells.is_number, row))
 
 
 def _is_present(cell: str, options: ReadOptions) -> bool:
     return cell not in cells.NO_NUMBER and cell not in options.missing
-
-
-def _mostly_numbers(column: list[str], options: ReadOptions) -> bool:
-    counts = Counter(cell for cell in column if _is_present(cell, options))
-    return 2 * sum(count for cell, count in counts.items() if cells.is_number(cell)) > counts.total()
-
-
-def _kind_of_words(column: list[str]) -> Kind:
-    words = set(column)
-    return Kind(words=frozenset(map(name_key, words))) if 5 * len(words) <= len(column) else Kind()
 
 
 def _among_numbers(row: list[str], kinds: list[Kind], options: ReadOptions) -> dict[int, str]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tmhw.data.columns import Columns
+from tmhw.data.columns import NO_CONTEXT, Columns
 from tmhw.data.encoding import Encoding
 from tmhw.data.origin import Origin
 from tmhw.data.read import files
@@ -19,6 +20,7 @@ from tmhw.data.read.numbers import decimal_mark, read_numbers
 from tmhw.data.read.options import ReadOptions
 from tmhw.data.read.table import Table
 from tmhw.data.read.words import labelled_rows, read_words
+from tmhw.data.roles import role_in_table
 from tmhw.errors import InputError
 
 USUAL_NAMES = {
@@ -44,18 +46,27 @@ class Rounds(NamedTuple):
     rewards: NDArray[np.float64]
     probabilities: NDArray[np.float64] | None
     origin: Origin | None  #: The arm stands for the label. It is None if the log was read for an encoding.
+    roles: Roles  #: The names of the columns that were taken.
+    left_out: dict[str, str]  #: As in a `Dataset`.
 
 
-def read(path: Path, options: ReadOptions, roles: Roles, encoding: Encoding | None = None) -> Rounds:
-    """Given an encoding, the contexts are the columns that it wants. Otherwise they are all the other columns."""
+def read(
+    path: Path, options: ReadOptions, roles: Roles, encoding: Encoding | None = None, usual: Sequence[str | None] = ()
+) -> Rounds:
+    """Given an encoding, the contexts are the columns that it wants. Otherwise they are all the other columns.
+
+    `usual` are the roles' columns in an earlier log. They stand where the user names none, if this log has them.
+    """
     table = files.table_in(path, options)
     with files.about(path):
+        known = [name if name and table.named(name) else None for name in [*usual, None, None, None][:3]]
+        roles = Roles(*(given or name for given, name in zip(roles, known, strict=True)))
         found = {role: _column_for(table, role, key) for role, key in roles._asdict().items()}
         taken = [index for index in found.values() if index is not None]
         if len(set(taken)) < len(taken):
             raise InputError("the arm, the reward and the probability must be three different columns")
-        for index in taken:
-            table = labelled_rows(table, index, options)
+        for role, index in zip(found, taken, strict=False):
+            table = labelled_rows(table, index, options, role=role)
         ignored = {table.find(key, "--ignore") for key in options.ignore}
         others = [index for index in range(table.width) if index not in taken and index not in ignored]
         for name in map(table.name, others if len(taken) < len(found) else ()):
@@ -64,16 +75,18 @@ def read(path: Path, options: ReadOptions, roles: Roles, encoding: Encoding | No
                     f"column {name!r} may be the probability of the arm. Give --probability-column {name!r} if so, "
                     f"and otherwise --keep {name!r}"
                 )
-        if not others:
-            raise InputError("it has no column of context")
-        origin = None
+        origin, left_out, contexts = None, {}, Columns([])
         if encoding is None:
-            contexts, habits, _ = features_in(table, others, options)
-            origin = Origin(table.name(taken[0]), table.width, taken[0], others, habits=habits)
-        else:
+            contexts, others, habits, _, spare = features_in(table, others, options, role_in_table, (), False)
+            origin = Origin(table.name(taken[0]), table.width, taken[0], others, habits=habits) if others else None
+            left_out = {table.name(i): role.value for i, role in spare.items() if i not in ignored}
+        elif encoding.names != [NO_CONTEXT]:
             contexts, _ = features_for(table, places_of(table, encoding, others), options, encoding)
+        if not len(contexts.values):
+            contexts = Columns(np.zeros((1, len(table.lines)), np.uint8), [NO_CONTEXT])
         rewards, *chances = _numbers(table, taken[1:], options)
-        return Rounds(contexts, read_words(table, taken[0], options), rewards, chances[0] if chances else None, origin)
+        arms, names = read_words(table, taken[0], options), Roles(*map(table.name, taken))
+        return Rounds(contexts, arms, rewards, chances[0] if chances else None, origin, names, left_out)
 
 
 def ratings(path: Path, options: ReadOptions) -> tuple[NDArray[np.object_], NDArray[np.object_], NDArray[np.float64]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ import pyarrow as pa
 
 from tmhw.data.encoding import Encoding
 from tmhw.data.origin import Origin
-from tmhw.data.read import doubts
 from tmhw.data.read.cells import name_key
 from tmhw.data.read.header import Expected, Kind
 from tmhw.data.read.options import ReadOptions
@@ -28,22 +26,39 @@ class Match(NamedTuple):
 
 
 def for_training(table: Table, options: ReadOptions) -> Match:
-    """The label is the last column unless one is named, and every column that has no other part is a feature."""
-    label = table.width - 1 if options.label is None else table.find(options.label, "--label")
+    """Every column that is not the label, a group or ignored is offered as a feature."""
     ignored, groups = {table.find(key, "--ignore") for key in options.ignore}, _named_groups(table, options)
+    others = [i for i in range(table.width) if i not in ignored and i not in groups]
+    label = _usual_label(table, others) if options.label is None else table.find(options.label, "--label")
     if label in groups:
         raise InputError(f"--group {table.name(label)!r} is the column of labels; name another with --label")
-    features = [i for i in range(table.width) if i != label and i not in ignored and i not in groups]
+    features = [i for i in others if i != label]
     if not features:
         raise InputError(f"it has no column but the label (separator {table.separator!r}); is --sep needed?")
-    if options.label is None:
-        doubts.warn_of_another_label(table, features)
     return Match(features, label, groups)
+
+
+def _usual_label(table: Table, others: list[int]) -> int:
+    """The last column, unless another's name shows that it is the label, or leaves that in doubt."""
+    keys, last = [name_key(table.name(i)) for i in range(table.width)], table.width - 1
+    usual = {"label", "target", "class", "outcome", *["y"] * ("x" not in keys)}  # A y beside an x is a coordinate.
+    if not table.names or keys[last] in usual:
+        return last
+    stems = [key.rstrip("0123456789") for key in keys]
+    named = [i for i in others if keys[i] in usual]
+    if len(named) == 1 and keys[named[0]] in ("label", "target"):
+        return named[0]
+    for index in named or [i for i in others[:1] if stems.count(stems[last]) > 2 and stems[i] != stems[last]]:
+        names = table.name(index), table.name(last)
+        raise InputError("the label could be {!r} or the last column, {!r}; name it with --label".format(*names))
+    return last
 
 
 def for_model(table: Table, options: ReadOptions, encoding: Encoding, origin: Origin | None) -> Match:
     """Where a model's columns are, and its label if the table has one."""
-    groups = _named_groups(table, options) if options.group or not origin else _known_groups(table, origin)
+    groups = _named_groups(table, options)
+    if origin and not groups:
+        groups = _known_columns(table, origin, origin.groups, origin.group_names)
     return Match(*_line_up(table, options, encoding, origin, groups), groups)
 
 
@@ -51,23 +66,19 @@ def _named_groups(table: Table, options: ReadOptions) -> list[int]:
     return list(dict.fromkeys(table.find(key, "--group") for key in options.group))
 
 
-def _known_groups(table: Table, origin: Origin) -> list[int]:
-    """Where the training file's columns of groups are in this one. A file of one recording needs none."""
-    width = table.width
-    if table.names and origin.group_names:
-        found = [index for name in origin.group_names for index in table.named(name)[:1]]
-    elif width in (origin.width, origin.width - 1) and width > len(origin.features):
-        found = [index - (width < origin.width and index > origin.label) for index in origin.groups]
-    else:
-        found = []
-    if len(found) < len(origin.groups) and width > len(origin.features) + len(found):
-        wanted = ", ".join(map(repr, origin.group_names or origin.groups))
-        warnings.warn(
-            f"the training file was grouped by {wanted}, which this file does not have in full. "
-            "If it holds several recordings, name their column with --group",
-            stacklevel=2,
-        )
-    return found
+def _known_columns(table: Table, origin: Origin, positions: list[int], names: list[str] | None) -> list[int]:
+    """Where these columns of the training file are in this one. A file of one recording needs none of them."""
+    if table.names and names:
+        return [index for name in names for index in table.named(name)[:1]]
+    if table.width in (origin.width, origin.width - 1) and table.width > len(origin.features):
+        return [index - (table.width < origin.width and index > origin.label) for index in positions]
+    return []
+
+
+def known_clock(table: Table, origin: Origin | None) -> list[int]:
+    if not origin or origin.clock is None:
+        return []
+    return _known_columns(table, origin, [origin.clock], [origin.clock_name] if origin.clock_name else None)
 
 
 def expected_by(encoding: Encoding, origin: Origin | None, target: Target, options: ReadOptions) -> Expected:
@@ -122,13 +133,13 @@ def places_of(table: Table, encoding: Encoding, free: list[int]) -> list[int]:
                 "name those to leave out with --ignore or --label"
             )
         return free
-    exact, features = {name: i for i, name in enumerate(table.names)}, []
+    features: dict[int, None] = {}
     for name in encoding.names:
-        found = [exact[name]] if name in exact else table.named(name)
+        found = table.named(name)
         if len(found) != 1 or found[0] in features:
             raise InputError(
                 f"the model needs a column {name!r}, which is not among {', '.join(map(repr, table.names[:30]))}. "
                 "To take the columns by position, give --skip-rows 1 --no-header"
             )
-        features += found
-    return features
+        features[found[0]] = None
+    return list(features)

@@ -16,7 +16,7 @@ from tmhw.data.read.options import ReadOptions
 from tmhw.data.read.table import Table
 from tmhw.errors import InputError
 
-_SAMPLE_CELLS = 200
+_SAMPLE_CELLS, _FEW_VALUES = 200, 12
 #: Such a cell is a number under both decimal marks, but a thousand times as large under one of them.
 _EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
@@ -30,6 +30,8 @@ def holds_numbers(table: Table, index: int, options: ReadOptions) -> bool:
         return True
     words, counts = _without_gaps(column, options).drop_null().value_counts().flatten()
     is_number, rows = np.array([*map(cells.is_number, words.to_pylist())], bool), counts.to_numpy()
+    if len(rows) <= _FEW_VALUES and (~is_number).any() and 20 * rows[~is_number].min() >= max(60, rows.sum()):
+        return False  # These are grades, as in 2, 3, 4 and 5more, and no slips of the pen.
     return bool(2 * rows[is_number].sum() >= rows.sum() or 2 * is_number.sum() > len(is_number))
 
 

@@ -26,7 +26,7 @@ class ReadOptions:
     keep: Sequence[str] = ()
     categorical: Sequence[str] = ()
     missing: Sequence[str] = ()
-    keep_case: bool = False
+    keep_case: bool | None = None
     drop_unlabelled: bool = False
     group: Sequence[str] = ()
     #: How the training file was written, if this file is read for a model.
@@ -40,5 +40,5 @@ class ReadOptions:
 
     def following(self, habits: Habits) -> ReadOptions:
         """These options, for a file that may be written as a model's training file was."""
-        missing, keep_case = (*self.missing, *habits.missing), self.keep_case or habits.keep_case
+        missing, keep_case = (*self.missing, *habits.missing), habits.keep_case or self.keep_case
         return dataclasses.replace(self, missing=missing, keep_case=keep_case, habits=habits)

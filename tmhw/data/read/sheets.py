@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import io
+import re
 import unicodedata
 import warnings
 import zipfile
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -36,7 +38,7 @@ def parse_parquet(data: bytes) -> Table:
         ]
         named = [i for i, name in enumerate(stored.column_names) if not name.startswith("__index_level_")]
         stored = stored.select(sorted(named, key=lambda i: stored.column_names[i] not in index))
-        columns = [pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null("")) for column in stored.columns]
+        columns = [_tidied(column.cast(pa.string()).fill_null("")) for column in stored.columns]
     except InputError:
         raise
     except (pa.ArrowException, OSError, ValueError) as error:
@@ -48,9 +50,16 @@ def parse_parquet(data: bytes) -> Table:
     return Table(distinct_names([*map(_text, stored.column_names)]), columns, np.arange(stored.num_rows) + 1, "")
 
 
+def _tidied(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pc.all(pc.string_is_ascii(column)).as_py():
+        return pc.utf8_trim_whitespace(column)
+    words = column.unique()
+    return pa.array(map(_text, words.to_pylist()), pa.string()).take(pc.index_in(column, words))
+
+
 def parse_workbook(data: bytes, options: ReadOptions, expected: Expected) -> Table:
-    """The first sheet that has any cells."""
-    require("excel", "python_calamine")
+    """The first visible sheet that has any cells."""
+    require("excel", "python_calamine", "openpyxl")
     import python_calamine
 
     try:
@@ -58,19 +67,37 @@ def parse_workbook(data: bytes, options: ReadOptions, expected: Expected) -> Tab
         if sum(member.file_size for member in members) > MAX_FILE_BYTES:
             raise InputError(f"it holds more than {MAX_FILE_BYTES:,} bytes, the limit for a data file")
         book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = [sheet for sheet in map(book.get_sheet_by_name, book.sheet_names) if sheet.height]
-    except (python_calamine.CalamineError, zipfile.BadZipFile, NotImplementedError) as error:
+        names = [one.name for one in book.sheets_metadata if one.visible == python_calamine.SheetVisibleEnum.Visible]
+        sheet = next((sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height), None)
+    except BaseException as error:  # A panic in calamine's Rust has a class that cannot be imported.
+        damage = python_calamine.CalamineError, zipfile.BadZipFile, NotImplementedError
+        if not isinstance(error, damage) and type(error).__name__ != "PanicException":
+            raise
         raise InputError(
             f"it is no delimited table, and no sound workbook ({error}). If it is a zip, unpack it"
         ) from None
-    if not sheets:
+    if sheet is None:
         raise InputError("it is empty")
-    if len(sheets) > 1:
-        warnings.warn(f"reading the sheet {sheets[0].name!r}, which is the first of {len(sheets)}", stacklevel=2)
-    check_size(sheets[0].total_height, sheets[0].total_width)
-    values = sheets[0].to_python(skip_empty_area=False)
+    if len(names) > 1:
+        warnings.warn(f"reading the sheet {sheet.name!r}, which is the first of {len(names)}", stacklevel=2)
+    check_size(sheet.total_height, sheet.total_width)
+    values = sheet.to_python(skip_empty_area=False)
+    sheets = (member for member in members if member.filename.startswith("xl/worksheets/"))
+    if any(re.search(rb't="e"|<f[ >]', zipfile.ZipFile(io.BytesIO(data)).read(member)) for member in sheets):
+        values = _with_errors(data, sheet.name)
     rows = (Row(at + 1, [*map(_text, row)]) for at, row in enumerate(values) if at >= options.skip_rows)
     return table_of(rows, "", options, expected)
+
+
+def _with_errors(data: bytes, name: str) -> list[list[Any]]:
+    """The cells of an xlsx sheet with formulas. Calamine is faster, but takes an error such as #DIV/0! for a gap."""
+    import openpyxl
+
+    values, formulas = (openpyxl.load_workbook(io.BytesIO(data), data_only=only)[name] for only in (True, False))
+    for cell in (cell for row in values.rows for cell in row if cell.value is None and cell.data_type == "n"):
+        if formulas[cell.coordinate].value is not None:
+            raise InputError(f"the formula in {cell.coordinate} has no stored value; open the workbook and save it")
+    return [["" if value is None else value for value in row] for row in values.values]
 
 
 def _text(value: object) -> str:

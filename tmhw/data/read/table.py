@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 import warnings
@@ -42,10 +43,15 @@ class Table:
 
     def named(self, name: str) -> list[int]:
         """The column of exactly this name, or else those whose names differ from it in nothing that matters."""
-        names = [self.name(i) for i in range(self.width)]
-        if name in names:
-            return [names.index(name)]
-        return [i for i, other in enumerate(names) if name_key(other) == name_key(name)]
+        alike = self._by_key.get(name_key(name), [])
+        return [i for i in alike if self.name(i) == name] or alike
+
+    @functools.cached_property
+    def _by_key(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for i in range(self.width):
+            found.setdefault(name_key(self.name(i)), []).append(i)
+        return found
 
     def find(self, key: str, option: str) -> int:
         """The column that the user gave to `option`, by its name or its position."""
@@ -64,6 +70,13 @@ class Table:
 
     def is_empty(self, index: int) -> bool:
         return not pc.any(pc.not_equal(self.columns[index], "")).as_py()
+
+    def empty_rows(self) -> NDArray[np.bool_]:
+        empty = np.ones(len(self.lines), bool)
+        for column in self.columns:
+            if empty.any():
+                empty &= pc.equal(column, "").to_numpy()
+        return empty
 
 
 def check_size(rows: int, width: int) -> None:
@@ -87,13 +100,37 @@ def table_of(
     """The table in these rows. Once its start is known, `split_at_once` may give the rest in a quicker way."""
     head = _next_batch(rows)
     start = find_start([row for row in head if any(row.cells)], options, expected)
-    above = [row for row in head if row.line < start.line and row.line != start.header_line]
+    if expected.keeps_gaps:  # Rows of gaps may come before the first that has a value.
+        top = max([0, *(row.line for row in head if row.line < start.line and any(row.cells))])
+        start = start._replace(
+            line=next(row.line for row in head if row.line > top and len(row.cells) >= start.width - 1 and row.cells)
+        )
+    above = [row for row in head if row.line < start.line]
     body = itertools.chain((row for row in head if row.line >= start.line), rows)
-    table = split_at_once(start) or _gathered(body, start.width, separator)
-    empty = _empty_rows(table)
-    report_skipped([row.line for row in above if any(row.cells)], "a title above the table")
-    report_skipped([*(row.line for row in above if not any(row.cells)), *table.lines[empty].tolist()], "no values")
-    return _with_names(table.without(empty), start)
+    table, blank = split_at_once(start), [row.line for row in above if not any(row.cells)]
+    if table is None or (expected.keeps_gaps and table.empty_rows().any()):  # Arrow takes an empty line for gaps.
+        table = _gathered(body, start.width, separator, blank)
+    empty = table.empty_rows() & (not expected.keeps_gaps)
+    titles, repeats = [row for row in above if any(row.cells)], _repeats(table, above, start)
+    report_skipped([row.line for row in titles if row.line != start.header_line], "a title or units above the table")
+    report_skipped(sorted([*blank, *table.lines[empty].tolist()]), "no values")
+    report_skipped(table.lines[repeats].tolist(), "the header again")
+    return _with_names(table.without(empty | repeats), start)
+
+
+def _repeats(table: Table, above: list[Row], start: Start) -> NDArray[np.bool_]:
+    """The rows that repeat the header or its units, as where files have been joined."""
+    heads = [[*map(name_key, row.cells)] for row in above if row.line >= (start.header_line or start.line)]
+    firsts = pa.array(
+        {mark + cell.lower() for row in above for cell in row.cells for mark in ("", "\ufeff")}, pa.string()
+    )
+    repeats = np.all([pc.is_in(pc.utf8_lower(table.columns[i]), firsts).to_numpy() for i in (0, -1)], 0) & bool(heads)
+    for row in np.flatnonzero(repeats):
+        keys = [name_key(column[row].as_py().strip("\ufeff")) for column in table.columns]
+        if keys not in heads and sorted(keys) == sorted(heads[0]):
+            raise InputError(f"line {table.lines[row]} is a second header, with the columns in another order")
+        repeats[row] = keys in heads and any(keys)
+    return repeats
 
 
 def _next_batch(rows: Iterator[Row]) -> list[Row]:
@@ -106,28 +143,22 @@ def _next_batch(rows: Iterator[Row]) -> list[Row]:
     return batch
 
 
-def _gathered(rows: Iterator[Row], width: int, separator: str) -> Table:
-    chunks, lines = [], []
+def _gathered(rows: Iterator[Row], width: int, separator: str, blank: list[int]) -> Table:
+    """The numbers of empty lines are added to `blank`."""
+    chunks = []
+    lines: list[int] = []
     while batch := _next_batch(rows):
-        lines += [row.line for row in batch]
-        check_size(len(lines), width)
         for line, cells in batch:
             if any(cells) and (len(cells) < width or any(cells[width:])):
                 raise InputError(
                     f"line {line} has {len(cells)} cells where the others have {width} (separator {separator!r}). "
                     "Mend that line, or give --sep or --skip-rows"
                 )
-        filled = (cells[:width] if any(cells) else [""] * width for _, cells in batch)
-        chunks.append([pa.array(column, pa.string()) for column in zip(*filled, strict=True)])
+            (blank if len(cells) < width else lines).append(line)
+        check_size(len(lines), width)
+        full = [cells for _, cells in batch if len(cells) >= width]
+        chunks.append([pa.array([cells[i] for cells in full], pa.string()) for i in range(width)])
     return Table(None, [pa.chunked_array(column) for column in zip(*chunks, strict=True)], np.array(lines), separator)
-
-
-def _empty_rows(table: Table) -> NDArray[np.bool_]:
-    empty = np.ones(len(table.lines), bool)
-    for column in table.columns:
-        if empty.any():
-            empty &= pc.equal(column, "").to_numpy()
-    return empty
 
 
 def _with_names(table: Table, start: Start) -> Table:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -12,7 +13,7 @@ import numpy as np
 from tmhw.answers.base import Answers, Values
 from tmhw.answers.classes import Classes
 from tmhw.answers.levels import Levels, checked_targets
-from tmhw.data.read import doubts
+from tmhw.data.read.cells import is_number
 from tmhw.data.read.numbers import holds_numbers, read_numbers
 from tmhw.data.read.options import ReadOptions
 from tmhw.data.read.table import Table
@@ -51,7 +52,7 @@ class _ClassColumn(Target):
             words, advice = read_words(table, index, options, self.words), ". Name the column of labels with --label"
             return self._as_known(words, self.labels, f"column {table.name(index)!r}", advice)
         words = read_words(table, index, options)
-        doubts.check_classes(table, index, words)
+        _check_classes(table, index, words)
         are_whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", word) for word in set(words.tolist()))
         return words.astype(np.int64) if are_whole else words
 
@@ -76,6 +77,20 @@ class _ClassColumn(Target):
                 f"{', '.join(list(by_text)[:10])}{advice}"
             )
         return np.array([by_text.get(text, text) for text in texts.tolist()], object)
+
+
+def _check_classes(table: Table, index: int, labels: Values) -> None:
+    name, counts = table.name(index), Counter(labels.tolist())
+    are_fractions = all(map(is_number, counts)) and any(re.search(r"[.,]\d*[1-9]", word) for word in counts)
+    if len(counts) > max(20, len(labels) // 2) or (len(counts) > 10 and are_fractions):
+        raise InputError(
+            f"the label column {name!r} has {len(counts):,} different values in {len(labels):,} rows, so it looks like "
+            "a measurement or an identifier. Name the column of classes with --label, or give --regress"
+        )
+    if len(counts) == 1:
+        raise InputError(f"the label column {name!r} has only one class, {labels[0]!r}. Name another with --label")
+    if counts[labels[-1]] == 1 and re.fullmatch(r"(?i)(grand )?(totals?|sum|mean|average)", labels[-1]):
+        raise InputError(f"line {table.lines[-1]} looks like a row of totals, and not like a class; remove it")
 
 
 class _NumberColumn(Target):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+from pathlib import Path
 
 from tmhw._util.json_values import JsonObject
 from tmhw.errors import InputError
@@ -15,13 +16,19 @@ MANIFEST_VERSION = 3
 UNFINISHED = "INCOMPLETE.txt"
 
 
-def manifest_of(options: CoreOptions) -> str:
-    return json.dumps({"version": MANIFEST_VERSION, **dataclasses.asdict(options)}, indent=2) + "\n"
+def manifest_of(options: CoreOptions, digests: dict[str, str]) -> str:
+    return json.dumps({"version": MANIFEST_VERSION, **dataclasses.asdict(options), "files": digests}, indent=2) + "\n"
+
+
+def written_files(folder: Path) -> dict[str, str]:
+    """The digest of each file of a bundle, as it was written. Older manifests have none."""
+    settings = settings_in((folder / MANIFEST).read_bytes()) if (folder / MANIFEST).is_file() else None
+    return files if isinstance(files := (settings or {}).get("files"), dict) else {}
 
 
 def upgraded(settings: JsonObject) -> JsonObject:
     """The options in a manifest of any version. Versions 1 and 2 leave out those that have the values below."""
-    options = {name: value for name, value in settings.items() if name != "version"}
+    options = {name: value for name, value in settings.items() if name not in ("version", "files")}
     if settings["version"] == MANIFEST_VERSION:
         return options
     off = {"frozen": None}.get(options["core"], False)  # A frozen core has no such options.

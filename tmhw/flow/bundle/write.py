@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import filecmp
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 
-from tmhw._util.files import replacing, write_text
 from tmhw.errors import InputError
-from tmhw.flow.bundle.manifest import MANIFEST, UNFINISHED, manifest_of, settings_in
+from tmhw.flow.bundle.manifest import MANIFEST, UNFINISHED, manifest_of, settings_in, written_files
+from tmhw.flow.bundle.replace import UNFINISHED_TEXT, digests, replace_files
 from tmhw.flow.c_booleanizer import c_booleanizer
 from tmhw.flow.cores.base import Core
 from tmhw.flow.cores.names import check_tools_take
@@ -38,36 +37,27 @@ _TEMPLATES = {
 }
 #: Only a core on a memory-mapped bus has the first of these files, and only one that loads a model the second.
 _LITEX_MODULE, _MODEL_ARRAY = "{}_litex.py", "{}_model.c"
-_UNFINISHED_TEXT = "tmhw has not finished writing this bundle. Some of its files may belong to an older core.\n"
 
 
 def write_bundle(core: Core, folder: Path) -> None:
-    """Everything is made before the first file is replaced, so a failure leaves an existing bundle whole.
-
-    If the process is killed while it replaces the files, one more is left, which says that the bundle is incomplete.
-    """
+    """A failure leaves an existing bundle whole, and no edit of its files is lost."""
     verilog = core.verilog()
     check_tools_take(core.name, verilog)
-    texts = {MANIFEST: manifest_of(core.options), f"{core.name}.v": verilog, f"{core.name}_vectors.txt": _vectors(core)}
+    texts = {f"{core.name}.v": verilog, f"{core.name}_vectors.txt": _vectors(core)}
     texts, figures, image = texts | driver_files(core), core.figures(), core.image()
     for file, template in (_TEMPLATES | ({_LITEX_MODULE: "litex.py"} if core.bus.mapped else {})).items():
         texts[file.format(core.name)] = core.render(template, figures=figures, waivers=WAIVERS)
+    files = {name: text.encode() for name, text in texts.items()} | ({"model.bin": as_bytes(image)} if image else {})
+    with tempfile.TemporaryDirectory() as scratch:
+        core.estimator.save(Path(scratch, "model.npz"))
+        files["model.npz"] = Path(scratch, "model.npz").read_bytes()
+    files[MANIFEST] = manifest_of(core.options, digests(files)).encode()
+    stale = {"model.bin", _MODEL_ARRAY.format(core.name), _LITEX_MODULE.format(core.name)} - set(files)
     if _holds_a_bundle(folder):
-        _check_nothing_goes_stale(folder, texts)
+        _check_nothing_goes_stale(folder, files)
     else:
-        _check_nothing_is_lost(core, folder, [*texts, "model.bin", UNFINISHED])
-    write_text(folder / UNFINISHED, _UNFINISHED_TEXT)
-    for file, text in texts.items():
-        write_text(folder / file, text)
-    core.estimator.save(folder / "model.npz")
-    if image:
-        with replacing(folder / "model.bin") as binary:
-            binary.write(as_bytes(image))
-    else:
-        (folder / "model.bin").unlink(missing_ok=True)  # The folder may have held another kind of core before.
-    for file in {_MODEL_ARRAY.format(core.name), _LITEX_MODULE.format(core.name)} - set(texts):
-        (folder / file).unlink(missing_ok=True)
-    (folder / UNFINISHED).unlink()
+        _check_nothing_is_lost(folder, files, stale)
+    replace_files(folder, files, stale, written_files(folder))
 
 
 def driver_files(core: Core) -> dict[str, str]:
@@ -80,7 +70,7 @@ def driver_files(core: Core) -> dict[str, str]:
 
 def _holds_a_bundle(folder: Path) -> bool:
     manifest, marker = folder / MANIFEST, folder / UNFINISHED
-    if marker.is_file() and marker.read_bytes() == _UNFINISHED_TEXT.encode():
+    if marker.is_file() and marker.read_bytes() == UNFINISHED_TEXT:
         return True
     return manifest.is_file() and {"core", "name"} <= {*(settings_in(manifest.read_bytes()) or ())}
 
@@ -94,13 +84,10 @@ def _check_nothing_goes_stale(folder: Path, files: Collection[str]) -> None:
             )
 
 
-def _check_nothing_is_lost(core: Core, folder: Path, files: list[str]) -> None:
+def _check_nothing_is_lost(folder: Path, files: dict[str, bytes], stale: set[str]) -> None:
     """Refuse to overwrite files in a folder that is no bundle. A model.npz that holds this very model may stay."""
-    taken = [file for file in files if (folder / file).exists()]
-    if (folder / "model.npz").exists():
-        with tempfile.TemporaryDirectory() as scratch:
-            core.estimator.save(Path(scratch) / "model.npz")
-            taken += filecmp.cmpfiles(folder, scratch, ["model.npz"], shallow=False)[1]
+    there = [name for name in [*files, *sorted(stale), UNFINISHED] if (folder / name).exists()]
+    taken = [name for name in there if name != "model.npz" or (folder / name).read_bytes() != files[name]]
     if taken:
         raise InputError(f"{folder} is no bundle, and its {taken[0]} would be overwritten; name another folder with -o")
 

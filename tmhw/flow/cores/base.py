@@ -192,6 +192,10 @@ class Core(abc.ABC):
         """This core or, if it does not fit its part, the fastest one of the same model that does."""
         return self
 
+    def thrifty(self) -> Core:
+        """This core or, if it spreads a small model over many block RAMs, the fastest one that does not."""
+        return self
+
     @abc.abstractmethod
     def way_to_fit(self) -> str:
         """Advice for a user whose core needs more block RAM than the part has."""

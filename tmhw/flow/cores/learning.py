@@ -33,6 +33,8 @@ from tmhw.hw.verilog.emit import rams_of
 from tmhw.model.config import Config
 from tmhw.model.trained import TrainedModel, training_copy
 
+_FEW_BLOCK_RAMS = 12
+
 
 class LearningCore(Core):
     """A core that takes a model in packets, and gives it back. Unless it is preloaded, it is blank after reset."""
@@ -140,7 +142,13 @@ class LearningCore(Core):
         return needs.needs_of(self.design, self.part, self.own_memories).logic_fits(self.part)
 
     def fitted(self) -> Core:
-        design = fitting.fitting_design(self.design, self.part, self.own_memories)
+        return self._refolded(1.0)
+
+    def thrifty(self) -> Core:
+        return self._refolded(_FEW_BLOCK_RAMS / self.part.brams) if self.brams > _FEW_BLOCK_RAMS else self
+
+    def _refolded(self, ram_share: float) -> Core:
+        design = fitting.fitting_design(self.design, self.part, self.own_memories, ram_share)
         if design is None or design.folding_options == self.design.folding_options:
             return self
         return type(self)(self.estimator, self._options_for(design))

@@ -28,6 +28,8 @@ def checked_name(name: str) -> str:
 
 def check_tools_take(name: str, verilog: str) -> None:
     """Refuse a name on which some tool would fail. Stored manifests may hold such a name, so opening does not ask."""
+    if len(name) > 64:
+        raise InputError(f"a core's name may have up to 64 characters; {name!r} has {len(name)}")
     if name in _TAKEN_BY_TOOLS or _PRIMITIVE.fullmatch(name) or name in yosys.primitives():
         raise _taken(name, "is reserved by a simulator, a synthesis tool or the C library")
     top = verilog.partition(f"\nmodule {name}")[2].partition("\nendmodule")[0]

@@ -19,7 +19,21 @@ from tmhw.hw.bandit.design import BanditDesign
 from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, Error, Flag, Op, header
 from tmhw.model.config import FULL_REWARD, MAX_T
 from tmhw.model.trained import Model, trained_model, with_trained
-from tmhw.model.trend import FULL_RATE, MARGIN_PER_MISS, MAX_COUNT, Trend
+from tmhw.model.trend import (
+    FIRST_TALLY,
+    FULL_RATE,
+    LAST_TALLY,
+    MARGIN_PER_MISS,
+    MAX_ALARMS,
+    MAX_COUNT,
+    MAX_SHORTFALL,
+    MAX_TALLY,
+    MISSES_IN_A_ROW,
+    TALLY_STEP,
+    YOUTH,
+    Phase,
+    Trend,
+)
 
 #: Tags and the ages of entries are 16-bit fields.
 _FIELD_VALUES = 1 << 16
@@ -88,10 +102,10 @@ class BanditScenario(LearningScenario):
         if reward is None:
             fractional = self.rng.randint(8) == 0
             reward = self.rng.randint(FULL_REWARD) if fractional else FULL_REWARD * int(arm == self.trial.labels[row])
-        (low, high), restarts = self.bandit.reward_range, self.bandit.restarts
+        (low, high), is_testing = self.bandit.reward_range, Trend.of(self.trained.trend).phase != Phase.WATCHING
         self.bandit.update(self.bits[row], self.bandit.arms[arm], min(high, low + (high - low) * reward / FULL_REWARD))
         self.step += 1
-        self.training_steps += (1 + self.replay.replays) * (self.bandit.restarts == restarts)
+        self.training_steps += (1 + self.replay.replays) * (not is_testing)
         yield Send([header(Op.REWARD, tag % _FIELD_VALUES), reward])
         yield from self.checkpoint()
 
@@ -122,7 +136,7 @@ class BanditScenario(LearningScenario):
 
 
 class AdaptiveScenario(BanditScenario):
-    """Then rounds from trends that a short run would never reach: each counter at its limit, and a restart."""
+    """Then rounds from trends that a short run would never reach: each counter at its limit, and each end of a test."""
 
     def work(self) -> Iterator[Action]:
         yield from super().work()
@@ -133,6 +147,12 @@ class AdaptiveScenario(BanditScenario):
             Trend(half, MAX_COUNT, MAX_COUNT, max(0, patience - short_by)),
             Trend(0, MAX_COUNT - 1, last_growth),
             Trend(FULL_RATE, 7, MAX_COUNT - 1),
+            Trend(half, YOUTH - 2, 5, patience),
+            Trend(half, YOUTH - 1, 5, min(MAX_SHORTFALL, 8 * patience), false_alarms=1),
+            Trend(half, YOUTH, 5, MAX_SHORTFALL - 1, tally=MAX_TALLY, false_alarms=MAX_ALARMS),
+            Trend(FULL_RATE, MAX_COUNT, tally=MISSES_IN_A_ROW - 1),
+            Trend(half, YOUTH, tally=1, phase=Phase.WAITING),
+            Trend(half // 2, YOUTH, tally=FIRST_TALLY, phase=Phase.TESTING),
         ]
         if self.trial.thorough:
             for bit in range(MAX_COUNT.bit_length()):
@@ -140,10 +160,11 @@ class AdaptiveScenario(BanditScenario):
                     Trend(int(self.rng.randint(FULL_RATE)), 1 << bit, 1 << bit, (1 << 2 * bit) % (patience + 1))
                 )
         if self.trial.load:
-            trends.append(Trend(half, 3, 5, max(0, patience - short_by + 1), (1 << 32) - 1 - self.trial.seed % 2))
+            for phase, tally in [(Phase.TESTING, 0), (Phase.TESTING, LAST_TALLY - TALLY_STEP), (Phase.COLLAPSED, 1)]:
+                trends += [Trend(half, YOUTH, 5, 9, MAX_COUNT - i, tally, phase, i) for i in range(2)]
         for trend in trends:
             yield from self.set_trend(trend)
-            for row, reward in enumerate([0, FULL_REWARD // 3]):
+            for row, reward in enumerate([0, FULL_REWARD // 3, FULL_REWARD]):
                 yield from self.decide(row % len(self.bits), Flag.SUMS)
                 yield from self.reward(self.next_tag - 1, reward)
                 yield self.read_trend()

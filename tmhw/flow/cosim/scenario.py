@@ -219,7 +219,7 @@ class LearningScenario(abc.ABC):
 
     def malformed_packets(self, op: Op, sample: Packet) -> Iterator[Action]:
         """Send each kind of malformed packet. Each must set its error bit and change nothing."""
-        other_streams = packets.streams(Machine(dataclasses.replace(self.config, n_clauses=2), self.trial.seed + 1), 0)
+        other_streams = packets.streams(Machine(dataclasses.replace(self.config, n_clauses=2), self.trial.seed ^ 1), 0)
         cases = [
             ([header(op), *sample[:-1]], Error.SHORT),
             ([header(op), *sample, *sample], Error.LONG),

@@ -20,6 +20,7 @@ from tmhw.flow.cosim.pipe import BenchPipe, CoreFault
 from tmhw.flow.cosim.scenario import Trial
 from tmhw.flow.cosim.simulator import Simulatable, Simulation
 from tmhw.flow.host.packets import Integers
+from tmhw.model.config import MAX_SEED
 
 USUAL_SAMPLES = 200
 MAX_SAMPLES = 1_000_000
@@ -53,7 +54,7 @@ def trial_for(
     core: Verifiable, samples: int | None, seed: int, inputs: Integers | None = None, labels: Integers | None = None
 ) -> Trial:
     """A trial of the given rows, shuffled, or else of generated ones. Labels that are not given are drawn at random."""
-    rng = np.random.RandomState(whole("seed", seed, 0, 1 << 31))
+    rng = np.random.RandomState(whole("seed", seed, 0, MAX_SEED))
     if samples is None:
         samples = USUAL_SAMPLES if inputs is None else len(inputs)
     count = whole("samples", samples, 1, MAX_SAMPLES)

@@ -122,14 +122,16 @@ def history(rings: History) -> Iterator[Packet]:
 def trend(state: Trend) -> Packet:
     """The packet that writes an adaptive bandit's trend."""
     counts = state.rewards | state.misses << ARGUMENT_SHIFT
-    return [header(Op.WRITE_TREND), state.rate, counts, state.shortfall, state.restarts]
+    test = state.restarts | state.tally << 16 | state.phase << 24 | state.false_alarms << 26
+    return [header(Op.WRITE_TREND), state.rate, counts, state.shortfall, test]
 
 
 def read_trend(packet: Packet) -> Trend:
     """The inverse of `trend`."""
     _, rate, counts, shortfall, restarts = packet
     misses, rewards = divmod(counts, 1 << ARGUMENT_SHIFT)
-    return Trend(rate, rewards, misses, shortfall, restarts).checked()
+    test = restarts & 0xFFFF, restarts >> 16 & 0xFF, restarts >> 24 & 3, restarts >> 26 & 3
+    return Trend(rate, rewards, misses, shortfall, *test).checked()
 
 
 def history_reads(rings: History) -> list[Packet]:

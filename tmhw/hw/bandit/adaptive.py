@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from amaranth import Module, Signal, Value
+from amaranth import Module, Mux, Signal, Value
 from amaranth.hdl import ShapeLike
 from amaranth.lib import wiring
 
@@ -18,16 +18,17 @@ from tmhw.hw.bus.protocol import WORD, Op, header, opcode_is
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.learning.sequencer import send
-from tmhw.hw.lib.logic import chunks, index_bits, is_last, select, stage, transfers, wrapped
+from tmhw.hw.lib.logic import chunks, index_bits, is_last, select, stage, transfers, wire, wrapped
 from tmhw.model.config import FULL_REWARD
 from tmhw.model.lfsr import WORD_BITS
-from tmhw.model.trend import RATE_EXTRA_BITS, Trend
+from tmhw.model.trend import KEPT_ENTRIES, RATE_EXTRA_BITS, Phase, Trend
 
 
 class AdaptiveSequencer(BanditSequencer):
     """The bandit's sequencer with the rules of the adaptive policy, which `tmhw.bandit.spec` states.
 
-    Every decision and every step consumes three draws. The third says whether an unrewarded step is taken.
+    Every decision and every step consumes three draws. The third says whether an unrewarded step is taken, and
+    in a test whether a decision is among the arms that do not have the best score.
 
     Members
     -------
@@ -38,8 +39,14 @@ class AdaptiveSequencer(BanditSequencer):
     ------
     OBSERVE
         Takes a reward into the trend.
+    SCORE
+        In a test, asks the datapath for every arm's vote on the context of a reward.
+    RANK
+        Notes whether the arm that earned it has the best score.
+    WEIGH
+        Takes that outcome into the test.
     RESTART
-        Has every clause made blank, and empties the history.
+        Has every clause made blank.
     TAKE_TREND
         Takes the words of a trend.
     GIVE_TREND
@@ -69,7 +76,13 @@ class AdaptiveSequencer(BanditSequencer):
 
     def add_blocks(self, m: Module) -> Parts:
         m.submodules.trend = self._trend = trend = TrendKeeper(self.initial_trend)
+        self._is_testing = wire(m, "is_testing", trend.state.phase != Phase.WATCHING)
+        self._was_testing = Signal(name="was_testing")  # when the reward at hand came
         parts = super().add_blocks(m)
+        share = select(trend.state.phase, [phase.share_of_others for phase in Phase])
+        side = chunks(self.draws, WORD_BITS)[2][-3:]
+        m.d.comb += parts.chooser.others.eq(stage(m, "others", side < share, transfers(self.steps)))
+        m.d.comb += parts.history.kept.eq(Mux(trend.state.phase == Phase.COLLAPSED, 1, KEPT_ENTRIES))
         m.d.comb += [
             trend.reward.eq(parts.value),
             trend.patience.eq(self.patience),
@@ -103,12 +116,23 @@ class AdaptiveSequencer(BanditSequencer):
         rewarded = self.steps.p.lessons.target
         newest = Signal()  # the step at hand is on the entry that has just come
         with m.If(self._trend.observe | self.take_draws):
-            m.d.sync += newest.eq(self._trend.observe & ~self._trend.dropped)
+            m.d.sync += newest.eq(self._trend.observe)
         m.d.comb += self._trend.miss.eq(stage(m, "missed", transfers(self.steps) & newest & ~rewarded, reset=True))
         return is_spare & ~rewarded
 
     def take_reward(self, m: Module, parts: Parts) -> None:
+        m.d.sync += self._was_testing.eq(self._is_testing)
         parts.go_after(TrendKeeper.LATENCY + 1, "OBSERVE")
+        with m.If(self._is_testing):
+            m.next = "SCORE"
+
+    def explores(self, coin: Value) -> Value:
+        return super().explores(coin) & ~self._is_testing
+
+    def after_record(self, m: Module) -> None:
+        m.next = "TRAIN"
+        with m.If(self._was_testing):
+            m.next = "WEIGH"
 
     def other_packets(self, m: Module, op: Value) -> None:
         with m.If(opcode_is(op, [Op.WRITE_TREND], self.OPS)):
@@ -122,10 +146,25 @@ class AdaptiveSequencer(BanditSequencer):
             with m.If(parts.wait == 0):
                 m.d.comb += trend.observe.eq(1)
                 parts.go_after(3, "RECORD")  # meanwhile the new rate reaches the test for skipping
-                with m.If(trend.dropped):
-                    m.next = "RESTART"
+        with m.State("SCORE"):
+            m.d.comb += [self.steps.valid.eq(1), self.steps.p.all_banks.eq(1)]
+            with m.If(self.steps.ready):
+                m.next = "RANK"
+        with m.State("RANK"):
+            m.d.comb += parts.deciding.eq(1)
+            m.d.sync += trend.is_rewarded.eq(self.steps.p.lessons.target)
+            with m.If(parts.chooser.leaders.valid):
+                m.d.sync += trend.is_best.eq(select(parts.history.arm, parts.chooser.leaders.payload))
+            with m.If(parts.chooser.decision.valid):
+                m.d.comb += self.take_draws.eq(1)
+                parts.go_after(1, "RECORD")
+        with m.State("WEIGH"):
+            m.d.comb += [trend.weigh.eq(1), parts.history.trim.eq(trend.changed)]
+            m.next = "HEADER"
+            with m.If(trend.changed):
+                m.next = "RESTART"
         with m.State("RESTART"):
-            m.d.comb += [self.wants_blank.eq(1), parts.history.forget_all.eq(1)]
+            m.d.comb += self.wants_blank.eq(1)
             with m.If(self.being_blanked):
                 m.next = "HEADER"
         with m.State("TAKE_TREND"):

@@ -23,6 +23,9 @@ class Chooser(Block):
         Every arm's vote, in order.
     explore : In
         All arms are candidates, whatever their votes.
+    others, leaders : In, Out
+        The candidates are those that do not have the largest vote, if there are any. `leaders` has a bit for each arm
+        that does have it, just after the last tally. Only the adaptive policy uses these.
     draw : In
         Says which of the candidates is picked.
     decision : Out
@@ -37,6 +40,8 @@ class Chooser(Block):
             enabled=In(1),
             tallies=In(tallies),
             explore=In(1),
+            others=In(1),
+            leaders=Out(pulses(self.arms)),
             draw=In(WORD_BITS),
             decision=Out(pulses(index_bits(self.arms))),
         )
@@ -57,8 +62,12 @@ class Chooser(Block):
         counted = stage(m, "counted", self.enabled & self.tallies.valid & tally.last, reset=True)
         found = wire(m, "found", walking & candidates[0] & (to_skip == 0))
         m.d.sync += [self.decision.valid.eq(found), walking.eq(counted | (walking & ~found))]
+        m.d.comb += [self.leaders.valid.eq(counted), self.leaders.payload.eq(candidates)]
         with m.If(counted):
-            m.d.sync += [to_skip.eq((self.draw * count)[WORD_BITS:]), arm.eq(0)]
+            turns = wire(m, "turns", self.others & (count != self.arms))
+            choices = wire(m, "choices", Mux(turns, self.arms - count, count), len(count))
+            m.d.sync += [to_skip.eq((self.draw * choices)[WORD_BITS:]), arm.eq(0)]
+            m.d.sync += candidates.eq(Mux(turns, ~candidates, candidates))
         with m.Elif(walking & ~found):
             m.d.sync += [to_skip.eq(to_skip - candidates[0]), candidates.eq(candidates[1:]), arm.eq(arm + 1)]
         return m

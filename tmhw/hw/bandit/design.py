@@ -112,7 +112,10 @@ class AdaptiveDesign(BanditDesign):
 
     @property
     def own_packets(self) -> list[Packet]:
-        words = "the mean reward times 2^31; the count of rewards in 15:0 and of misses in 31:16; shortfall; restarts"
+        words = (
+            "the mean reward times 2^31; the count of rewards in 15:0 and of misses in 31:16; shortfall; "
+            "restarts in 15:0, the tally in 23:16, the phase in 25:24 and false alarms in 27:26"
+        )
         rate = (Field(0, FULL_RATE),)
         return [
             *super().own_packets,
@@ -126,7 +129,7 @@ class AdaptiveDesign(BanditDesign):
 
     @property
     def registers(self) -> list[Register]:
-        meaning = "It starts again once rewards have fallen short by this many; 0 is never"
+        meaning = "It tests the arms once rewards have fallen short by this many; 0 is never"
         return [*super().registers, Register("PATIENCE", 0x50, "rw", meaning, self.patience, MAX_PATIENCE)]
 
     def sequencer(self) -> Sequencer:
@@ -143,4 +146,4 @@ class AdaptiveDesign(BanditDesign):
     @property
     def most_steps_per_packet(self) -> int:
         """A reward that causes a restart takes as long as the clearing after a reset."""
-        return max(super().most_steps_per_packet, 1 + self.clearing_cycles // self.longest_step)
+        return max(super().most_steps_per_packet, 2 + (self.result_latency + self.clearing_cycles) // self.longest_step)

@@ -12,6 +12,7 @@ from amaranth.lib.wiring import In, Out
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import index_bits, select, stage, wire, wrapped
 from tmhw.hw.lib.ram import Ram
+from tmhw.model.trend import KEPT_ENTRIES
 
 
 class HistoryRam(Block):
@@ -31,8 +32,9 @@ class HistoryRam(Block):
         Which entry to look up, where 0 is the newest.
     found : Out
         That entry, `LOOKUP` cycles after `age` and `count` have settled.
-    counts, forget_all : Out, In
-        Every arm's number of entries, and a strobe that empties every ring. Only the adaptive policy has these.
+    counts, trim, kept : Out, In, In
+        Every arm's number of entries, and a strobe that cuts every ring to its `kept` newest.
+        Only the adaptive policy has these.
     """
 
     LOOKUP = 2 + Ram.LATENCY + 1  #: The place, the address, the RAM and the output register.
@@ -48,7 +50,11 @@ class HistoryRam(Block):
         """`preload` has each arm's entries, oldest first. A reset brings back their number, but not what they were."""
         self.arms, self.capacity, self.preload = arms, capacity, preload
         self.as_a_whole = as_a_whole
-        whole = {"counts": Out(data.ArrayLayout(capacity.bit_length(), arms)), "forget_all": In(1)}
+        whole = {
+            "counts": Out(data.ArrayLayout(capacity.bit_length(), arms)),
+            "trim": In(1),
+            "kept": In(range(KEPT_ENTRIES + 1)),
+        }
         super().__init__(
             arm=In(index_bits(arms)),
             count=Out(range(capacity + 1)),
@@ -81,8 +87,8 @@ class HistoryRam(Block):
                 m.d.sync += [counts[arm].eq(next_count), newest[arm].eq(next_head)]
             if self.as_a_whole:
                 m.d.comb += self.counts[arm].eq(counts[arm])
-                with m.If(self.forget_all):
-                    m.d.sync += counts[arm].eq(0)
+                with m.If(self.trim & (counts[arm] > self.kept)):
+                    m.d.sync += counts[arm].eq(self.kept)
 
         behind = head - self.age
         place = stage(m, "place", Mux(behind < 0, behind + capacity, behind), shape=len(head))

@@ -132,6 +132,14 @@ class BanditSequencer(Sequencer):
         """Whether the training step at hand is left out. It still consumes its draws."""
         return Const(0)
 
+    def explores(self, coin: Value) -> Value:
+        """Whether the decision at hand is among all the arms."""
+        return coin < self.epsilon
+
+    def after_record(self, m: Module) -> None:
+        """Go on from a reward that has been added to the history."""
+        m.next = "TRAIN"
+
     def take_reward(self, m: Module, parts: Parts) -> None:
         """Go on from a reward whose decision has been found."""
         parts.go_after(1, "RECORD")
@@ -221,7 +229,7 @@ class BanditSequencer(Sequencer):
                 forgets = (parts.request == _Request.FORGET) | parts.drops
                 m.d.comb += [history.append.eq(~forgets), history.forget.eq(forgets)]
                 with m.If(parts.request == _Request.REWARD):
-                    m.next = "TRAIN"
+                    self.after_record(m)
                 with m.Else():
                     m.next = "HEADER"
         with m.State("TRAIN"):
@@ -288,7 +296,7 @@ class Parts:
         pick, coin, *_ = chunks(sequencer.draws, WORD_BITS)
         self.chooser = chooser = sequencer.add_chooser(m, history, self.deciding)
         m.d.comb += chooser.draw.eq(stage(m, "pick", pick))
-        m.d.comb += chooser.explore.eq(stage(m, "explore", coin < sequencer.epsilon, transfers(steps)))
+        m.d.comb += chooser.explore.eq(stage(m, "explore", sequencer.explores(coin), transfers(steps)))
 
         # A decision is kept at the low bits of its tag.
         kept = data.StructLayout({"tag": TAG_BITS, "arm": g.bank_index_bits, "context": n_bits})
