@@ -27,7 +27,7 @@ def difference(one, other):
 
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
-    model = small_iris(n_clauses=2, booleanizer=tmhw.Booleanizer(2))
+    model = small_iris(n_clauses=2, booleanizer=tmhw.Booleanizer(2, strategy="quantile"))
     return make_bundle(model, tmp_path_factory.mktemp("images"), raw="s16", raw_scale=10)
 
 
