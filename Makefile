@@ -117,10 +117,11 @@ bench-conv: .venv/.hw .peers/.ready ## Time convolution beside tmu, and train a 
 	.venv/bin/python benchmarks/convolution.py large "$$TMHW_DATA"
 	.venv/bin/python benchmarks/convolution.py large "$(FASHION)"
 
-bench-hardware: .venv/.dev .tools/.ready ## Verify, synthesize and route the reference cores; needs DATA=folder
+bench-hardware: .venv/.dev .tools/.ready ## Verify, synthesize and route the reference cores; needs DATA= and MLBENCH=
 	$(NEEDS_DATA)
 	.venv/bin/python benchmarks/hardware.py "$$TMHW_DATA"
 	.venv/bin/python benchmarks/block_ram.py
+	.venv/bin/python benchmarks/small_parts.py "$$TMHW_DATA" "$(MLBENCH)"
 
 bench-bandits: .venv/.dev .peers/.ready ## The paper's comparison, the tuned baselines, clicks, drift and speed; needs DATA=folder
 	$(NEEDS_DATA)

@@ -5,6 +5,7 @@ from harness import Harness
 @cocotb.test()
 async def only_committed_words_come_out_and_in_order(dut):
     h = await Harness(dut).start("write_valid", "commit", "discard", "read_ready")
+    await h.cycle(awake=1)
     open_words, committed, got, was_full = [], [], [], False
     for cycle in range(1500):
         writing = cycle < 1400

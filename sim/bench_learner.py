@@ -5,6 +5,7 @@ import numpy as np
 from cocotb.triggers import ClockCycles
 
 import tmhw
+from tmhw.flow.host import packets
 from tmhw.hw.bus.protocol import Error, Flag, Op, header
 from tmhw.model.machine import Machine, first_difference
 from tmhw.sim import CoreDriver
@@ -40,12 +41,14 @@ async def a_reset_at_any_point_of_an_update_leaves_a_blank_core_that_says_so(dut
         await ClockCycles(dut.aclk, delay)
         await core.reset()
         assert await core.read("ERRORS") == Error.RESET
+        await core.send(next(packets.state(blank))[1])  # A blank core shows nothing until a clause is written.
         assert first_difference(blank, (await core.read_back())._machine) is None
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
 async def the_error_pin_follows_the_register(dut):
     core, _ = await started(dut)
+    await core.load()
     await core.send([header(Op.TRAIN, 3), 0])
     await core.predict(core.example_rows(1))
     assert dut.error.value == 1

@@ -7,6 +7,7 @@ from tmhw.hw.bus.protocol import Error, Op, header
 @cocotb.test()
 async def a_malformed_packet_is_dropped_whole_and_the_next_passes(dut):
     h = await Harness(dut).start("requests_valid", "requests_data", "requests_last", "words_ready")
+    await h.cycle(awake=1)
     good, clause = [header(Op.TRAIN, 2), 0x55], [header(Op.WRITE_CLAUSE, 2), 5 | 7 << 16, 1, 2, 3, 4]
     for packet, error in [
         (clause, 0),

@@ -6,7 +6,7 @@ from subjects import DESIGN
 
 @cocotb.test(timeout_time=50, timeout_unit="us")
 async def a_refused_write_changes_nothing(dut):
-    h = await Harness(dut).start("awvalid", "wvalid", "arvalid", "set_errors", "status", "steps")
+    h = await Harness(dut).start("awvalid", "wvalid", "arvalid", "set_errors", "clear_errors", "status", "steps")
     master = AxiLiteMaster(AxiLiteBus.from_entity(dut), dut.clk, dut.rst)
     for channel in (
         master.write_if.aw_channel,
@@ -32,4 +32,4 @@ async def a_refused_write_changes_nothing(dut):
             await h.cycle(set_errors=0)
             await write(r, 4)
             assert await master.read_dword(r.address) == r.reset | 1
-    assert (await master.read(0xFC, 4)).resp == AxiResp.SLVERR
+    assert await master.read_dword(0xFC) == 0

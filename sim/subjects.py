@@ -76,7 +76,7 @@ def write_core(kind, folder):
     model = tmhw.TsetlinClassifier(6, 4, epochs=3, weighted=True, booleanizer=tmhw.Booleanizer(3)).fit(data.X, data.y)
     if kind == "bandit":
         model = TsetlinBandit(3, n_clauses=6, T=4, history=9, replays=2, epsilon=0.2, booleanizer=model.booleanizer_)
-    write_bundle(core_for(model, CoreOptions(kind, "dut")), folder)
+    write_bundle(core_for(model, CoreOptions(kind, "dut", preload=False if kind == "learner" else None)), folder)
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ LAYERS = {
         "cosim formal synth",
         "cores",
         "bundle",
-        "audit sweep",
+        "advice audit sweep",
     ],
 }
 SOURCES = sorted((ROOT / "tmhw").rglob("*.py"))

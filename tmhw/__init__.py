@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tmhw.data.booleanizer import Booleanizer as Booleanizer
     from tmhw.errors import InputError as InputError
+    from tmhw.errors import NoModelError as NoModelError
     from tmhw.errors import ToolError as ToolError
     from tmhw.estimators.classifier import TsetlinClassifier as TsetlinClassifier
     from tmhw.estimators.classifier_cv import TsetlinClassifierCV as TsetlinClassifierCV
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 _NAMES = {
     "data.booleanizer": "Booleanizer",
-    "errors": "InputError ToolError",
+    "errors": "InputError NoModelError ToolError",
     "estimators.classifier": "TsetlinClassifier",
     "estimators.classifier_cv": "TsetlinClassifierCV",
     "estimators.importers": "from_arrays from_green_tsetlin from_pytsetlinmachine from_tmu",

@@ -23,6 +23,10 @@ class ToolError(RuntimeError):
     """An outside program that is missing, failed or ran out of time."""
 
 
+class NoModelError(ToolError):
+    """A core was asked for an answer, or for its model, while it had none."""
+
+
 def require(extra: str, *modules: str) -> None:
     """Stop with the command that installs an optional module, if one is missing."""
     for module in modules:

@@ -1,8 +1,7 @@
 """A core's real Verilog from Python: `SimulatedCore` for scripts, and `CoreDriver` for cocotb benches.
 
 Both take the folder of a bundle and have the same methods; the driver's are awaited. Rows are raw columns, as the
-model takes them. A learner or bandit core is blank after reset until it is loaded, unless it was made with
-`--preload`.
+model takes them. While a core has no model, a method that needs one raises `NoModelError`.
 
 The flow needs optional packages, so it is imported only when one of these classes is made.
 """
@@ -168,7 +167,7 @@ class SimulatedCore(_Host):
         self._pipe.send([(Command.WAIT, self._replies, 0)])
         replies = [self._pipe.packet(_LONGEST_REPLY) for _ in range(request.reply_count)]
         self._pipe.report("done")
-        return request.finish(replies)
+        return request.answer(replies)
 
 
 class CoreDriver(_Host):
@@ -217,4 +216,4 @@ class CoreDriver(_Host):
     async def _call(self, request: Request[Answer]) -> Answer:
         for message in request.messages:
             self._bench.send(message.packet)
-        return request.finish([await self.receive() for _ in range(request.reply_count)])
+        return request.answer([await self.receive() for _ in range(request.reply_count)])

@@ -51,7 +51,7 @@ def ask(port: SerialPort, request: Request[Answer]) -> Answer:
             if mark & 1:
                 replies.append(words)
                 break
-    return request.finish(replies)
+    return request.answer(replies)
 
 
 def accuracy(port: SerialPort, core: Core, test: Dataset) -> float:

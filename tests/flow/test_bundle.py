@@ -13,7 +13,6 @@ from support import ROOT, make_bundle, mixed_table, run, small_iris
 
 import tmhw
 from tmhw.bandit import TsetlinBandit
-from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import core_for
 from tmhw.flow.host import packets
 from tmhw.model.trained import trained_model
@@ -58,9 +57,8 @@ def test_the_verilog_is_clean(folder):
     compilation.addSyntaxTree(pyslang.syntax.SyntaxTree.fromFile(str(folder / "tm_core.v")))
     assert not [note for note in compilation.getAllDiagnostics() if note.isError()]
     text = (folder / "tm_core.v").read_text()
-    assert not [
-        word for word in ("initial ", "always @*", "port$", "$signal") if word in text.replace("no initial", "")
-    ]
+    assert not [word for word in ("always @*", "port$", "$signal") if word in text]
+    assert text.count("initial begin") == text.count("initial begin : from_")  # Only preloaded RAMs have contents.
 
 
 def test_the_cocotb_bench_passes(folder):
@@ -172,9 +170,3 @@ def test_a_folder_that_is_no_bundle_is_not_overwritten(cli, tmp_path):
 def test_options_that_cannot_work(cli, flags, words):
     small_iris().save("m.npz")
     assert words in cli("verilog", "m.npz", "-o", "out", *flags, status=2)
-
-
-@pytest.mark.filterwarnings("default")
-def test_a_raw_scale_that_merges_thresholds_is_warned_of():
-    with pytest.warns(UserWarning, match="larger --raw-scale"):
-        core_for(small_iris(), CoreOptions(raw="u8"))

@@ -70,8 +70,10 @@ def test_freeze_does_not_stop_a_write_and_a_load_does_not_clear_reset(bundle, co
 
 
 def test_unmapped_and_unaligned_addresses(bundle, core):
-    assert says(bundle, "no register is refused too, and reads as 0", "two lowest bits of a byte address are ignored")
-    assert core._control(Command.READ, 0x1C) == [SLVERR, 0] and core._control(Command.WRITE, 0x1C, 1) == [SLVERR]
+    assert says(
+        bundle, "no register reads as 0, and a write to it is refused", "two lowest bits of a byte address are ignored"
+    )
+    assert core._control(Command.READ, 0x1C) == [0, 0] and core._control(Command.WRITE, 0x1C, 1) == [SLVERR]
     assert core._control(Command.WRITE, 0x2F, 3) == [0] and core._control(Command.READ, 0x2D) == [0, 3]
     assert core.read("MARGIN") == 3
 
@@ -88,7 +90,7 @@ def test_status_with_a_reply_waiting_and_tready_in_reset(bundle):
                 sim.set(top.aclk, level)
 
         await cycles(aresetn=0)
-        await cycles(60, aresetn=1)
+        await cycles(1100, aresetn=1)
         await cycles(s_axis_tdata=PREDICT_WITH_SUMS, s_axis_tvalid=1)
         await cycles(s_axis_tdata=0, s_axis_tlast=1)
         await cycles(60, s_axis_tvalid=0)

@@ -27,6 +27,7 @@ from tmhw.model.trained import trained_model
 
 STRICT_C = ["cc", "-std=c99", "-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror"]
 FAILED, TIMEOUT, WRONG_CORE, REFUSED, WAS_RESET, BAD_IMAGE, FOREIGN_IMAGE = range(-1, -8, -1)
+NO_MODEL = -8
 MISSING = -(1 << 31)
 Transfer = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
 
@@ -183,6 +184,24 @@ def test_the_driver_compiles_with_no_floating_point(options, tmp_path):
     assert not run("nm", "--undefined-only", "tm_core.o", cwd=tmp_path).replace("U __stack_chk_fail", "").strip()
 
 
+@pytest.mark.parametrize(("options", "alignment"), [({}, 4), ({"core": "frozen", "stream_bits": 512}, 64)])
+def test_the_buffers_that_a_dma_engine_gets_are_aligned_to_the_stream(options, alignment, tmp_path):
+    write_driver(mixed_model(), tmp_path, **options)
+    (tmp_path / "main.c").write_text(f"""#include "tm_core.h"
+        static int misaligned;
+        static int take(void *c, const void *at, size_t n) {{ misaligned |= (uintptr_t)at % {alignment}; return 0; }}
+        static int give(void *c, void *data, size_t n) {{ return take(c, data, n); }}
+        int main(void) {{
+            static uint32_t unaligned[1 + TM_CORE_SAMPLE_WORDS];
+            const tm_core_bus bus = {{ 0, take, give }};
+            tm_core_predict(&bus, unaligned + 1, 0);
+            return misaligned || TM_CORE_ALIGNMENT != {alignment};
+        }}""")
+    run("cc", "main.c", "tm_core.c", cwd=tmp_path)
+    run(tmp_path / "a.out")
+    assert "data cache" in (tmp_path / "tm_core.h").read_text()
+
+
 # Images
 
 
@@ -236,7 +255,12 @@ def test_a_stream_cores_registers_are_read_through_memory(driver):
     status, errors = (driver.core.address_of(name) // 4 for name in ("STATUS", "ERRORS"))
     registers[status] = 0
     assert driver.open(device) == 0
-    for registers[errors], verdict in [(0, 0), (Error.RANGE, REFUSED), (Error.RESET, WAS_RESET)]:
+    for registers[errors], verdict in [
+        (0, 0),
+        (Error.RANGE, REFUSED),
+        (Error.RESET, WAS_RESET),
+        (Error.NO_MODEL, NO_MODEL),
+    ]:
         assert driver.check(device) == verdict
 
 
@@ -266,7 +290,7 @@ def decisions(driver, device, samples):
 @pytest.mark.long
 def test_a_learner_on_wishbone_reports_each_fault_and_recovers(tmp_path):
     model, (frame, y) = mixed_model(), mixed_table(30)
-    driver, device = on_wishbone(model, tmp_path, raw="s10", raw_scale=4)
+    driver, device = on_wishbone(model, tmp_path, raw="s10", preload=False)
     library, image, samples = driver.library, driver.image(), driver.samples(as_numbers(frame))
     stuck, stuck_at = ctypes.c_bool.in_dll(library, "stuck"), ctypes.c_uint32.in_dll(library, "stuck_at")
 
@@ -278,6 +302,8 @@ def test_a_learner_on_wishbone_reports_each_fault_and_recovers(tmp_path):
     stuck.value = False
     assert driver.predict(device, samples[0], None) == FAILED
     assert driver.open(device) == driver.has_model(device) == 0
+    assert driver.predict(device, samples[0], None) == FAILED and driver.check(device) == NO_MODEL
+    assert driver.save_image(device, np.zeros_like(image)) == NO_MODEL
     assert driver.restore(device, image, size_of(image)) == 0 and driver.has_model(device) and is_sound()
     assert driver.restore(device, image, size_of(image[1:])) == BAD_IMAGE and driver.has_model(device)
 

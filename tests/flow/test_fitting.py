@@ -1,10 +1,11 @@
+import shlex
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import config_of, iris, random_config, seeds, windowed_config
+from support import ROOT, config_of, iris, random_config, seeds, windowed_config
 
 import tmhw
 from tmhw.flow.synth import fitting
@@ -59,10 +60,9 @@ def model_file(cli):
 
 def test_a_named_part_gets_a_folding_that_fits_and_a_given_folding_gets_advice(cli, model_file):
     command = ["verilog", model_file, "-o", "core", "--part", "ice40-up5k"]
-    fitted, forced = cli.json(*command), cli.json(*command, "--lanes", 64)
+    fitted, forced = cli.json(*command), cli.json(*command, "--lanes", 64, status=1)
     assert fitted["memory_fits"] and not forced["memory_fits"] and forced["lanes"] == 64
-    flags = f"--lanes {fitted['lanes']} --clauses-per-cycle {fitted['clauses_per_cycle']}"
-    assert forced["advice"].startswith(f"use {flags}")
+    assert cli.json(*shlex.split(forced["advice"])[1:]) == fitted
 
 
 def test_a_deep_memory_is_listed_in_the_slices_that_the_circuit_has():
@@ -88,3 +88,17 @@ def test_the_constraints_take_the_users_clock(cli, model_file):
 
 def test_slices_of_any_width_share_an_ice40_block():
     assert mapping_of([Memory(70, 2808, True)], PARTS["ice40-up5k"]).blocks == 53  # as Yosys 0.71 has it
+
+
+@pytest.mark.parametrize("kind", ["learner", "bandit"])
+def test_a_model_that_no_folding_fits_is_status_1_with_commands_that_work(cli, short_search, kind):
+    iris = str(ROOT / "tmhw/data/iris.csv")
+    if kind == "learner":
+        cli("train", iris, "--clauses", 400, "--epochs", 1, "-o", "my model.npz")
+    else:
+        cli("bandit", iris, "--runs", 1, "--rounds", 5, "--policy", "replay", "--save", "my model.npz")
+    command = ["verilog", "my model.npz", "-o", "core", "--part", "ice40-hx8k", "--core", kind]
+    smaller, larger_part = cli.json(*command, status=1)["advice"].split("; or ")
+    assert cli.json(*shlex.split(larger_part)[1:])["memory_fits"]
+    cli(*(iris if word == "DATA" else word for word in shlex.split(smaller)[1:]))
+    assert cli.json(*command)["memory_fits"]

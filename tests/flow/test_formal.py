@@ -37,7 +37,7 @@ def test_the_proof_succeeds(tmp_path, model, options):
 
 def test_a_sound_learner_is_proved(iris_bundles):
     proof = prove(*read_bundle(iris_bundles("learner")))
-    assert not proof.refutation and len(proof.proved) == 2
+    assert not proof.refutation and len(proof.proved) == 4
 
 
 def assert_real(refutation, folder):

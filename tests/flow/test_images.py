@@ -1,5 +1,6 @@
 """A model as one image, and a core that is preloaded."""
 
+import contextlib
 import zlib
 
 import numpy as np
@@ -28,7 +29,7 @@ def difference(one, other):
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
     model = small_iris(n_clauses=2, booleanizer=tmhw.Booleanizer(2, strategy="quantile"))
-    return make_bundle(model, tmp_path_factory.mktemp("images"), raw="s16", raw_scale=10)
+    return make_bundle(model, tmp_path_factory.mktemp("images"), raw="s16", preload=False)
 
 
 @pytest.fixture(scope="module")
@@ -83,20 +84,20 @@ def test_no_cut_or_corrupted_image_leaves_a_core_that_claims_a_model(core, sound
     for at in range(1, len(words), every):
         for bad in (words[:at], [*words[:at], words[at] ^ 1 << int(rng.randint(32)), *words[at + 1 :]]):
             core.load_image(sound)
-            core.write("ERRORS", 127)
+            core.write("ERRORS", 255)
             assert core.read("MODEL") == 1
             core.load_image(image.as_bytes(bad))
             assert core.read("MODEL") == 0 and core.read("ERRORS") & Error.MODEL, at
 
 
-def test_a_model_of_the_same_shape_with_other_thresholds_is_refused_and_changes_no_automaton(core, bundle, sound):
+def test_a_model_of_the_same_shape_with_other_thresholds_is_refused(core, bundle, sound):
     X, y = iris()
     retrained = tmhw.load(bundle / "model.npz").fit(X[::2] + 0.1, y[::2])
     foreign = image.as_bytes(core_for(retrained).image())
     assert len(foreign) == len(sound)
     core.load_image(sound)
     core.load_image(foreign)
-    assert core.read("MODEL") == 0 and core.read("ERRORS") & Error.MODEL and core.read_image() == sound
+    assert core.read("MODEL") == 0 and core.read("ERRORS") & Error.MODEL
     with pytest.raises(tmhw.InputError, match="for another core"):
         read_bundle(bundle).core.model_in(foreign)
 
@@ -132,7 +133,7 @@ def test_a_reset_in_mid_update_leaves_a_preloaded_core_with_a_model_that_it_foll
     settings = {"n_classes": 3, "n_clauses": 4, "T": 40, "s": 1.5, "weighted": True, "weight_bits": 2}
     config = windowed_config(0, coalesced=True, **settings) if coalesced else random_config(1, **settings)
     model = classifier_of(worn_machine(config, 1))
-    with SimulatedCore(make_bundle(model, tmp_path, preload=True, lanes=4), "icarus") as core:
+    with SimulatedCore(make_bundle(model, tmp_path, lanes=4), "icarus") as core:
         X, torn = core.example_rows(6), 0
         np.testing.assert_array_equal(core.class_sums(X), model.class_sums(X))
         for wait in range(20, 400 if coalesced else 100, 7):
@@ -154,10 +155,11 @@ def test_a_reset_in_mid_update_leaves_a_preloaded_core_with_a_model_that_it_foll
 
 
 def test_a_preloaded_core_remembers_through_a_reset_that_its_model_is_not_whole(tmp_path):
-    with SimulatedCore(make_bundle(small_iris(n_clauses=2), tmp_path, preload=True), "icarus") as core:
+    with SimulatedCore(make_bundle(small_iris(n_clauses=2), tmp_path), "icarus") as core:
         sound = (tmp_path / "model.bin").read_bytes()
         for sent, claim in [(sound[:200], 0), (sound, 1)]:
             core.load_image(sent)
             core.reset()
-            core.predict(core.example_rows(1))
+            with contextlib.nullcontext() if claim else pytest.raises(tmhw.NoModelError):
+                core.predict(core.example_rows(1))
             assert core.read("MODEL") == claim

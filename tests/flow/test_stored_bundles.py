@@ -44,7 +44,8 @@ def digest(model, folder):
 def test_a_stored_manifest_keeps_every_option(name):
     stored = json.loads((BUNDLES[name] / "core.json").read_text())
     options = vars(read_core(BUNDLES[name]).options)
-    assert all(options[option] == value for option, value in stored.items() if option != "version")
+    unused = ["version", *["raw_scale"] * (stored["raw"] is None)]
+    assert all(options[option] == value for option, value in stored.items() if option not in unused)
     assert all(options[option] in (False, None) for option in ("images", "preload") if option not in stored)
 
 

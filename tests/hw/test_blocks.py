@@ -17,6 +17,7 @@ from tmhw.data.raw import RawInput
 from tmhw.engine import spec
 from tmhw.flow.host import packets
 from tmhw.hw.bus.protocol import Op, opcode_is
+from tmhw.hw.bus.wishbone import Wishbone
 from tmhw.hw.datapath.automata import Automata, Feedback
 from tmhw.hw.datapath.datapath import SeparatePlan
 from tmhw.hw.datapath.geometry import Folding, Geometry
@@ -212,3 +213,16 @@ def test_the_datapath_sums_and_learns_as_the_specification_does():
         await subject.assert_holds(ctx, machine)
 
     simulate(subject.circuit, bench)
+
+
+def test_a_wishbone_master_that_gives_up_sees_no_ack():
+    bus = Wishbone()
+
+    async def bench(ctx):
+        ctx.set(bus.cyc, 1)
+        ctx.set(bus.stb, 1)
+        await until(ctx, bus.ack)
+        ctx.set(bus.cyc, 0)
+        assert not ctx.get(bus.ack)
+
+    simulate(bus, bench)

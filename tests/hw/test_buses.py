@@ -42,7 +42,7 @@ def windowed(depth, seed=0):
 
 KINDS = {
     "learner": lambda: (small(), {}),
-    "preloaded": lambda: (small(), {"preload": True}),
+    "blank": lambda: (small(), {"preload": False}),
     "coalesced": lambda: (small(coalesced=True), {}),
     "bandit": lambda: (TsetlinBandit(["a", "b", "c"], "adaptive", n_clauses=4, history=4, n_features=8), {}),
     "frozen": lambda: (small(n_features=40), {"core": "frozen"}),
@@ -73,7 +73,7 @@ def test_the_bundle_s_testbench_passes_and_its_verilog_is_lint_clean(kind, bus, 
     run("iverilog", "-g2005", "-o", "tb", "tm_core_tb.v", "tm_core.v", cwd=tmp_path)
     assert run("vvp", "tb", cwd=tmp_path).startswith("PASS")
     run("verilator", "--lint-only", "-Wall", "tm_core.v", cwd=tmp_path)
-    assert "| 0x88 | RECEIVE |" in (tmp_path / "README.md").read_text()
+    assert "| 0xC0 | RECEIVE |" in (tmp_path / "README.md").read_text()
 
 
 @pytest.mark.long

@@ -133,13 +133,13 @@ def test_learner_whose_automata_are_in_narrow_slices_of_block_ram(tmp_path):
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 18))])
-def test_preloaded_learner_over_a_sweep(seed, tmp_path):
+def test_learner_that_starts_blank_over_a_sweep(seed, tmp_path):
     config = [
         random_config(seed, weighted=True),
         windowed_config(seed, coalesced=True),
         random_config(seed, tolerance=3),
     ][seed % 3]
-    options = {"lanes": [5, 64, 2, 16][seed % 4], "preload": True}
+    options = {"lanes": [5, 64, 2, 16][seed % 4], "preload": False}
     assert_equal(classifier_of(worn_machine(config, seed)), tmp_path, samples=10, **options)
 
 
@@ -159,8 +159,8 @@ def test_adaptive_bandit(seed, tmp_path):
     assert_equal(bandit, tmp_path, samples=60 if seed % 4 == 2 else 12, **options)
 
 
-def test_preloaded_bandit(tmp_path):
+def test_bandit_that_starts_blank(tmp_path):
     bandit, rng = TsetlinBandit(3, n_clauses=4, T=4, history=5, replays=2, n_features=35), np.random.RandomState(0)
     for step in range(9):  # One arm's ring goes round, one is partly full, and one stays empty.
         bandit.update(rng.randint(2, size=35), int(step % 4 > 0), step % 2)
-    assert_equal(bandit, tmp_path, samples=10, preload=True)
+    assert_equal(bandit, tmp_path, samples=10, preload=False)

@@ -33,6 +33,7 @@ from tmhw.hw.datapath.selector import Selector
 from tmhw.hw.datapath.vote import Vote
 from tmhw.hw.frozen.core import FrozenCircuit
 from tmhw.hw.input.sample_buffer import RowBuffer
+from tmhw.hw.learning.guard import Guard
 from tmhw.hw.learning.learner import LearnerSequencer
 from tmhw.hw.learning.state_port import StatePort
 from tmhw.hw.lib.fifo import Fifo
@@ -89,6 +90,8 @@ LEARNER = {
     "a queue that overruns": (plant, Fifo, "read.ready", lambda ready: 1),
     "a clause's first word not looked at": (plant, Pool, "literals", lambda literals: literals | 0b1111),
     "a wrong seed after reset": (miswire, StatePort, lambda geometry, seed: (geometry, seed + 1)),
+    "an answer from a damaged model": (plant, Guard, "spoilt", lambda spoilt: 0),
+    "a refused image that never came": (plant, Receiver, "refused_image", lambda refused: 1),
     "a register that takes no write": (plant, RegisterFile, "margin", lambda margin: 3),
 }
 
@@ -150,7 +153,7 @@ def test_the_sound_learner_passes_with_a_fault_that_changes_nothing(monkeypatch,
 def test_a_fault_in_the_learner_is_caught(fault, monkeypatch, tmp_path, no_search):
     way, *details = LEARNER[fault]
     way(monkeypatch, *details)
-    assert cosimulate(learner(), tmp_path, lanes=4)["mismatches"] == 1
+    assert cosimulate(learner(), tmp_path, lanes=4, preload=False)["mismatches"] == 1
 
 
 def test_the_sound_fuzzy_learner_passes(tmp_path):
@@ -198,7 +201,7 @@ def test_a_mismatch_names_the_first_step_bank_clause_and_literal(monkeypatch, tm
             break
     plant(monkeypatch, Automata, "rare", lambda rare: rare & 0xFFFFFFFB)
     bank, clause = lowered[0]
-    assert cosimulate(model, tmp_path, cocotb=True)["first_mismatch"] == (
+    assert cosimulate(model, tmp_path, cocotb=True, preload=False)["first_mismatch"] == (
         f"step {step + 1}: automaton at bank {bank}, clause {clause}, literal 2: expected 126, got 127"
     )
 

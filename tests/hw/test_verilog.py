@@ -46,7 +46,7 @@ def test_cores_pass_the_linters(kind, raw, lanes, tmp_path):
         model = TsetlinBandit(
             3, "adaptive" if raw else "replay", n_clauses=4, T=4, history=4, replays=1, booleanizer=model.booleanizer_
         )
-    folding = {} if kind == "frozen" else {"lanes": lanes}
+    folding = {} if kind == "frozen" else {"lanes": lanes, "preload": False}
     assert_clean(
         core_for(model, CoreOptions(core=kind, raw=raw, raw_scale=4 if raw else 1, **folding)).verilog(), tmp_path
     )

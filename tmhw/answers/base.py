@@ -29,6 +29,8 @@ class Answers(ABC):
 
     #: Templates find the text that is particular to this kind in `flow/templates/answers/`, under this name.
     name: ClassVar[str]
+    #: What `tmhw train` needs to be told, to make a model with such answers.
+    training_flags: ClassVar[tuple[str, ...]] = ()
     #: Whether the `strata` are classes, so that training must see some rows of each.
     has_classes: ClassVar[bool] = False
     #: The most of its validation score that a model may give up for being smaller.

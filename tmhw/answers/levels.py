@@ -28,6 +28,8 @@ class Levels(Answers):
     """Level 0 stands for `low` and level `steps` for `high`, with the others evenly between."""
 
     name, negligible_loss = "levels", 0.003
+    training_flags = ("--regress",)
+    training_flags = ("--regress",)
 
     head: LevelHead
     low: float

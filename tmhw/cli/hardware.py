@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import re
 import sys
-import warnings
 from argparse import Namespace
 
 from tmhw._util import outputs
@@ -15,8 +14,9 @@ from tmhw.cli.output import Outcome
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
 from tmhw.estimators.supervised import predictions_on
+from tmhw.flow import advice, yosys
 from tmhw.flow import sweep as search
-from tmhw.flow import yosys
+from tmhw.flow.bundle import check
 from tmhw.flow.bundle.read import read_bundle, read_core
 from tmhw.flow.bundle.write import write_bundle
 from tmhw.flow.cores.options import CoreOptions
@@ -42,28 +42,28 @@ def verilog(args: Namespace) -> Outcome:
         core = core.fitted() if args.part else core.thrifty()
     write_bundle(core, args.output)
     report = core.figures() | {"verilog": str(args.output / f"{core.name}.v")}
+    if not core.fits:
+        report["advice"] = advice.to_fit(core, args.model, args.output)
     text = re.sub(r"(?m)^(brams|logic fits):", r"\1 (estimated):", fields(report))
-    return Outcome(
-        report, text, failed=bool(args.must_fit) and not (report["memory_fits"] and core.logic_fits is not False)
-    )
+    return Outcome(report, text, failed=bool(args.must_fit or args.part) and not core.fits)
 
 
 def verify(args: Namespace) -> Outcome:
     core, source = read_bundle(args.bundle)
     rows = labels = None
+    faults = check.faults_in(core, args.bundle, args.timeout or 120)
     if args.data:
         data = inputs.rows_for(core.estimator, args.data, args, labels=core.uses_labels)
         rows = core.inputs(data.X)
-        if core.raw and (moved := int((core.bits(rows) != core.trained.bits(data.X)).any(axis=1).sum())):
-            warnings.warn(
-                f"rounding to raw codes moves {moved:,} rows across a threshold; raise --raw-scale", stacklevel=1
-            )
+        faults += check.faults_of_rounding(core, data.X)
         if data.y is not None and core.uses_labels:
             labels = core.trained.answers.numbers(data.y, len(rows))
     trial = cosimulation.trial_for(core, args.samples, args.seed, rows, labels)
     waves = args.bundle / core.name if args.waves else None
     report = cosimulation.verify(core, [source], trial, args.simulator, args.timeout or 120, waves)
-    text, failed = fields(report), bool(report["mismatches"])
+    text, failed = fields(report), bool(report["mismatches"] or faults)
+    report["faults"] = faults
+    text += "".join(f"\nfault: {fault}" for fault in faults)
     if args.formal:
         _say_if_yosys_is_slow_to_start(args.native)
         proof = prove(core, source, args.native, args.timeout or 3600)
@@ -93,11 +93,14 @@ def synth(args: Namespace) -> Outcome:
     part = args.part or core.options.part
     result = synthesize(core, source, part, args.route, args.seed, args.native, args.timeout)
     report = result.report()
+    model = args.bundle / "model.npz"
+    if not result.fits:
+        report["advice"] = advice.to_fit(core, model, args.bundle, result)
     if result.routing and core.options.clock_mhz:
         report["meets_clock"] = result.routing.fmax_mhz >= core.options.clock_mhz
-    return Outcome(
-        report, fields(report), failed=bool(args.must_fit) and not (result.fits and report.get("meets_clock", True))
-    )
+        if not report["meets_clock"]:
+            report["advice"] = advice.to_meet_clock(core, model, args.bundle, result.part, result.routing.fmax_mhz)
+    return Outcome(report, fields(report), failed="advice" in report)
 
 
 def sweep(args: Namespace) -> Outcome:

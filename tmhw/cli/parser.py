@@ -64,15 +64,17 @@ _VERILOG = [
     flag("--name NAME", "the top module's name (default: tm_core)"),
     flag("--bus BUS", "axi-stream, or one memory-mapped port: axi-lite or wishbone (default: axi-stream)"),
     flag("--raw FORMAT", "apply the thresholds on the chip, to integers such as u8 or s16"),
-    flag("--raw-scale X", "an integer n stands for n / X, as in 10 or 256", float).needing(with_flag("--raw")),
+    flag("--raw-scale X", "an integer n stands for n / X, as in 10 or 256 (default: as the data needs)", float).needing(
+        with_flag("--raw")
+    ),
     flag("--clock-mhz X", "for the constraint files (default: 100)", float),
-    switch("--must-fit", "exit with 1 if the core is estimated not to fit"),
+    switch("--must-fit", "exit with 1 if the core is estimated not to fit, even with no --part"),
 ]
 _LANES = flag("--lanes N", "literals of a clause in one cycle (default: up to 64)", int)
 _CLAUSES_PER_CYCLE = flag("--clauses-per-cycle N", "a power of two (default: 4)", int)
 _PIPELINE = flag("--pipeline N", "register stages (default: after every step)", int)
 _LEARNING_CORE = [
-    switch("--preload", "hold the model from configuration on"),
+    toggle("--preload", "hold the model from configuration on, and not start blank (default: yes)"),
     switch("--no-images", "save logic: leave out the port for whole model images", dest="images", action="store_false"),
     _LANES,
     _CLAUSES_PER_CYCLE,
@@ -98,7 +100,7 @@ _VERIFY = [
 _SYNTH = [
     flags.BUNDLE,
     flag("--part PART", f"{flags.PARTS} (default: the bundle's)"),
-    switch("--must-fit", "exit with 1 if it is too large, or below its clock"),
+    switch("--must-fit", "exit with 1 if it is too large or below its clock, as it always does"),
     toggle("--route", "route on iCE40 and ECP5 (default: yes)", default=True),
     flag("--seed N", "nextpnr's (default: 1)", int, default=1).needing(Only("when routing", lambda args: args.route)),
     flags.NATIVE,

@@ -19,7 +19,7 @@ from tmhw.data.columns import Columns, TableLike, channel_names
 from tmhw.data.cuts import Labels, equal_count_cuts
 from tmhw.data.encoding import UNSEEN_MODES, Column, Encoding, all_bits
 from tmhw.data.sparse import TableBits
-from tmhw.data.values import as_numbers, categories_in, holds_numbers
+from tmhw.data.values import as_numbers, categories_in, holds_numbers, whole_scale
 from tmhw.errors import InputError
 
 MAX_BITS_PER_COLUMN = 1024
@@ -103,10 +103,11 @@ class Booleanizer(TransformerMixin, BaseEstimator):
         missing, inclusive = np.isnan(numbers), explicit is None and self.strategy == "distinct"
         present = numbers[~missing]
         thresholds = explicit or tuple(self._thresholds(numbers, present, labels).astype(float).tolist())
-        column = Column(name, thresholds, inclusive, missing=bool(missing.any()))
+        sample = present[:: 1 + len(present) // _ROWS_FOR_A_MEDIAN]
+        scale = 1 if is_exact else whole_scale(np.append(sample, () if explicit else thresholds))
+        column = Column(name, thresholds, inclusive, missing=bool(missing.any()), scale=scale)
         if column.missing:
             return column
-        sample = present[:: 1 + len(present) // _ROWS_FOR_A_MEDIAN]
         median = np.partition(sample, len(sample) // 2)[len(sample) // 2]
         return dataclasses.replace(
             column, typical=int(np.searchsorted(thresholds, median, "right" if inclusive else "left"))

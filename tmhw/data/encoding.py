@@ -39,6 +39,8 @@ class Column:
     missing: bool = False
     #: The thresholds that the median passes. So does a missing number, if there is no bit to mark it.
     typical: int = 0
+    #: The least power of ten, or else of two, that made every training value whole. It is None if none did.
+    scale: int | None = 1
 
     def __post_init__(self) -> None:
         texts = (self.name, *(self.categories or ()))
@@ -48,6 +50,8 @@ class Column:
             raise InputError(f"the thresholds of column {self.name!r} must be finite and ascending")
         if type(self.typical) is not int or not 0 <= self.typical <= len(self.thresholds):
             raise InputError(f"the typical value of column {self.name!r} is not among its thresholds")
+        if self.scale is not None and (type(self.scale) is not int or self.scale < 1):
+            raise InputError(f"the scale of column {self.name!r} must be a positive whole number")
 
     @property
     def n_bits(self) -> int:
@@ -141,9 +145,7 @@ class Encoding:
         axes = shape[:-1] if len(shape) > 1 and shape[-1] == len(self.columns) else shape
         made_up = (f"{name}[{','.join(map(str, place))}]" for place in np.ndindex(axes) for name in self.names)
         pairs = zip(names or made_up, itertools.cycle(self.columns))
-        columns = tuple(
-            Column(name, c.thresholds, c.inclusive, c.categories, c.missing, c.typical) for name, c in pairs
-        )
+        columns = tuple(dataclasses.replace(column, name=name) for name, column in pairs)
         return Encoding(columns, names is not None, self.passthrough, shape, tuple(self.names))
 
     @functools.cached_property

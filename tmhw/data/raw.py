@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 import re
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,28 +31,28 @@ class RawInput:
     scale: float
 
     @classmethod
-    def parse(cls, encoding: Encoding, text: str, scale: float) -> RawInput:
-        """From a format such as "u8" or "s16". Refuses one that cannot reach every threshold."""
+    def parse(cls, encoding: Encoding, text: str, scale: float | None = None) -> RawInput:
+        """From a format such as "u8" or "s16". Refuses one that cannot reach every threshold.
+
+        Without `scale`, it is the one at which the training values were whole, since rounding would move some of them
+        across a threshold.
+        """
         match = re.fullmatch(r"([us])([1-9][0-9]?)", text.lower())
         if not match or not 2 <= int(match[2]) <= 32:
             raise InputError(f"the raw format must be u or s, then 2 to 32 bits, as in u8 or s16; got {text!r}")
         if encoding.passthrough:
             raise InputError("this model takes bits, so it has no thresholds for an input stage; leave out --raw")
+        scale = _scale_of_data(encoding) if scale is None else scale
         self = cls(encoding, int(match[2]), match[1] == "s", real("the raw scale", scale, 1e-30, 1e30))
-        # Thresholds are values of the training data. If those are no whole codes, rounding moves some across them.
         codes = np.array([value for column in encoding.columns for value in column.thresholds]) * self.scale
         needed = int(np.abs(codes).max(initial=0) + 2).bit_length() + (self.signed or codes.min(initial=0) < 0)
         try:
             _ = self.bounds
         except InputError as error:
             kind = "s" if self.signed or codes.min(initial=0) < 0 else "u"
-            raise InputError(f"{error}. Try --raw {kind}{max(needed, self.bits + 1)}, or a lower --raw-scale") from None
-        if not np.allclose(codes, codes.round(), rtol=1e-6, atol=0):
-            warnings.warn(
-                f"at scale {self.scale:g} some thresholds fall between two codes, so values near them may round to the "
-                "other side; a larger --raw-scale, such as 10 for each decimal place, avoids that",
-                stacklevel=2,
-            )
+            raise InputError(
+                f"{error} at the scale {self.scale:g}. Try --raw {kind}{max(needed, self.bits + 1)}"
+            ) from None
         return self
 
     @property
@@ -118,3 +117,13 @@ class RawInput:
                 names = np.array([*column.categories, unseen, None], object)
                 values.append(names[np.where(absent, -1, np.where((raw >= 0) & (raw < len(names) - 2), raw, -2))])
         return self.encoding.encode(Columns(values), unseen="ignore")
+
+
+def _scale_of_data(encoding: Encoding) -> int:
+    scales = {column.scale: column.name for column in encoding.columns if column.thresholds}
+    if None in scales:
+        raise InputError(
+            f"column {scales[None]!r} has more than six decimals, so any raw code would round it. Give the scale of "
+            "your readings, as in --raw-scale 1000, and train on readings that are rounded to it"
+        )
+    return math.lcm(*filter(None, scales))

@@ -10,7 +10,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from tmhw.errors import InputError
 
@@ -18,6 +18,7 @@ from tmhw.errors import InputError
 MISSING, UNSEEN = -1, -2
 #: The most digits of a decimal that a float32 is taken to stand for.
 _FLOAT32_DIGITS = 7
+_SCALES = [10**power for power in range(7)] + [2**power for power in range(7, 20)]
 _FEW_CATEGORIES = 10
 #: The types of None, and of the gaps of pandas and NumPy. They go by name, since pandas is optional.
 _GAP_TYPES = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
@@ -47,6 +48,17 @@ def short_decimal(value: float) -> float:
         return value
     decimal = float(str(np.float32(value)))
     return decimal if float(f"{decimal:.{_FLOAT32_DIGITS}g}") == decimal else value
+
+
+def whole_scale(values: ArrayLike) -> int | None:
+    """The least power of ten, or else of two, up to a million, that makes all these numbers whole."""
+    numbers = np.asarray(values, np.float64)
+    as_float32 = numbers.astype(np.float32) if np.abs(numbers).max(initial=0) < 1 << 24 else numbers
+    held_as = as_float32.dtype if (as_float32 == numbers).all() else numbers.dtype
+    for scale in _SCALES:
+        if np.allclose((np.round(numbers * scale) / scale).astype(held_as), numbers, rtol=1e-14, atol=0):
+            return scale
+    return None
 
 
 def _is_missing(value: object) -> bool:

@@ -134,7 +134,8 @@ class TsetlinRegressor(RegressorMixin, SupervisedEstimator):
 
     def _config(self, n_bits: int, answers: Answers, rule: dict[str, Any]) -> Config:
         head = _head_for(rule)
-        return Config(n_bits, head, **dict(rule, T=head.levels - 1))
+        rule = rule | {"T": head.levels - 1}
+        return Config(n_bits, head, **rule)
 
     def _check_rule(self) -> None:
         self._config(1, self._answers_for(np.zeros(1)), self._rule())

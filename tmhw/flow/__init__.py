@@ -2,7 +2,7 @@
 
 Each layer imports only from those listed after it:
 
-    audit, sweep            jobs that make cores of their own
+    advice, audit, sweep    jobs that make cores of their own
     bundle                  the folder that holds a core
     cores                   one class for each kind of core
     cosim, formal, synth    simulation, proof and synthesis; each states what it needs of a core as a Protocol

@@ -65,7 +65,7 @@ def measure(search: Search, point: Point, train: Dataset, validation: Dataset) -
     architecture = {name: point[name] for name in _ARCHITECTURE if name in point}
     core = core_for(model, CoreOptions(search.core, part=search.part, **architecture))
     accuracy = float((predictions_on(model, validation.X) == validation.y).mean())
-    row = point | {"validation_accuracy": round(accuracy, 6), "luts": None, "ffs": None}
+    row = point | {"validation_accuracy": round(accuracy, 6), "luts": None, "cells": None, "ffs": None}
     row |= {"brams": core.brams, "cycles": core.sweep_cycles}
     if core.brams > 1.5 * (core.part.brams if search.max_brams is None else search.max_brams) + 2:
         return row | {"within_budget": False}
@@ -74,7 +74,7 @@ def measure(search: Search, point: Point, train: Dataset, validation: Dataset) -
         area = synthesize(core, Path(folder) / "core.v", search.part, route=False)
     limits = {"luts": search.max_luts, "brams": search.max_brams}
     within = area.fits and all(limit is None or area.used[name] <= limit for name, limit in limits.items())
-    return row | {name: area.used[name] for name in ("luts", "ffs", "brams")} | {"within_budget": within}
+    return row | {name: area.used.get(name) for name in ("luts", "cells", "ffs", "brams")} | {"within_budget": within}
 
 
 def sweep(

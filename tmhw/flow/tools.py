@@ -20,9 +20,14 @@ _SIMULATOR_HINT = "Install it with your system's packages, or: micromamba instal
 _OLDEST_VERILATOR = (5, 36)
 
 
+def search_path() -> str:
+    """The folder of this Python, and then PATH."""
+    return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+
+
 def find(name: str) -> str:
     """A program on PATH, or beside this Python."""
-    path = shutil.which(name, path=os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]))
+    path = shutil.which(name, path=search_path())
     if path is None:
         hint = install_hint("synth") if name.startswith("yowasp") else "Put it on PATH"
         raise ToolError(

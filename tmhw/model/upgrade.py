@@ -7,6 +7,7 @@ taken from a constructor, so that a new default cannot change what an old file m
 from __future__ import annotations
 
 from tmhw._util.json_values import JsonObject
+from tmhw.data.values import whole_scale
 
 FORMAT_VERSION = 3
 
@@ -40,6 +41,7 @@ def upgraded(metadata: JsonObject) -> JsonObject:
         booleanizer["encoding"] = {"shape": None, "channels": [], "source_shape": None} | booleanizer["encoding"]
         for column in booleanizer["encoding"]["columns"]:  # The middle thresholds stand nearest to the median.
             column["typical"] = 0 if column["missing"] else len(column["thresholds"]) // 2
+            column["scale"] = whole_scale(column["thresholds"])  # They are values of the training data.
 
     segments = new.pop("segmenting", None) or {"groups": [], "group_names": None}
     groups = {name: segments.pop(name) for name in ("groups", "group_names")}

@@ -14,17 +14,20 @@ from tmhw.bandit.arms import Arm
 from tmhw.bandit.history import History
 from tmhw.bandit.settings import Settings, reward_units
 from tmhw.bandit.trained import TrainedBandit
+from tmhw.data.columns import TableLike
 from tmhw.data.encoding import Encoding
 from tmhw.errors import InputError
-from tmhw.flow.cores.base import Estimator
+from tmhw.flow.cores.base import DriverCall, Estimator
 from tmhw.flow.cores.learning import LearningCore
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cosim.bandit_scenario import AdaptiveScenario, BanditScenario
 from tmhw.flow.cosim.commands import Action
 from tmhw.flow.cosim.scenario import Trial
 from tmhw.flow.host import packets, requests
+from tmhw.flow.host.image import as_bytes
 from tmhw.flow.host.packets import Packet
 from tmhw.flow.host.requests import Request
+from tmhw.flow.synth import fitting
 from tmhw.hw.bandit.design import AdaptiveDesign, BanditDesign, Replay
 from tmhw.hw.bandit.sequencer import REWARD_BITS, TAG_BITS
 from tmhw.hw.bus.protocol import Op, header
@@ -47,7 +50,6 @@ class BanditCore(LearningCore):
     template_folders = ("bandit", "learning", "common")
     rate_name = "cycles_per_round"
     steps_per_rate = 2  # A round is a decision and its reward.
-    other_way_to_fit = " or less --history"
 
     design: BanditDesign
 
@@ -84,6 +86,19 @@ class BanditCore(LearningCore):
         geometry = dataclasses.replace(geometry, growing_margin=True)
         return AdaptiveDesign(geometry, seed, self.raw, replay=replay, entries=entries, patience=patience, trend=trend)
 
+    def smaller_model(self, model: str, logic_share: float | None) -> str:
+        """Halve the clauses and the history, until a blank bandit of that size fits."""
+        clauses, history = self.design.geometry.config.n_clauses, self.design.replay.history
+        while clauses > 2 or history > 1:
+            clauses, history = max(2, clauses // 4 * 2), max(1, history // 2)
+            config = dataclasses.replace(self.design.geometry.config, n_clauses=clauses)
+            geometry = dataclasses.replace(self.design.geometry, config=config, preload=None)
+            replay = dataclasses.replace(self.design.replay, history=history)
+            design = dataclasses.replace(self.design, geometry=geometry, replay=replay, entries=None)
+            if fitting.fitting_design(design, self.part, self.memories_beside(design)):
+                return f"tmhw bandit DATA --save {model} --clauses {clauses} --history {history}"
+        return "no bandit with so many arms and input bits fits this part"
+
     @property
     def cycles_per_step(self) -> int:
         return (self.design.result_latency + (1 + self.design.replay.replays) * self.design.longest_step) // 2
@@ -91,6 +106,10 @@ class BanditCore(LearningCore):
     def scenario(self, trial: Trial) -> Iterator[Action]:
         scenario = AdaptiveScenario if self.settings.adapts else BanditScenario
         return scenario(self.design, trial, self.estimator, self.transfers(self.image())).actions()
+
+    def driver_calls(self, X: TableLike) -> list[DriverCall]:
+        reward = DriverCall("reward_int", "5, 1000", None, as_bytes([header(Op.REWARD, 5), 1000]))
+        return [*super().driver_calls(X), *self.asking_calls(X, "decide", "sample, &tag, sums", Op.DECIDE), reward]
 
     def built_in(self, trained: TrainedModel) -> dict[str, object]:
         rule = super().built_in(trained)

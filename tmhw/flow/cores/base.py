@@ -19,6 +19,7 @@ from tmhw._util.checks import one_of, real
 from tmhw.bandit import TsetlinBandit
 from tmhw.data.columns import Columns, TableLike
 from tmhw.data.raw import RawInput
+from tmhw.engine import native
 from tmhw.errors import InputError
 from tmhw.estimators.supervised import SupervisedEstimator
 from tmhw.flow.c_booleanizer import SampleLayout
@@ -37,7 +38,7 @@ from tmhw.flow.host.packets import Integers, Packet
 from tmhw.flow.host.requests import Request
 from tmhw.flow.render import render
 from tmhw.flow.synth.memories import mapping_of
-from tmhw.flow.synth.parts import larger_part, part_named
+from tmhw.flow.synth.parts import part_named
 from tmhw.hw.bus import port_map, protocol
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.bus.vivado import interface_attributes
@@ -53,6 +54,17 @@ class Port(NamedTuple):
     name: str
     direction: str  #: This is "in" or "out".
     bits: int
+
+
+class DriverCall(NamedTuple):
+    """A call of a function of the C driver, after the booleanizer has made `sample` of one of some rows."""
+
+    function: str
+    arguments: str  #: Those after the bus, in C.
+    row: int | None
+    sent: bytes
+    reply: bytes = b""
+    results: Sequence[int] = (0,)  #: What it returns, and then what it leaves in `sums`.
 
 
 class Core(abc.ABC):
@@ -91,7 +103,7 @@ class Core(abc.ABC):
                 raise InputError(
                     f"--{'no-' * (value is False)}{name.replace('_', '-')} does not apply to a {self.kind} core"
                 )
-        if options.raw is None and options.raw_scale != 1:
+        if options.raw is None and options.raw_scale not in (None, 1):
             raise InputError("--raw-scale needs --raw, as in --raw s16")
         self.bus = BUSES[one_of("bus", USUAL_BUS.name if options.bus is None else options.bus, BUSES)]
         self.bus_name = self.bus.name
@@ -102,6 +114,7 @@ class Core(abc.ABC):
         self.raw = None if options.raw is None else RawInput.parse(self.encoding, options.raw, options.raw_scale)
         #: Each kind fills in its own defaults, so that a stored bundle does not depend on those of a later release.
         self.options = dataclasses.replace(options, core=self.kind, part=options.part.lower(), bus=self.bus.name)
+        self.options = dataclasses.replace(self.options, raw_scale=self.raw.scale if self.raw else None)
 
     @classmethod
     @abc.abstractmethod
@@ -143,6 +156,11 @@ class Core(abc.ABC):
     def sample_layout(self) -> SampleLayout:
         """How the C driver packs a sample for this core."""
 
+    @property
+    def alignment(self) -> int:
+        """The bytes to which a DMA engine may need its buffers aligned: the wider stream's, as a power of two."""
+        return 1 << (max(self.request_bits, self.reply_bits, protocol.WORD) // 8 - 1).bit_length()
+
     def image(self) -> Packet:
         """The words of model.bin. A frozen core has none."""
         return []
@@ -153,13 +171,14 @@ class Core(abc.ABC):
         """Bits and cycles are exact. `brams` is an estimate of how the synthesizer packs the memories."""
         figures: dict[str, object] = {"core": self.kind, "name": self.name, "part": self.options.part}
         figures |= self.own_figures()
+        if self.raw:
+            figures["raw_scale"] = self.raw.scale
+        if (cut := self.trained.segmenting) and cut.hop != cut.length:
+            figures["hop"] = f"the host must send a whole segment of {cut.length} steps for each hop of {cut.hop}"
         figures |= {"memory_bits": sum(memory.width * memory.depth for memory in self.memories), "brams": self.brams}
         figures |= {"part_brams": self.part.brams, "memory_fits": self.brams <= self.part.brams}
         if self.logic_fits is not None:
             figures["logic_fits"] = self.logic_fits
-        if self.brams > self.part.brams:
-            larger = larger_part(self.part, self.brams)
-            figures["advice"] = self.way_to_fit() + (f", or --part {larger}" if larger else "")
         return figures
 
     @functools.cached_property
@@ -175,6 +194,11 @@ class Core(abc.ABC):
         """Whether a cautious estimate of the logic fits the part. It is None if only synthesis can tell."""
         return None
 
+    @property
+    def fits(self) -> bool:
+        """Whether the estimates fit the part."""
+        return self.brams <= self.part.brams and self.logic_fits is not False
+
     @abc.abstractmethod
     def find_memories(self) -> list[Memory]:
         """Every memory in the circuit."""
@@ -188,8 +212,11 @@ class Core(abc.ABC):
     def sweep_cycles(self) -> int:
         """The count of cycles by which `sweep` compares designs."""
 
-    def fitted(self) -> Core:
-        """This core or, if it does not fit its part, the fastest one of the same model that does."""
+    def fitted(self, logic_share: float | None = None) -> Core:
+        """This core or, if it does not fit its part, the fastest one of the same model that does.
+
+        `logic_share` is how much of the part's logic this core has been measured to take.
+        """
         return self
 
     def thrifty(self) -> Core:
@@ -197,8 +224,8 @@ class Core(abc.ABC):
         return self
 
     @abc.abstractmethod
-    def way_to_fit(self) -> str:
-        """Advice for a user whose core needs more block RAM than the part has."""
+    def smaller_model(self, model: str, logic_share: float | None) -> str:
+        """The command that makes a model whose core fits. `model` names this one's file, ready for a shell."""
 
     # Inputs
 
@@ -250,6 +277,15 @@ class Core(abc.ABC):
         if not self.bus.mapped:
             return self.scenario(trial)
         return with_port_checks(self.scenario(trial))
+
+    @abc.abstractmethod
+    def driver_calls(self, X: TableLike) -> list[DriverCall]:
+        """What `verify` asks of the C driver, for these rows."""
+
+    def model_results(self, X: TableLike) -> Iterator[tuple[Integers, int]]:
+        """The engine's sums and decision for the inputs that the core gets for each row."""
+        sums = native.class_sums(self.voter, self.bits(self.inputs(X)))
+        return zip(sums, self.voter.head.decide(sums).tolist(), strict=True)
 
     @abc.abstractmethod
     def lemmas(self, outline: Outline) -> list[Lemma]:

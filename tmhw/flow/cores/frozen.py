@@ -16,7 +16,7 @@ from tmhw.data.columns import TableLike
 from tmhw.engine import native
 from tmhw.errors import InputError, ToolError
 from tmhw.flow.c_booleanizer import SampleLayout
-from tmhw.flow.cores.base import Core, Estimator
+from tmhw.flow.cores.base import Core, DriverCall, Estimator
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cosim import mismatch
 from tmhw.flow.cosim.commands import Action, Command, Control, Send
@@ -33,6 +33,9 @@ from tmhw.hw.frozen.core import FrozenCircuit
 from tmhw.hw.frozen.design import CLASS_BITS, FixedModel, FrozenDesign
 from tmhw.hw.lib.ram import Memory
 from tmhw.model.trained import TrainedModel
+
+#: Some logic does not shrink with the clauses, so advice aims well below a full part.
+_SHARE_TO_AIM_AT = 0.7
 
 
 def beats_of(data: bytes, beat_bits: int) -> Packet:
@@ -64,6 +67,10 @@ class FixedCore(Core):
         self.request_bits, self.reply_bits = self.design.stream_bits, self.design.result_beat_bits
         self.in_bits, self.out_bits = beats_per_unit * self.request_bits, self.design.result_beats * self.reply_bits
 
+    def smaller_model(self, model: str, logic_share: float | None) -> str:
+        keep = int(len(self.design.terms) * min(0.8, _SHARE_TO_AIM_AT / (logic_share or 1)))
+        return f"tmhw shrink {model} DATA -o smaller.npz --keep {max(keep, self.voter.n_banks)}"
+
     # Packets
 
     @property
@@ -91,7 +98,8 @@ class FixedCore(Core):
         return sums.astype(np.int32), int.from_bytes(data[: CLASS_BITS // 8], "little")
 
     def classify(self, X: TableLike) -> Request[list[tuple[Integers, int]]]:
-        return requests.ask(map(self.sample, self.inputs(X)), lambda replies: list(map(self.read_result, replies)))
+        samples = map(self.sample, self.inputs(X))
+        return requests.ask(samples, lambda replies: list(map(self.read_result, replies)), needs_model=False)
 
     # Simulation and proof
 
@@ -112,6 +120,19 @@ class FixedCore(Core):
     def timed_rows(self) -> int:
         """The most rows over which the rate is measured."""
         return TIMED_STEPS
+
+    def driver_calls(self, X: TableLike) -> list[DriverCall]:
+        def joined(beats: Packet, bits: int) -> bytes:
+            return b"".join(beat.to_bytes(bits // 8, "little") for beat in beats)
+
+        calls = []
+        for row, (inputs, (sums, winner)) in enumerate(zip(self.inputs(X), self.model_results(X), strict=True)):
+            sent, reply = (
+                joined(self.sample(inputs), self.request_bits),
+                joined(self.result(sums, winner), self.reply_bits),
+            )
+            calls.append(DriverCall("predict", "sample, sums", row, sent, reply, [winner, *sums]))
+        return calls
 
     def misframed(self, send: Send) -> Iterator[Send]:
         """Packets of the wrong length, made from a sound one."""
@@ -187,9 +208,6 @@ class FrozenCore(FixedCore):
     @property
     def sweep_cycles(self) -> int:
         return FrozenCircuit.latency(self.design)
-
-    def way_to_fit(self) -> str:
-        return "use a shorter --pipeline"
 
     # Proof
 

@@ -12,14 +12,16 @@ from numpy.typing import ArrayLike
 from tmhw.bandit.trained import TrainedBandit
 from tmhw.data.columns import TableLike
 from tmhw.engine import native
+from tmhw.flow.cores.base import DriverCall
 from tmhw.flow.cores.learning import LearningCore
 from tmhw.flow.cosim import mismatch
 from tmhw.flow.cosim.commands import Action, Command, Control, Send
 from tmhw.flow.cosim.scenario import STALL_PERCENT, TIMED_STEPS, LearningScenario, Rig, Trial
 from tmhw.flow.host import packets, requests
+from tmhw.flow.host.image import as_bytes
 from tmhw.flow.host.packets import Integers
 from tmhw.flow.host.requests import Request
-from tmhw.hw.bus.protocol import Flag, Op, header
+from tmhw.hw.bus.protocol import Error, Flag, Op, header
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.learning.design import LearnerDesign, learner_design
 from tmhw.model.trained import TrainedModel
@@ -33,7 +35,6 @@ class LearnerCore(LearningCore):
     template_folders = ("learner", "learning", "common")
     rate_name = "cycles_per_training_sample"
     uses_labels = True
-    other_way_to_fit = ", or --core frozen"
 
     design: LearnerDesign
 
@@ -43,6 +44,10 @@ class LearnerCore(LearningCore):
 
     def make_design(self, geometry: Geometry, seed: int) -> LearnerDesign:
         return learner_design(geometry, seed, self.raw, self.options.places_per_cycle)
+
+    def smaller_model(self, model: str, logic_share: float | None) -> str:
+        flags = ["--auto", "--part", self.options.part, *self.trained.answers.training_flags]
+        return f"tmhw train DATA -o {model} {' '.join(flags)}"
 
     def decision_figures(self) -> dict[str, int]:
         return super().decision_figures() | {
@@ -56,6 +61,12 @@ class LearnerCore(LearningCore):
 
     def scenario(self, trial: Trial) -> Iterator[Action]:
         return LearnerScenario(self, trial).actions()
+
+    def driver_calls(self, X: TableLike) -> list[DriverCall]:
+        label = self.voter.n_classes - 1
+        lesson = as_bytes([header(Op.TRAIN, label, Flag.QUIET), *self._sample(self.inputs(X)[0])])
+        predictions = self.asking_calls(X, "predict", "sample, sums", Op.PREDICT)
+        return [*super().driver_calls(X), *predictions, DriverCall("train", f"sample, {label}", 0, lesson)]
 
     def classify(self, X: TableLike) -> Request[list[tuple[Integers, int]]]:
         samples = ([header(Op.PREDICT, 0, Flag.SUMS), *self._sample(row)] for row in self.inputs(X))
@@ -122,6 +133,7 @@ class LearnerScenario(LearningScenario):
     def reset_after_use(self) -> Iterator[Action]:
         """Then train the first clause, since what the core notes about a clause cannot be read back."""
         yield from super().reset_after_use()
+        yield self.write("ERRORS", Error.RESET)
         yield self.choose_first_clauses(0)
         self.trainer = native.Trainer(self.machine)
         yield from self.send_row(
@@ -162,8 +174,12 @@ class LearnerScenario(LearningScenario):
         packet = [header(op, labels[0] if op == Op.TRAIN else 0, flags), *self.sample(row)]
         self.step += 1
         describe = functools.partial(mismatch.of_result, packets.read_result)
-        yield Send(packet, None if flags & Flag.QUIET else reply, describe, self.step, timed)
+        yield Send(packet, None if flags & Flag.QUIET else self.guarded(reply), describe, self.step, timed)
+        was_refused = not self.has_model and not flags & Flag.QUIET
         if op == Op.TRAIN and not self.frozen:
             self.trainer.train(native.pack_samples(bits), labels, active=self.active)
             self.training_steps += 1
+            self.has_model = True
+        if was_refused:
+            yield from self.expect_errors(Error.NO_MODEL)
         yield from self.checkpoint()

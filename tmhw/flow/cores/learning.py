@@ -7,23 +7,24 @@ import abc
 import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import ClassVar
 
 import numpy as np
 from amaranth.lib import wiring
 from numpy.typing import ArrayLike
 
+from tmhw.data.columns import TableLike
 from tmhw.errors import InputError
 from tmhw.flow.c_booleanizer import SampleLayout
-from tmhw.flow.cores.base import Core, Estimator
+from tmhw.flow.cores.base import Core, DriverCall, Estimator
 from tmhw.flow.cores.options import CoreOptions
+from tmhw.flow.formal import guard_lemmas
 from tmhw.flow.formal.lemmas import Lemma
 from tmhw.flow.formal.outline import Outline
 from tmhw.flow.host import image, packets, requests
 from tmhw.flow.host.packets import Packet
 from tmhw.flow.host.requests import Request
 from tmhw.flow.synth import fitting, needs
-from tmhw.hw.bus.protocol import WORD, Op, header, slot_bits, words_for
+from tmhw.hw.bus.protocol import WORD, Flag, Op, header, slot_bits, words_for
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.datapath.geometry import Folding, Geometry
 from tmhw.hw.learning.design import LearningDesign
@@ -37,10 +38,9 @@ _FEW_BLOCK_RAMS = 12
 
 
 class LearningCore(Core):
-    """A core that takes a model in packets, and gives it back. Unless it is preloaded, it is blank after reset."""
+    """A core that takes a model in packets, and gives it back. It starts with the trained one, or blank."""
 
-    #: The end of the advice for a model that is too large at any folding.
-    other_way_to_fit: ClassVar[str]
+    left_to_simulation = ("that only an image with the right checksum counts as sound",)
 
     design: LearningDesign
     request_bits = reply_bits = in_bits = out_bits = WORD
@@ -49,13 +49,14 @@ class LearningCore(Core):
         super().__init__(training_copy(estimator), options)
         machine = self.trained.machine
         folding = Folding.choose(machine.config, options.lanes, options.clauses_per_cycle)
-        geometry = Geometry(machine.config, folding, machine if options.preload else None)
+        preload = options.preload is not False
+        geometry = Geometry(machine.config, folding, machine if preload else None)
         self.fingerprint = image.fingerprint_of(self.built_in(self.trained))
         has_image_port = options.images is not False
         design = self.make_design(geometry, machine.seed)
         self.design = dataclasses.replace(design, fingerprint=self.fingerprint if has_image_port else None)
         chosen = self._options_for(self.design)
-        self.options = dataclasses.replace(chosen, images=has_image_port, preload=bool(options.preload))
+        self.options = dataclasses.replace(chosen, images=has_image_port, preload=preload)
 
     def _options_for(self, design: LearningDesign) -> CoreOptions:
         g, places = design.geometry, design.tiling.places if design.tiling else None
@@ -93,7 +94,7 @@ class LearningCore(Core):
     def load_image(self, data: bytes) -> Request[None]:
         if not data:
             raise InputError("the model image is empty")
-        return requests.tell(self.transfers(image.as_words(data)))
+        return requests.tell(self.transfers(image.as_words(data)), needs_model=False)
 
     def read_image(self) -> Request[bytes]:
         if not self.options.images:
@@ -137,33 +138,31 @@ class LearningCore(Core):
         """The memories that are not common to all cores that learn. No folding changes them."""
         return list((Counter(self.memories) - Counter(self.design.shared_memories)).elements())
 
+    def memories_beside(self, design: LearningDesign) -> list[Memory]:
+        """The same for another design of this kind."""
+        built = Counter(Memory(ram.width, ram.depth, ram.block) for ram in rams_of(design.circuit()))
+        return list((built - Counter(design.shared_memories)).elements())
+
     @property
     def logic_fits(self) -> bool:
         return needs.needs_of(self.design, self.part, self.own_memories).logic_fits(self.part)
 
-    def fitted(self) -> Core:
-        return self._refolded(1.0)
+    def fitted(self, logic_share: float | None = None) -> Core:
+        usable = needs.USABLE_LOGIC
+        if logic_share is not None:
+            usable *= min(
+                1, needs.needs_of(self.design, self.part, self.own_memories).logic_share(self.part) / logic_share
+            )
+        return self._refolded(1.0, usable)
 
     def thrifty(self) -> Core:
         return self._refolded(_FEW_BLOCK_RAMS / self.part.brams) if self.brams > _FEW_BLOCK_RAMS else self
 
-    def _refolded(self, ram_share: float) -> Core:
-        design = fitting.fitting_design(self.design, self.part, self.own_memories, ram_share)
+    def _refolded(self, ram_share: float, logic_share: float = needs.USABLE_LOGIC) -> Core:
+        design = fitting.fitting_design(self.design, self.part, self.own_memories, ram_share, logic_share)
         if design is None or design.folding_options == self.design.folding_options:
             return self
         return type(self)(self.estimator, self._options_for(design))
-
-    def way_to_fit(self) -> str:
-        own = self.own_memories
-        if design := fitting.fitting_design(self.design, self.part, own):
-            return "use " + " ".join(f"--{name.replace('_', '-')} {n}" for name, n in design.folding_options.items())
-        brams = min(needs.needs_of(folded, self.part, own).brams for folded in fitting.foldings_of(self.design))
-        reason = f"the model needs to be {brams / self.part.brams:.1f} times smaller"
-        if brams <= self.part.brams:
-            reason = "those whose memory does take too much logic"
-        return (
-            f"no folding fits; {reason}. Use fewer --clauses, --bits or --state-bits in training{self.other_way_to_fit}"
-        )
 
     @property
     def patience(self) -> int:
@@ -175,12 +174,26 @@ class LearningCore(Core):
         clause = 4 + words_for(config.n_literals * slot_bits(config.state_bits))
         return config.n_clauses * (config.n_pools * clause + (4 + config.n_banks) * config.coalesced)
 
+    def driver_calls(self, X: TableLike) -> list[DriverCall]:
+        """Loading the C array must send model.bin."""
+        sent = image.as_bytes(word for packet in self.transfers(self.image()) for word in packet)
+        return [DriverCall("load", f"{self.name}_model, {self.name.upper()}_MODEL_WORDS", None, sent)]
+
+    def asking_calls(self, X: TableLike, function: str, arguments: str, op: Op) -> Iterator[DriverCall]:
+        """For each row, the call that asks for a decision with its sums."""
+        for row, (inputs, (sums, winner)) in enumerate(zip(self.inputs(X), self.model_results(X), strict=True)):
+            sent = image.as_bytes([header(op, 0, Flag.SUMS), *packets.sample(self.raw, inputs, self.voter.window)])
+            yield DriverCall(
+                function, arguments, row, sent, image.as_bytes(packets.result(sums, winner)), [winner, *sums]
+            )
+
     def lemmas(self, outline: Outline) -> list[Lemma]:
         automata = self.render("automata_lemma.v", automata_ports=outline.ports(f"{self.name}_automata"))
         rule = "Tables 1 and 2 say" if self.voter.tolerance is None else "the rule for fuzzy clauses says"
         return [
             Lemma(f"every automaton of a word moves as {rule}", automata, delay=1),
             *self.bus_lemmas(("datapath", "state_port", "sequencer")),
+            *(guard_lemmas.of_images(self, outline) if self.options.images else ()),
         ]
 
     @property
@@ -190,7 +203,7 @@ class LearningCore(Core):
     def set_mask(self, active: ArrayLike) -> Request[None]:
         if np.shape(active) != (shape := self.voter.include.shape[:2]):
             raise InputError(f"the mask must have shape {shape}; got {np.shape(active)}")
-        return requests.tell(packets.mask(np.asarray(active, bool)))
+        return requests.tell(packets.mask(np.asarray(active, bool)), needs_model=False)
 
     def load(self, trained: TrainedModel) -> Request[None]:
         if trained.can_learn and not self.suits(trained):

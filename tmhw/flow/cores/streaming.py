@@ -89,9 +89,6 @@ class StreamingCore(FixedCore):
     def sweep_cycles(self) -> int:
         return StreamingCircuit.latency(self.design) + self.design.slicing_cycles
 
-    def way_to_fit(self) -> str:
-        return "train with a lower window, or fewer bits a pixel"
-
     # Simulation and proof
 
     @property

@@ -11,6 +11,10 @@ from pathlib import Path
 
 from cocotb_tools.runner import get_runner
 
+from tmhw.flow.tools import search_path
+
+_SETTINGS_OF_A_BENCH = ("COCOTB_", "PYTEST_CURRENT_TEST", "TESTCASE", "MODULE", "TOPLEVEL", "SIM_CMD_", "WAVES", "GUI")
+
 
 def build(simulator: str, top: str, waves: str, *files: str) -> None:
     arguments = []
@@ -28,7 +32,6 @@ def build(simulator: str, top: str, waves: str, *files: str) -> None:
 
 
 def run(simulator: str, top: str, waves: str, patience: str, bus: str) -> None:
-    os.environ.pop("PYTEST_CURRENT_TEST", None)
     get_runner(simulator).test(
         "tmhw.flow.cosim.cocotb_player",
         hdl_toplevel=top,
@@ -45,4 +48,8 @@ def run(simulator: str, top: str, waves: str, patience: str, bus: str) -> None:
 
 
 if __name__ == "__main__":
+    # Settings that are left over from the user's own benches must not reach this one.
+    for name in [name for name in os.environ if name.startswith(_SETTINGS_OF_A_BENCH)]:
+        del os.environ[name]
+    os.environ["PATH"] = search_path()
     (build if sys.argv[1] == "build" else run)(*sys.argv[2:])

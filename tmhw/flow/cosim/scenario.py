@@ -15,7 +15,7 @@ from tmhw.flow.cosim import limits, mismatch
 from tmhw.flow.cosim.commands import Action, Command, Control, Send
 from tmhw.flow.host import image, packets
 from tmhw.flow.host.packets import Integers, Mask, Packet
-from tmhw.hw.bus.protocol import Error, Field, Op, header
+from tmhw.hw.bus.protocol import NO_ANSWER, Error, Field, Op, header
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.learning.design import LearningDesign
 from tmhw.model import lfsr
@@ -73,6 +73,7 @@ class LearningScenario(abc.ABC):
         self.design, preload = design, design.geometry.preload
         self.preloaded = preload is not None
         self.machine = preload.copy() if preload else Machine(self.config, design.seed)
+        self.has_model = self.starts_with_model = self.preloaded or design.answers_when_blank
         self.active: Mask | None = None
         self.step = 0
         self.training_steps = 0  #: What the register STEPS should hold.
@@ -120,6 +121,10 @@ class LearningScenario(abc.ABC):
     def write(self, name: str, value: int) -> Control:
         return Control(Command.WRITE, self.registers[name].address, value, name)
 
+    def guarded(self, reply: Packet) -> Packet:
+        """What the core gives in place of this reply."""
+        return reply if self.has_model else [NO_ANSWER] * len(reply)
+
     def barrier(self) -> Send:
         """A read whose reply shows that all before it is done."""
         return self._state_read([header(Op.READ_STREAMS)], packets.streams(self.machine, 0))
@@ -151,6 +156,7 @@ class LearningScenario(abc.ABC):
     def load(self, transfers: list[Packet]) -> Iterator[Action]:
         """Send model.bin. A core that takes images must then say that it holds a model."""
         yield from map(Send, transfers)
+        self.has_model = True
         if self.design.fingerprint is not None:
             yield self.barrier()
             yield self.read("MODEL", 1)
@@ -169,10 +175,11 @@ class LearningScenario(abc.ABC):
     def reset_after_use(self) -> Iterator[Action]:
         """Reset the core just after it has stored a clause that includes everything. No trace of that may remain."""
         self.machine.set_states(np.full_like(self.machine.states(), self.config.depth - 1))
-        yield Send(self.first_clauses(0)[0].reply or [])
+        yield Send(next(packets.state(self.machine))[1])
         yield self.barrier()
         yield Control(Command.RESET)
         self.machine, self.active = Machine(self.config, self.design.seed), None
+        self.has_model = self.starts_with_model
         yield from self.first_clauses(0)
         for register in self.registers.values():
             if register.name != "STATUS":
@@ -188,7 +195,7 @@ class LearningScenario(abc.ABC):
         return (write for _, write in packets.state(self.machine, self.active))
 
     def images(self, fingerprint: int) -> Iterator[Action]:
-        """Read the model as an image. Then send images with a fault, after each of which the core must hold no model.
+        """Read the model as an image. Then send images with a fault, after each of which the core must give no answer.
 
         To be quick, those hold only the first streams. The core cannot know that, since their checksums are right.
         """
@@ -212,8 +219,14 @@ class LearningScenario(abc.ABC):
             # A sound image may come as one transfer, or packet by packet.
             yield from self.load([sound[:frame], streams, sound[-frame:]] if turn % 2 else [sound])
             yield from map(Send, transfers)
+            self.has_model = not error
             yield from self.expect_errors(error)
             yield self.read("MODEL", 0)
+        # A sound image mends the model and clears the errors, even straight after a packet that was left unfinished.
+        yield from (Send(sound[:-1]), Send(sound[: frame + 2] + sound))
+        yield from self.load([])
+        yield Send(first_clause)
+        yield from self.expect_errors(0)
         yield self.read("MARGIN", other.T)
         yield self.read("THRESHOLD", other.threshold)
 
@@ -236,6 +249,7 @@ class LearningScenario(abc.ABC):
     def packet_limits(self) -> Iterator[Action]:
         """Try each field of each packet at its limits and past them. The core holds no whole model by now."""
         probes = list(limits.probes(self.design.packets, self.trial.thorough))
+        self.has_model &= self.design.fingerprint is None  # A frame that is dropped leaves it with none at all.
         for kind in sorted({probe.errors for probe in probes}):
             alike = [probe for probe in probes if probe.errors == kind]
             # One refusal too many would show among any number of packets, but one too few would not.
@@ -306,4 +320,4 @@ class LearningScenario(abc.ABC):
         yield self.write("THRESHOLD", machine.config.threshold)
 
     def _state_read(self, read: Packet, reply: Packet) -> Send:
-        return Send(read, reply, functools.partial(mismatch.of_state, self.config), self.step)
+        return Send(read, self.guarded(reply), functools.partial(mismatch.of_state, self.config), self.step)

@@ -11,7 +11,7 @@ import numpy as np
 
 from tmhw.errors import InputError
 from tmhw.flow.host.packets import Packet, state
-from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, MARGIN_FIELD_BITS, OPCODE_MASK, Flag, Op, header
+from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, MARGIN_FIELD_BITS, NO_ANSWER, OPCODE_MASK, Flag, Op, header
 from tmhw.hw.learning.packets import frame_words
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine
@@ -88,6 +88,8 @@ def unframed(
 
     What the C driver's `save` reads from a core has no frame, and so no fingerprint, checksum, T or s.
     """
+    if words and set(words) == {NO_ANSWER}:
+        raise InputError("this holds no model image: it is erased flash, or the reply of a core that had no model")
     if words[:1] != [_BEGIN]:
         return config, split(words, lengths)
     if words[1:2] not in ([], [fingerprint]):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 
-from tmhw.flow.synth.needs import needs_of
+from tmhw.flow.synth.needs import USABLE_LOGIC, needs_of
 from tmhw.flow.synth.parts import Part
 from tmhw.hw.coalesced.tiling import Tiling
 from tmhw.hw.datapath.geometry import Folding, Geometry
@@ -40,12 +40,16 @@ def foldings_of(design: LearningDesign) -> list[LearningDesign]:
 
 
 def fitting_design(
-    design: LearningDesign, part: Part, own_memories: Sequence[Memory] = (), ram_share: float = 1.0
+    design: LearningDesign,
+    part: Part,
+    own_memories: Sequence[Memory] = (),
+    ram_share: float = 1.0,
+    logic_share: float = USABLE_LOGIC,
 ) -> LearningDesign | None:
-    """The design at the fastest folding that fits the part, taking at most `ram_share` of its block RAM."""
+    """The design at the fastest folding that fits the part, taking at most these shares of it."""
     for folded in foldings_of(design):
         needs = needs_of(folded, part, own_memories)
-        if needs.brams <= ram_share * part.brams and needs.logic_fits(part):
+        if needs.brams <= ram_share * part.brams and needs.logic_share(part) <= logic_share:
             return folded
     return None
 

@@ -11,7 +11,7 @@ from tmhw.hw.learning.design import LearningDesign
 from tmhw.hw.lib.ram import Memory
 
 #: The share of a part's logic that a core may be expected to take. A fuller part may not route.
-_USABLE_LOGIC = 0.9
+USABLE_LOGIC = 0.9
 
 
 class Needs(NamedTuple):
@@ -21,10 +21,13 @@ class Needs(NamedTuple):
     luts: float
     flip_flops: float
 
-    def logic_fits(self, part: Part) -> bool:
+    def logic_share(self, part: Part) -> float:
         # An iCE40 cell is a LUT and a flip-flop, and a flip-flop that no LUT feeds takes a cell of its own.
         cells = self.luts + self.flip_flops / 3 if part.family == "ice40" else self.luts
-        return cells <= _USABLE_LOGIC * part.luts and self.flip_flops <= _USABLE_LOGIC * part.flip_flops
+        return max(cells / part.luts, self.flip_flops / part.flip_flops)
+
+    def logic_fits(self, part: Part) -> bool:
+        return self.logic_share(part) <= USABLE_LOGIC
 
 
 def needs_of(design: LearningDesign, part: Part, own_memories: Sequence[Memory] = ()) -> Needs:
@@ -41,7 +44,7 @@ def needs_of(design: LearningDesign, part: Part, own_memories: Sequence[Memory] 
     column += 3 * g.weight_bits * g.output_bits * fuzzy
     literal_selectors = 1.4 * config.n_literals * (g.words > 1)
     input_stage = 0.5 * design.raw.bits * gathered_bits if design.raw else 0
-    fixed = 1000 + 65 * len(config.bank_polynomials) + 12 * g.sum_bits
+    fixed = 1350 + 65 * len(config.bank_polynomials) + 12 * g.sum_bits
     luts = fixed + g.lanes * lane + g.columns * column + literal_selectors + input_stage + memories.luts
     flip_flops = 1200 + 2 * gathered_bits + g.lanes * (12 + config.state_bits + 2 * g.columns) + 90 * g.columns
     if config.coalesced:

@@ -82,6 +82,7 @@ def part_named(name: str) -> Part:
     return PARTS[one_of("the part", name.lower(), PARTS)]
 
 
-def larger_part(part: Part, brams: float) -> str | None:
-    """The name of the first part of the same family that has this much block RAM."""
-    return next((name for name, other in PARTS.items() if other.family == part.family and other.brams >= brams), None)
+def larger_parts(part: Part) -> list[str]:
+    """The names of the parts with more logic, those of the same family first, and the smallest first among them."""
+    names = [name for name, other in PARTS.items() if other.luts > part.luts]
+    return sorted(names, key=lambda name: (PARTS[name].family != part.family, PARTS[name].luts))

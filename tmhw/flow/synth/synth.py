@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tmhw._util.checks import whole
+from tmhw.errors import ToolError
 from tmhw.flow.render import HasTemplates
 from tmhw.flow.synth.parts import Part, part_named
 from tmhw.flow.yosys import Toolchain
@@ -31,6 +32,11 @@ _CELLS: dict[str, dict[str, dict[str, float]]] = {
     },
 }
 
+#: A design that is not routed counts as fitting up to this share of the logic cells. A fuller one may not route.
+_CELLS_THAT_ROUTE = 0.95
+#: What nextpnr says when it gives up for lack of room.
+_NO_ROOM = re.compile(r"(?i)unable to (place|find)|failed to (expand|route|find a route)|routing design failed")
+
 
 class Routing(NamedTuple):
     fmax_mhz: float
@@ -46,6 +52,12 @@ class Synthesis(NamedTuple):
     used: dict[str, float]
     fits: bool
     routing: Routing | None
+
+    @property
+    def logic_share(self) -> float:
+        """How much of the part's logic the design takes."""
+        part = part_named(self.part)
+        return max(self.used.get("cells", self.used["luts"]) / part.luts, self.used["ffs"] / part.flip_flops)
 
     def report(self) -> dict[str, object]:
         routed = self.routing._asdict() if self.routing else {}
@@ -74,24 +86,46 @@ def synthesize(
     with tempfile.TemporaryDirectory(prefix="tmhw-") as folder:
         chain = Toolchain(Path(folder), native, timeout)
         shutil.copyfile(verilog, chain.folder / "core.v")
-        commands = ["read_verilog core.v", synth_command(part, core.name), "tee -q -o stat.json stat -json"]
+        sources, top = ["read_verilog core.v"], core.name
         # nextpnr-ice40 has no out-of-context mode, and the part has too few pins, so the core is wrapped.
-        if route and part.family == "ice40":
+        if part.family == "ice40":
             (chain.folder / "pins.v").write_text(core.render("pins.v"))
-            commands += ["design -reset", "read_verilog core.v pins.v", synth_command(part, f"{core.name}_pins")]
-        chain.yosys(*commands, *["write_json netlist.json"] * (route and bool(part.place)))
-        used = resources_in(chain.folder / "stat.json", part)
-        available = {"luts": part.luts, "ffs": part.flip_flops, "brams": part.brams, "dsps": part.dsps}
-        fits = all(used[resource] <= limit for resource, limit in available.items())
-        routing = None
-        if route and part.place and fits:
-            routing = place_and_route(chain, part, seed, *["--out-of-context"] * (part.family == "ecp5"))
-        return Synthesis(part_name.lower(), chain.yosys_version(), used, fits, routing)
+            sources += ["read_verilog pins.v", f"setattr -mod -set keep_hierarchy 1 {core.name}"]
+            top = f"{core.name}_pins"
+        count = f"tee -q -o stat.json stat -json {core.name}"
+        chain.yosys(*sources, synth_command(part, top), count, *["write_json netlist.json"] * bool(part.place))
+        return fit(chain, part_name, route, seed, *["--out-of-context"] * (part.family == "ecp5"))
+
+
+def fit(chain: Toolchain, part_name: str, route: bool, seed: int, *more: str) -> Synthesis:
+    """Judge the files stat.json and netlist.json in the toolchain's folder. `more` are arguments for nextpnr."""
+    part = part_named(part_name)
+    used = resources_in(chain.folder / "stat.json", part)
+    if part.family == "ice40":
+        used["cells"] = _packed_cells(chain, part)
+    result = Synthesis(part_name.lower(), chain.yosys_version(), used, False, None)
+    routes = route and bool(part.place)
+    has_blocks = used["brams"] <= part.brams and used["dsps"] <= part.dsps
+    if not has_blocks or result.logic_share > (1 if routes else _CELLS_THAT_ROUTE):
+        return result
+    try:
+        return result._replace(fits=True, routing=place_and_route(chain, part, seed, *more) if routes else None)
+    except ToolError as error:
+        if _NO_ROOM.search(str(error)):
+            return result
+        raise
+
+
+def _packed_cells(chain: Toolchain, part: Part) -> int:
+    """An iCE40's cell has a LUT, a carry and a flip-flop, but only those that are joined can share it."""
+    chain.run("nextpnr-ice40", *part.place, "--json", "netlist.json", "--pack-only", "--report", "packed.json")
+    return int(json.loads((chain.folder / "packed.json").read_text())["utilization"]["ICESTORM_LC"]["used"])
 
 
 def resources_in(statistics: Path, part: Part) -> dict[str, float]:
     """How much of each resource a design takes, given the file that Yosys's `stat -json` wrote."""
-    cells = json.loads(statistics.read_text())["design"]["num_cells_by_type"]
+    (module,) = json.loads(statistics.read_text())["modules"].values()
+    cells = module["num_cells_by_type"]
     return {resource: _amount(cells, costs) for resource, costs in _CELLS[part.family].items()}
 
 

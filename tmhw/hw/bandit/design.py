@@ -41,6 +41,8 @@ class BanditDesign(LearningDesign):
     A decision takes `result_latency` cycles, and as many more as the number of the arm that it picks.
     """
 
+    answers_when_blank = True  # It learns only from its own decisions.
+
     replay: Replay = field(kw_only=True)
     #: For a preloaded core, each arm's entries, oldest first, as `HistoryRam` stores them.
     entries: Sequence[Sequence[int]] | None = field(default=None, kw_only=True, compare=False)

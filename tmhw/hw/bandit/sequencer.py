@@ -172,7 +172,8 @@ class BanditSequencer(Sequencer):
             m.d.comb += words.ready.eq(1)
             with m.If(words.valid):
                 by_place = parts.request == _Request.READ_ENTRY
-                m.d.sync += parts.value.eq(Mux(by_place, self.history - 1 - words.payload[:REWARD_BITS], words.payload))
+                place = words.payload[: index_bits(self.history)]
+                m.d.sync += parts.value.eq(Mux(by_place, self.history - 1 - place, words.payload))
                 with m.If(parts.request == _Request.REWARD):
                     parts.go_after(1, "CHECK")
                 with m.Elif(parts.request == _Request.REMEMBER):

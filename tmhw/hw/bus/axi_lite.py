@@ -31,7 +31,8 @@ PORTS = {
 class AxiLite(Block):
     """Turns AXI4-Lite transfers into reads and writes of the registers. Every AXI output comes from a register.
 
-    A partial write answers SLVERR and changes nothing, and so does any access that the registers do not accept.
+    A partial write answers SLVERR and changes nothing, and so does a write that the registers do not accept. A wider
+    bus may make a write of no bytes, which answers OKAY.
 
     Members
     -------
@@ -41,10 +42,12 @@ class AxiLite(Block):
         The read channels. An address is taken in the cycle after it is valid.
     access : Out
         To the registers.
+    refused : Out
+        High in the cycle before a response of SLVERR.
     """
 
     def __init__(self) -> None:
-        super().__init__(**PORTS, access=Out(RegisterAccess()))
+        super().__init__(**PORTS, access=Out(RegisterAccess()), refused=Out(1))
 
     def circuit(self) -> Module:
         m = Module()
@@ -58,14 +61,15 @@ class AxiLite(Block):
             access.write.eq(self.awready & stage(m, "whole_word", self.wstrb.all())),
             access.write_index.eq(stage(m, "write_index", self.awaddr[-INDEX_BITS:])),
             access.write_data.eq(stage(m, "write_data", self.wdata)),
+            self.refused.eq(self.awready & stage(m, "any_byte", self.wstrb.any()) & ~access.write_accepted),
         ]
         with m.If(self.awready):
-            m.d.sync += self.bresp.eq(Mux(access.write_accepted, Response.OKAY, Response.SLVERR))
+            m.d.sync += self.bresp.eq(Mux(self.refused, Response.SLVERR, Response.OKAY))
 
         m.d.sync += self.arready.eq(self.arvalid & ~self.arready & ~self.rvalid)
         m.d.sync += self.rvalid.eq(self.arready | (self.rvalid & ~self.rready))
         m.d.comb += access.read_index.eq(stage(m, "read_index", self.araddr[-INDEX_BITS:]))
         with m.If(self.arready):
             m.d.sync += self.rdata.eq(access.read_data)
-            m.d.sync += self.rresp.eq(Mux(access.read_accepted, Response.OKAY, Response.SLVERR))
+        m.d.comb += self.rresp.eq(Response.OKAY)
         return m

@@ -52,13 +52,12 @@ class AxiLiteAdapter(_MappedAdapter):
         m, bus = self.with_core(self.aclk, ~self.aresetn), axi_lite.AxiLite()
         port = self.add_port(m, bus)
         self.expose(m, bus, "s_axil_", axi_lite.PORTS)
-        refused = (bus.awready & ~bus.access.write_accepted) | (bus.arready & ~bus.access.read_accepted)
-        m.d.comb += [port.read.eq(bus.arready), port.refused.eq(refused)]
+        m.d.comb += [port.read.eq(bus.arready), port.refused.eq(bus.refused)]
         return m
 
 
 class WishboneAdapter(_MappedAdapter):
-    """The core behind one Wishbone port. There is one clock, and every output comes from a register.
+    """The core behind one Wishbone port. There is one clock. Every output but `wb_ack` comes from a register.
 
     Members
     -------

@@ -32,7 +32,7 @@ class MappedPort(Block):
     read : In
         High in the one cycle in which the bus takes `read_data`.
     refused : In
-        High when the bus ends an access that was not accepted.
+        High when the bus ends a write that was not accepted.
     requests : Out
         To the core.
     replies : In
@@ -90,7 +90,6 @@ class MappedPort(Block):
             ]
         m.d.comb += [
             access.read_data.eq(own.access.read_data | (self.registers.read_data if self.with_registers else 0)),
-            access.read_accepted.eq(Cat(file.read_accepted for file in files).any()),
             access.write_accepted.eq(Cat(sent, *(file.write_accepted for file in files)).any()),
         ]
         return m

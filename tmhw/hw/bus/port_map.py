@@ -34,7 +34,8 @@ class Interrupt(enum.IntFlag):
 
 SEND = Register("SEND", 0x80, "wo", "The next word of a packet")
 SEND_LAST = Register("SEND_LAST", 0x84, "wo", "The last word of a packet")
-RECEIVE = Register("RECEIVE", 0x88, "ro", "Reading takes the next word of a reply, or gives 0 if none waits")
+#: This is the one register that a read changes. It is alone in its 64 bytes, so that no wider bus reads it by the way.
+RECEIVE = Register("RECEIVE", 0xC0, "ro", "Reading takes the next word of a reply, or gives 0 if none waits")
 PORT = Register(
     "PORT",
     0x8C,
@@ -47,7 +48,7 @@ PORT_ERRORS = Register(
     0x90,
     "w1c",
     "Bit 0: a word was sent with no room, and dropped. Bit 1: RECEIVE was read with nothing waiting. "
-    "Bit 2: an access was refused",
+    "Bit 2: a write was refused",
     high=sum(PortError),
 )
 IRQ_ENABLE = Register(
@@ -57,4 +58,4 @@ IRQ_ENABLE = Register(
     "What holds `irq` high. Bit 0: room to send. Bit 1: a reply waits. Bit 2: `error`, or any bit of PORT_ERRORS",
     high=sum(Interrupt),
 )
-PORT_REGISTERS = (SEND, SEND_LAST, RECEIVE, PORT, PORT_ERRORS, IRQ_ENABLE)
+PORT_REGISTERS = (SEND, SEND_LAST, PORT, PORT_ERRORS, IRQ_ENABLE, RECEIVE)

@@ -22,8 +22,8 @@ class RegisterAccess(wiring.Signature):
     -------
     read_index : Out
         The register to read, as its address in words. Reading changes nothing, so it needs no strobe.
-    read_data, read_accepted : In
-        Its value, and whether there is such a register.
+    read_data : In
+        Its value, or 0 if there is no such register. No read is refused, since a wider bus reads the neighbours too.
     write, write_index, write_data : Out
         A whole word to write, in the cycle in which `write` is high.
     write_accepted : In
@@ -35,7 +35,6 @@ class RegisterAccess(wiring.Signature):
             {
                 "read_index": Out(INDEX_BITS),
                 "read_data": In(WORD),
-                "read_accepted": In(1),
                 "write": Out(1),
                 "write_index": Out(INDEX_BITS),
                 "write_data": Out(WORD),

@@ -19,6 +19,8 @@ OPCODE_MASK = 0xFF
 FLAGS_SHIFT = 8
 ARGUMENT_SHIFT = 16
 MARGIN_FIELD_BITS = 15  #: In the word of an image that holds MARGIN, with THRESHOLD above it.
+#: Every word of every reply, while a core has no model. No result and no header can be this.
+NO_ANSWER = (1 << WORD) - 1
 
 
 class Op(enum.IntEnum):
@@ -80,6 +82,7 @@ class Error(enum.IntFlag):
     TAG = 16
     RESET = 32
     MODEL = 64
+    NO_MODEL = 128
 
 
 ERROR_MEANINGS = {
@@ -90,6 +93,7 @@ ERROR_MEANINGS = {
     Error.TAG: "a reward named no pending decision (bandit only)",
     Error.RESET: "the core has been reset",
     Error.MODEL: "an image was cut short, corrupted, or made for another core",
+    Error.NO_MODEL: "a sample came while the core had no model",
 }
 
 

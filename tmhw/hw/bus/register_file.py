@@ -9,7 +9,7 @@ from tmhw.hw.bus.ports import RegisterAccess
 from tmhw.hw.bus.protocol import WORD
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.lib.block import Block
-from tmhw.hw.lib.logic import above, one_hot_select, pulses, wire
+from tmhw.hw.lib.logic import above, pulses, select, wire
 
 
 class RegisterFile(Block):
@@ -24,8 +24,8 @@ class RegisterFile(Block):
         From the bus adapter.
     load_* : In
         Writes a register from inside the core. It wins over a write from the bus.
-    set_* : In
-        Sets bits of the register that the host clears by writing 1. Setting wins over clearing.
+    set_*, clear_* : In
+        Set and clear bits of the register that the host clears by writing 1. Setting wins over clearing.
     """
 
     def __init__(self, registers: list[Register]) -> None:
@@ -37,7 +37,7 @@ class RegisterFile(Block):
             elif register.access != "const":
                 members[register.port] = Out(register.width, init=register.reset)
             if register.access == "w1c":
-                members[f"set_{register.port}"] = In(register.width)
+                members[f"set_{register.port}"] = members[f"clear_{register.port}"] = In(register.width)
             if register.loadable:
                 members[f"load_{register.port}"] = In(pulses(register.width))
         super().__init__(**members)
@@ -45,9 +45,11 @@ class RegisterFile(Block):
     def circuit(self) -> Module:
         m = Module()
         access = self.access
-        reads = [wire(m, f"read_{register.port}", access.read_index == register.index) for register in self.registers]
-        m.d.comb += access.read_data.eq(one_hot_select(reads, map(self._value_of, self.registers)))
-        m.d.comb += access.read_accepted.eq(Cat(reads).any())
+        values = {register.index: self._value_of(register) for register in self.registers}
+        low_bits = (min(values) ^ max(values)).bit_length()  # The bits above these are the same in every address.
+        first = min(values) >> low_bits << low_bits
+        value = select(access.read_index[:low_bits], (values.get(first + i, 0) for i in range(1 << low_bits)))
+        m.d.comb += access.read_data.eq(Mux(access.read_index[low_bits:] == first >> low_bits, value, 0))
         writes = [self._write(m, register) for register in self.registers if register.access in ("rw", "w1c")]
         m.d.comb += access.write_accepted.eq(Cat(writes).any())
         return m
@@ -61,7 +63,7 @@ class RegisterFile(Block):
         named = self.access.write & (self.access.write_index == register.index)
         if register.access == "w1c":
             written = wire(m, f"write_{register.port}", named)
-            cleared = Mux(written, new[: register.width], 0)
+            cleared = Mux(written, new[: register.width], 0) | getattr(self, f"clear_{register.port}")
             m.d.sync += value.eq((value & ~cleared) | getattr(self, f"set_{register.port}"))
             return written
         written = wire(m, f"write_{register.port}", named & above(new, register.low - 1) & ~above(new, register.high))

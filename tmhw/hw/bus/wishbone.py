@@ -19,7 +19,7 @@ PORTS = {
 
 
 class Wishbone(Block):
-    """Turns Wishbone B4 classic cycles into reads and writes of the registers. Every bus output comes from a register.
+    """Turns Wishbone B4 classic cycles into reads and writes of the registers.
 
     Every access gets ACK, since some processors never end a cycle on ERR. A partial write changes nothing.
 
@@ -28,13 +28,13 @@ class Wishbone(Block):
     cyc, stb, we, adr, sel, dat_w : In
         An access. It has no effect if the master gives it up after one cycle.
     dat_r, ack : Out
-        The answer, two cycles after the access begins.
+        The answer, two cycles after the access begins. ACK falls at once if the master gives up.
     access : Out
         To the registers.
     read : Out
         High in the one cycle in which `read_data` is taken.
     refused : Out
-        High in the cycle before the ACK of an access that was not accepted.
+        High in the cycle before the ACK of a write that was not accepted.
     """
 
     def __init__(self) -> None:
@@ -43,9 +43,10 @@ class Wishbone(Block):
     def circuit(self) -> Module:
         m = Module()
         access = self.access
-        asked, seen = wire(m, "asked", self.cyc & self.stb), Signal()
+        asked, seen, done = wire(m, "asked", self.cyc & self.stb), Signal(), Signal()
         acting = wire(m, "acting", seen & asked)
-        m.d.sync += [seen.eq(asked & ~seen & ~self.ack), self.ack.eq(acting)]
+        m.d.sync += [seen.eq(asked & ~seen & ~done), done.eq(acting)]
+        m.d.comb += self.ack.eq(done & asked)
 
         # A master holds an access until its ACK, so a copy that is a cycle old is still right.
         index, writing = stage(m, "index", self.adr), stage(m, "writing", self.we)
@@ -55,7 +56,7 @@ class Wishbone(Block):
             access.write_data.eq(stage(m, "write_data", self.dat_w)),
             access.write.eq(acting & writing & stage(m, "whole_word", self.sel.all())),
             self.read.eq(acting & ~writing),
-            self.refused.eq((acting & writing & ~access.write_accepted) | (self.read & ~access.read_accepted)),
+            self.refused.eq(acting & writing & stage(m, "any_byte", self.sel.any()) & ~access.write_accepted),
         ]
         with m.If(self.read):
             m.d.sync += self.dat_r.eq(access.read_data)

@@ -11,6 +11,29 @@ from amaranth.lib.wiring import In, Out
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import chunks, stage, tree, wire
 
+#: With its two controls, each new bit of a state this short is a function of six inputs.
+_BITS_FOR_ONE_LUT = 4
+
+
+def _moved_by_carry(m: Module, planes: list[Value], moves: Value, up: Value) -> list[Value]:
+    """A bit flips if all below it are ones on the way up, or zeros on the way down. If all are, none flips."""
+    passes_on = [wire(m, f"passes_on_{bit}", ~(plane ^ up)) for bit, plane in enumerate(planes)]
+    flips = [wire(m, "flips_0", moves & ~tree(operator.and_, passes_on))]
+    for bit, passes in enumerate(passes_on[:-1], 1):
+        flips.append(wire(m, f"flips_{bit}", flips[-1] & passes))
+    return [plane ^ flip for plane, flip in zip(planes, flips, strict=True)]
+
+
+def _moved_by_choice(m: Module, planes: list[Value], moves: Value, up: Value) -> list[Value]:
+    """The same as a choice between both neighbours of the state, which a synthesizer maps to one LUT a bit."""
+    at_top, above_bottom = tree(operator.and_, planes), tree(operator.or_, planes)
+    moved = []
+    for bit, plane in enumerate(planes):
+        higher = (plane ^ tree(operator.and_, planes[:bit]) if bit else ~plane) | at_top
+        lower = (plane ^ ~tree(operator.or_, planes[:bit]) if bit else ~plane) & above_bottom
+        moved.append(moves & (up & higher | ~up & lower) | ~moves & plane)
+    return moved
+
 
 class Feedback(enum.Enum):
     """What a clause's automata are told."""
@@ -60,30 +83,30 @@ class Automata(Block):
     def circuit(self) -> Module:
         m = Module()
         planes = chunks(self.old, self.lanes)
-        up, down = self._moves(m, included=planes[-1])
-        at_top, above_bottom = tree(operator.and_, planes), tree(operator.or_, planes)
-        carry, borrow = wire(m, "carry_0", up & ~at_top), wire(m, "borrow_0", down & above_bottom)
-        new_planes = []
-        for bit, plane in enumerate(planes, 1):
-            new_planes.append(plane ^ (carry | borrow))
-            carry, borrow = wire(m, f"carry_{bit}", carry & plane), wire(m, f"borrow_{bit}", borrow & ~plane)
-        m.d.comb += self.updated.eq(Cat(new_planes))
+        moves, up = self._moves(m, included=planes[-1])
+        move = _moved_by_choice if len(planes) <= _BITS_FOR_ONE_LUT else _moved_by_carry
+        m.d.comb += self.updated.eq(Cat(move(m, planes, moves, up)))
         return m
 
     def _moves(self, m: Module, included: Value) -> tuple[Value, Value]:
-        """The lanes that go up and those that go down, in the cycle after the feedback."""
+        """The lanes that move, and those whose way is up, in the cycle after the feedback."""
         true, rare = self.literals, self.rare
         recognized = self.feedback == Feedback.RECOGNIZE
         grows = wire(m, "grows", recognized & ~self.over_budget)  # a clause over its budget forgets instead
-        type_ia = Mux(grows, true if self.boost else true & ~rare, 0)
-        type_ib = Mux(grows, ~true & rare, Mux(recognized | (self.feedback == Feedback.FORGET), rare, 0))
-        rejected = self.feedback == Feedback.REJECT
-        up: Value = stage(m, "up", type_ia | Mux(rejected, ~true, 0))
+        rejected, forgets = self.feedback == Feedback.REJECT, recognized | (self.feedback == Feedback.FORGET)
+        rising = wire(m, "rising", Mux(grows, true, Mux(rejected, ~true, 0)))
+        up = stage(m, "up", rising)
+        if self.boost:
+            moves = up | stage(m, "forgetting", Mux(forgets, rare, 0))
+        else:
+            moves = stage(
+                m, "moves", (rising & Mux(grows, ~rare, -1)) | (~rising & Mux(forgets, rare, 0)), shape=self.lanes
+            )
         # A clause that fired includes no false literal, so Type II feedback need not look at the states. But a
         # coalesced machine's clause may have taken one in from the step's first lesson.
         if self.coalesced:
-            up = up & ~Mux(stage(m, "rejected", rejected), included, 0)
-        return up, stage(m, "down", type_ib)
+            moves = moves & ~Mux(stage(m, "rejected", rejected), included, 0)
+        return moves, up
 
 
 class FuzzyAutomata(Automata):
@@ -96,9 +119,7 @@ class FuzzyAutomata(Automata):
     def _moves(self, m: Module, included: Value) -> tuple[Value, Value]:
         true = self.literals
         recognized, rejected = self.feedback == Feedback.RECOGNIZE, self.feedback == Feedback.REJECT
-        up = stage(m, "up", Mux(rejected, ~true, Mux(recognized & ~self.over_budget, true, 0)))
-        down = stage(m, "down", Mux(recognized, ~true, Mux(self.feedback == Feedback.FORGET, self.rare, 0)))
-        return (
-            up & ~Mux(stage(m, "rejected", rejected), included, 0),
-            down & ~Mux(stage(m, "recognized", recognized), included, 0),
-        )
+        up = wire(m, "rising", Mux(rejected, ~true, Mux(recognized & ~self.over_budget, true, 0)))
+        down = Mux(recognized, ~true, Mux(self.feedback == Feedback.FORGET, self.rare, 0))
+        if_excluded = stage(m, "if_excluded", Mux(recognized | rejected, ~true, 0))
+        return stage(m, "moves", up | down) & ~(if_excluded & included), stage(m, "up", up)

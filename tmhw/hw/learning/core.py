@@ -6,13 +6,14 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 
 from tmhw.hw.bus.ports import CoreCircuit, beat
-from tmhw.hw.bus.protocol import HEADER, MARGIN_FIELD_BITS, WORD, Error, Packet, bit_of, opcode_is
+from tmhw.hw.bus.protocol import HEADER, MARGIN_FIELD_BITS, WORD, Error, Packet, opcode_is
 from tmhw.hw.bus.receiver import Receiver
 from tmhw.hw.bus.register_file import RegisterFile
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.datapath.plan import DatapathPlan
+from tmhw.hw.learning.guard import Guard
 from tmhw.hw.learning.image_port import ImagePort
-from tmhw.hw.learning.sequencer import Sequencer
+from tmhw.hw.learning.sequencer import REPLY, Sequencer
 from tmhw.hw.learning.state_port import StatePort
 from tmhw.hw.lib.fifo import Fifo
 from tmhw.hw.lib.lfsr import Lfsr
@@ -25,7 +26,7 @@ class LearningCircuit(CoreCircuit):
 
     The receiver checks each packet, and hands it to the state port if it loads or reads the model, or else to the
     sequencer, which gives steps to the datapath. The state port waits until all earlier work is done. An image
-    port, if there is one, stands between the receiver and those two.
+    port, if there is one, stands between the receiver and those two. Every reply passes the guard.
     """
 
     def __init__(
@@ -34,13 +35,14 @@ class LearningCircuit(CoreCircuit):
         datapath: DatapathPlan,
         state_port: StatePort,
         image_port: ImagePort | None,
+        guard: Guard,
         packets: list[Packet],
         registers: list[Register],
         queue_words: int,
     ) -> None:
         self.sequencer, self.datapath, self.state_port = sequencer, datapath, state_port
         self.packets, self.register_map, self.queue_words = packets, registers, queue_words
-        self.image_port = image_port
+        self.image_port, self.guard = image_port, guard
         super().__init__(WORD, WORD, with_registers=True, with_images=image_port is not None)
 
     def circuit(self) -> Module:
@@ -52,7 +54,8 @@ class LearningCircuit(CoreCircuit):
         m.submodules.datapath = datapath = self.datapath.circuit()
         m.submodules.state_port = port = self.state_port
         # The reserve holds one result, and the words that were on their way when `room` was read.
-        m.submodules.reply_queue = queue = Fifo(beat(), longest_result, reserve=longest_result + 2)
+        m.submodules.reply_queue = queue = Fifo(beat(), longest_result, reserve=longest_result + 2 + Guard.LATENCY)
+        m.submodules.guard = guard = self.guard
         m.submodules.register_file = registers = RegisterFile(self.register_map)
         first_state = lfsr.first_state(port.seed, degree) if g.preload is None else int(g.preload.shared_stream[0])
         m.submodules.shared_stream = shared = Lfsr(
@@ -67,8 +70,8 @@ class LearningCircuit(CoreCircuit):
                     wiring.connect(m, getattr(user, name), getattr(datapath, name))
 
         # Each packet goes to the state port or to the sequencer.
-        image = self.image_port
-        words, answers = (image.outgoing, image.answers) if image else (receiver.words, queue.write)
+        image, unguarded = self.image_port, REPLY.create(path=("unguarded",))
+        words, answers = (image.outgoing, image.answers) if image else (receiver.words, unguarded)
         names_port = opcode_is(HEADER(words.payload).op, port.OPS, [packet.op for packet in self.packets])
         for_port = wire(m, "for_port", port.busy | (sequencer.between_packets & words.valid & names_port))
         idle = wire(m, "idle", sequencer.idle & datapath.idle)
@@ -83,8 +86,8 @@ class LearningCircuit(CoreCircuit):
 
         # The two never reply at the same time.
         m.d.comb += [
-            port.reply_room.eq(queue.room),
-            sequencer.reply_room.eq(queue.room),
+            port.reply_room.eq(image.answer_room if image else queue.room),
+            sequencer.reply_room.eq(port.reply_room),
             answers.valid.eq(port.reply.valid | sequencer.reply.valid),
             answers.payload.eq(Mux(port.reply.valid, port.reply.payload, sequencer.reply.payload)),
         ]
@@ -101,11 +104,17 @@ class LearningCircuit(CoreCircuit):
         if image:
             m.submodules.image_port = image
             wiring.connect(m, receiver.words, image.incoming)
-            wiring.connect(m, image.reply, queue.write)
             m.d.comb += [
                 image.between_packets.eq(sequencer.between_packets & ~port.busy),
                 image.idle.eq(idle & ~port.busy),
-                image.refused.eq(receiver.error[bit_of(Error.MODEL)]),
+                unguarded.valid.eq(image.reply.valid),
+                unguarded.payload.eq(image.reply.payload),
+                guard.spoilt.eq(image.spoilt | (receiver.refused_image & image.idle & ~image.busy)),
+                image.sent.eq(guard.guarded),
+                guard.sound.eq(image.sound),
+                registers.clear_errors.eq(Mux(image.sound & receiver.faultless, int(~Error.RESET), 0)),
+                registers.model.eq(guard.whole),
+                self.has_model.eq(stage(m, "whole", guard.whole, reset=True)),
                 image.reply_room.eq(queue.room),
             ]
             self._connect_image_registers(m, image, registers)
@@ -119,8 +128,22 @@ class LearningCircuit(CoreCircuit):
             ]
             starts_step = sequencer.take_draws  # a step that is left out counts too
 
+        stepped = stage(m, "stepped", starts_step & datapath.steps.p.learn, reset=True)
+        has_stepped = stage(m, "has_stepped", 1, stepped, reset=True)
+        errors |= Mux((sequencer.reply.valid & ~guard.answers) | (stepped & guard.damaged), int(Error.NO_MODEL), 0)
+        m.d.comb += [
+            port.awake.eq(guard.awake),
+            receiver.awake.eq(guard.awake),
+            guard.edited.eq(port.edits),
+            guard.trained.eq(has_stepped & datapath.steps.ready),
+            guard.unguarded.valid.eq(unguarded.valid),
+            guard.unguarded.payload.eq(unguarded.p.data),
+            queue.write.valid.eq(stage(m, "replying", unguarded.valid, reset=True)),
+            queue.write.payload.eq(Cat(guard.guarded, stage(m, "ends_reply", unguarded.p.last))),
+        ]
+
         steps_started = Signal(WORD)
-        with m.If(stage(m, "stepped", starts_step & datapath.steps.p.learn, reset=True)):
+        with m.If(stepped):
             m.d.sync += steps_started.eq(steps_started + 1)
         m.d.sync += self.error.eq((registers.errors & int(~Error.RESET)).any())
         m.d.comb += [
@@ -142,6 +165,4 @@ class LearningCircuit(CoreCircuit):
             registers.load_margin.payload.eq(settings[:MARGIN_FIELD_BITS]),
             registers.load_threshold.valid.eq(image.load_settings),
             registers.load_threshold.payload.eq(settings[MARGIN_FIELD_BITS:]),
-            registers.model.eq(image.whole),
-            self.has_model.eq(image.whole),
         ]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, field
+from typing import ClassVar
 
 from tmhw.data.raw import RawInput
 from tmhw.errors import InputError
@@ -23,6 +24,7 @@ from tmhw.hw.datapath.head import head_class
 from tmhw.hw.datapath.plan import DatapathPlan
 from tmhw.hw.input.sample_buffer import sample_words
 from tmhw.hw.learning.core import LearningCircuit
+from tmhw.hw.learning.guard import Guard, Standing
 from tmhw.hw.learning.image_port import ImagePort, Section
 from tmhw.hw.learning.learner import LearnerSequencer
 from tmhw.hw.learning.packets import frame_words, image_packets, learner_packets, state_packets, weight_packets
@@ -40,6 +42,8 @@ _NEXT_STEP = 1  # the datapath is ready in the cycle after a step's last work
 @dataclass(frozen=True)
 class LearningDesign(ABC):
     """A kind of core that learns says what its own packets, registers and sequencer are. The rest is shared."""
+
+    answers_when_blank: ClassVar[bool] = False
 
     geometry: Geometry
     seed: int = 0  #: Gives the random streams their states after reset.
@@ -88,9 +92,17 @@ class LearningDesign(ABC):
     @property
     def shared_memories(self) -> list[Memory]:
         """The RAMs that any kind of core has for this machine: the datapath's, and the queues in and out."""
-        requests = Memory(WORD, 1 << index_bits(self.queue_words + 3))
-        replies = Memory(WORD + 1, 1 << index_bits(2 * self.geometry.config.n_banks + 4))
+        requests = Memory(WORD, self.request_queue_words)
+        replies = Memory(WORD + 1, self.reply_queue_words)
         return [ram._replace(depth=max(2, ram.depth)) for ram in (requests, replies, *self.datapath.memories)]
+
+    @property
+    def request_queue_words(self) -> int:
+        return 1 << index_bits(self.queue_words + 3)
+
+    @property
+    def reply_queue_words(self) -> int:
+        return 1 << index_bits(2 * self.geometry.config.n_banks + 4 + Guard.LATENCY)
 
     def state_port(self) -> StatePort:
         """A new circuit for the state port."""
@@ -119,9 +131,15 @@ class LearningDesign(ABC):
         """The most that the datapath takes for a training step which needs the sums of so many banks."""
         return self.datapath.evaluation_cycles(banks) + self.datapath.longest_feedback(self.lessons_per_step)
 
+    @property
+    def first_standing(self) -> Standing:
+        if self.geometry.preload is not None:
+            return Standing.WHOLE
+        return Standing.OWN if self.answers_when_blank else Standing.BLANK
+
     def circuit(self) -> LearningCircuit:
         """A new circuit for the whole core."""
-        blocks = self.sequencer(), self.datapath, self.state_port(), self.image_port()
+        blocks = self.sequencer(), self.datapath, self.state_port(), self.image_port(), Guard(self.first_standing, WORD)
         return LearningCircuit(*blocks, self.packets, self.registers, self.queue_words)
 
     @property
@@ -143,7 +161,7 @@ class LearningDesign(ABC):
         """From the last beat of a sample, on an idle core, to the last beat of its result."""
         gathering = 1 + self.sample_words
         evaluating = self.datapath.evaluation_cycles(self.geometry.config.n_banks)
-        return Receiver.LATENCY + gathering + evaluating + self.sequencer_latency + Fifo.LATENCY
+        return Receiver.LATENCY + gathering + evaluating + self.sequencer_latency + Guard.LATENCY + Fifo.LATENCY
 
     @property
     def longest_step(self) -> int:

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from amaranth import Const, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
+from tmhw.hw.bus.checker import AFTER_REFUSED_IMAGE
 from tmhw.hw.bus.crc import RESIDUE, Crc32
-from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, HEADER, MARGIN_FIELD_BITS, Flag, Op, header, opcode_is
+from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, HEADER, MARGIN_FIELD_BITS, WORD, Flag, Op, header, opcode_is
 from tmhw.hw.bus.receiver import WORDS
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.learning.packets import frame_words
 from tmhw.hw.learning.sequencer import REPLY
 from tmhw.hw.lib.block import Block
-from tmhw.hw.lib.logic import index_bits, is_last, select, stage, transfers, wire, wrapped
-from tmhw.hw.lib.ram import Ram
+from tmhw.hw.lib.logic import index_bits, is_last, select, transfers, wire, wrapped
 
 
 class Section(NamedTuple):
@@ -39,20 +40,22 @@ class ImagePort(Block):
         The packets, from the receiver and to the rest of the core.
     between_packets, idle : In
         The rest of the core takes a header next; and it also has no work left.
-    refused : In
-        The receiver has dropped a part of an image.
     busy : Out
         It is at work on a packet.
     answers, reply, reply_room : In, Out, In
         The replies of the rest of the core, all words for the host, and whether their queue has room.
+    sent : In
+        The last word of `reply`, from the cycle after it.
+    answer_room : Out
+        The rest of the core may send a word. While an image goes out, that is only when the checksum can take one.
     margin, threshold : In
         The registers MARGIN and THRESHOLD.
     load_settings : Out
         Gives those registers the values in the incoming word.
-    whole : Out
-        The last image was whole, and no clause or weight has been written from outside since.
-    failed : Out
-        Sets the MODEL bit of ERRORS.
+    spoilt : Out
+        An image begins or ends badly, or a header says that the receiver has dropped the frame of one.
+    sound, failed : Out
+        An image has ended, with the right checksum or without.
 
     States
     ------
@@ -81,7 +84,6 @@ class ImagePort(Block):
             outgoing=Out(WORDS),
             between_packets=In(1),
             idle=In(1),
-            refused=In(1),
             busy=Out(1),
             answers=In(REPLY),
             reply=Out(REPLY),
@@ -89,7 +91,10 @@ class ImagePort(Block):
             margin=In(geometry.margin_bits),
             threshold=In(geometry.config.draw_bits + 1),
             load_settings=Out(1),
-            whole=Out(1),
+            sent=In(WORD),
+            answer_room=Out(1),
+            spoilt=Out(1),
+            sound=Out(1),
             failed=Out(1),
         )
 
@@ -97,48 +102,59 @@ class ImagePort(Block):
         m = Module()
         incoming, outgoing, reply = self.incoming, self.outgoing, self.reply
         first = HEADER(incoming.payload)
-        m.submodules.checksum = checksum = Crc32()
+        m.submodules.checksum = checksum = Crc32(
+            struct.pack("<2I", header(Op.WRITE_STREAMS, 0, Flag.BEGIN), self.fingerprint)
+        )
         saving = Signal()  # READ_IMAGE is being answered
         loading = Signal()  # an image has begun, and has not ended
         ending = Signal(reset_less=True)  # the frame at hand is an image's end
         frame_length = frame_words(self.geometry.config)
         word = Signal(index_bits(frame_length))  # of the frame
         last_word = is_last(word, frame_length)
-        sound, spoilt = Signal(), Signal()
+        # A word that comes in waits until it has been added to the checksum. One that goes out is added afterwards.
+        summing, added, adding_sent = checksum.word, Signal(), Signal()
+        may_take = wire(m, "may_take", ~loading | added)
+        m.d.sync += added.eq(loading & ~transfers(incoming) & (added | transfers(summing)))
+        m.d.sync += adding_sent.eq(
+            (saving & reply.valid & ~reply.p.last & ~checksum.restart) | (adding_sent & ~summing.ready)
+        )
         request, indexed, last_request, advance = self._reads(m)
 
         at_header = wire(m, "at_header", self.between_packets & incoming.valid)
         asks = wire(m, "asks", opcode_is(first.op, [Op.READ_IMAGE], self.ops))
         is_mine = wire(m, "is_mine", at_header & (asks | first.begin | first.end))
+        # The news of a refused image takes effect in its turn, so its packet waits for all earlier work.
+        has_news = wire(m, "has_news", at_header & incoming.payload[AFTER_REFUSED_IMAGE])
+        waits = wire(m, "waits", is_mine | (has_news & ~self.idle) | ~may_take)
         own = Signal(reset_less=True)  # a word of a frame goes out
         index_next = Signal()
+        m.d.comb += self.answer_room.eq(self.reply_room & ~(saving & (self.answers.valid | adding_sent)))
         with m.FSM(name="image") as fsm:
             with m.State("PASS"):
-                m.d.comb += [outgoing.valid.eq(incoming.valid & ~is_mine), incoming.ready.eq(outgoing.ready & ~is_mine)]
-                m.d.comb += spoilt.eq(at_header & opcode_is(first.op, [Op.WRITE_CLAUSE, Op.WRITE_WEIGHTS], self.ops))
+                m.d.comb += [outgoing.valid.eq(incoming.valid & ~waits), incoming.ready.eq(outgoing.ready & ~waits)]
+                m.d.comb += self.spoilt.eq(has_news & self.idle)
                 m.d.sync += ending.eq(first.end)
                 with m.If(is_mine & self.idle):
-                    m.d.sync += saving.eq(asks)
+                    # The receiver gives the header and the fingerprint of an image as one word.
+                    m.d.sync += [saving.eq(asks), word.eq(first.begin)]
                     m.next = "TAKE"
             with m.State("TAKE"):
-                m.d.comb += [incoming.ready.eq(1), spoilt.eq(~saving), checksum.restart.eq(~ending & (word == 0))]
-                with m.If(saving):
+                m.d.comb += [incoming.ready.eq(may_take), self.spoilt.eq(~saving)]
+                with m.If(saving & may_take):
                     m.d.sync += loading.eq(0)
                     m.next = "FRAME"
-                with m.Elif(incoming.valid):
-                    m.d.sync += word.eq(wrapped(word, frame_length))
+                with m.Elif(transfers(incoming)):
+                    m.d.sync += [word.eq(wrapped(word, frame_length)), loading.eq(loading | ~ending)]
                     m.d.comb += self.load_settings.eq(~ending & last_word)
                     with m.If(last_word):
                         m.next = "CHECK"
             with m.State("CHECK"):
-                with m.If(~checksum.word.valid):
-                    m.d.comb += sound.eq(ending & loading & (checksum.value == RESIDUE))
-                    m.d.comb += self.failed.eq(ending & ~sound)
-                    m.d.sync += loading.eq(~ending)
-                    m.next = "PASS"
+                m.d.comb += self.sound.eq(ending & loading & (checksum.value == RESIDUE))
+                m.d.comb += self.failed.eq(ending & ~self.sound)
+                m.d.sync += loading.eq(~ending)
+                m.next = "PASS"
             with m.State("FRAME"):
-                # Every second cycle is left out, so that the checksum has taken the last word.
-                m.d.comb += own.eq(self.reply_room & ~checksum.word.valid)
+                m.d.comb += own.eq(self.reply_room & ~adding_sent)
                 with m.If(own):
                     m.d.sync += word.eq(wrapped(word, frame_length))
                     with m.If(last_word & ending):
@@ -171,17 +187,26 @@ class ImagePort(Block):
         closing = Mux(last_word, checksum.value, 0)
         frame_header = Mux(ending, int(Flag.END), int(Flag.BEGIN)) | header(Op.WRITE_STREAMS)
         frame_word = Mux(word == 0, frame_header, Mux(ending, closing, opening))
+        # The blocks behind look only at the bits of a read that can matter, so the others need no multiplexer.
+        asking, matter = wire(m, "asking", select(index_next, request), WORD), self._bits_of_a_read()
+        asked = Cat(Mux(saving, asking[i], bit) if i in matter else bit for i, bit in enumerate(incoming.payload))
         m.d.comb += [
             self.busy.eq(~fsm.ongoing("PASS")),
-            outgoing.payload.eq(Mux(saving, select(index_next, request), incoming.payload)),
+            outgoing.payload.eq(asked),
             reply.valid.eq(self.answers.valid | own),
             reply.p.data.eq(Mux(fsm.ongoing("FRAME"), frame_word, self.answers.p.data)),
             reply.p.last.eq(Mux(saving, fsm.ongoing("FRAME") & ending & last_word, self.answers.p.last)),
-            checksum.word.valid.eq(stage(m, "summing", Mux(saving, reply.valid, transfers(incoming)), reset=True)),
-            checksum.word.payload.eq(stage(m, "summed", Mux(saving, reply.p.data, incoming.payload))),
+            checksum.restart.eq((word == 1) & ~ending & (own | transfers(incoming))),
+            summing.valid.eq(adding_sent | (loading & incoming.valid & ~added & ~fsm.ongoing("CHECK"))),
+            summing.payload.eq(Mux(saving, self.sent, incoming.payload)),
         ]
-        self._remember(m, sound, spoilt | self.refused)
         return m
+
+    def _bits_of_a_read(self) -> set[int]:
+        """The bits that hold the opcode, the argument or the index of a read."""
+        argument = index_bits(max(part.arguments for part in self.sections))
+        index = index_bits(max(part.indices or 1 for part in self.sections))
+        return {*range(max(index, max(self.ops).bit_length())), *range(ARGUMENT_SHIFT, ARGUMENT_SHIFT + argument)}
 
     def _reads(self, m: Module) -> tuple[list[Value], Value, Value, Signal]:
         """Count through the reads that make up an image.
@@ -205,13 +230,3 @@ class ImagePort(Block):
         read = select(section, [Const(part.read, 8) for part in sections]) | argument.shift_left(ARGUMENT_SHIFT)
         indexed = select(section, [Const(part.indices is not None) for part in sections])
         return [read, index], indexed, last_index & last_argument & is_last(section, len(sections)), advance
-
-    def _remember(self, m: Module, sound: Value, spoilt: Value) -> None:
-        """Keep `whole`. In a preloaded core it must outlast a reset, as the model does, so it is in a memory."""
-        if self.geometry.preload is None:
-            m.d.sync += self.whole.eq((self.whole | sound) & ~spoilt)
-            return
-        m.submodules.verdict = verdict = Ram(1, 2, contents=[1, 1])
-        m.d.comb += [verdict.w_en.eq(sound | spoilt), verdict.w_data.eq(~spoilt), verdict.r_en.eq(~verdict.w_en)]
-        has_read = stage(m, "has_read", 1, verdict.r_en, reset=True)
-        m.d.sync += self.whole.eq(has_read & verdict.r_data)

@@ -32,7 +32,7 @@ def common_registers(g: Geometry, kind: int, fingerprint: int | None = None) -> 
         Register("FOLDING", 0x18, "const", "15:0 lanes; 31:16 clauses a cycle", halves(g.lanes, g.columns)),
         Register("STATUS", 0x20, "ro", "Bit 0 busy with a packet; bit 1 still clearing after reset", 3, high=3),
         Register("ERRORS", 0x24, "w1c", "Sticky error bits; write 1 to clear", int(Error.RESET),
-                 high=127 if images else 63),
+                 high=sum(Error)),
         Register("FREEZE", 0x28, "rw", "1 stops all learning", high=1),
         Register("MARGIN", 0x2C, "rw", "The vote margin T", c.T, (1 << g.margin_bits) - 1, 1, images),
         Register("THRESHOLD", 0x30, "rw", f"{1 << c.draw_bits} / s, rounded", c.threshold, 1 << c.draw_bits, 1,
@@ -42,7 +42,9 @@ def common_registers(g: Geometry, kind: int, fingerprint: int | None = None) -> 
     if fingerprint is not None:
         whole = int(g.preload is not None)
         registers += [
-            Register("MODEL", 0x38, "ro", "1 while the core holds a whole model", whole, high=1),
+            Register(
+                "MODEL", 0x38, "ro", "1 while the model is from the configuration or a sound image", whole, high=1
+            ),
             Register(
                 "FINGERPRINT", 0x3C, "const", "Stands for the shape, encoding and classes of its models", fingerprint
             ),

@@ -13,6 +13,7 @@ from tmhw.hw.datapath.banks import Banks
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.datapath.interfaces import ClauseAccess, StreamAccess
 from tmhw.hw.datapath.sampler import Sampler
+from tmhw.hw.learning.guard import Guard
 from tmhw.hw.learning.sequencer import REPLY, send
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import chunks, index_bits, is_last, select, wire, wrapped
@@ -25,7 +26,7 @@ class Progress:
     def __init__(self, g: Geometry) -> None:
         self.reads = Signal()  # the packet asks for a reply
         # The packet is MASK_CLAUSE, which writes a clause back as it was. So does a preloaded core after reset.
-        self.masks = Signal(init=g.preload is not None)
+        self.masks = Signal()
         self.clause = Signal(index_bits(g.config.n_clauses))
         self.place = Signal(g.column_bits + g.row_index_bits)  # the clause's column, and above it its row
         self.word = Signal(index_bits(g.words))  # of the clause
@@ -41,6 +42,10 @@ class StatePort(Block):
 
     Members
     -------
+    awake : In
+        The memories can be read.
+    edits : Out
+        It takes a packet that writes a clause or its weights.
     start : In
         The header of one of its packets is waiting, and the datapath is idle.
     busy : Out
@@ -58,6 +63,8 @@ class StatePort(Block):
 
     States
     ------
+    WAKE
+        Waits until the memories can be read.
     BLANK
         Writes one clause after another: blank, or as it was.
     SEED
@@ -96,6 +103,8 @@ class StatePort(Block):
     def __init__(self, geometry: Geometry, seed: int, **more_ports: wiring.Member) -> None:
         self.geometry, self.seed = geometry, seed
         super().__init__(
+            awake=In(1, init=1),
+            edits=Out(1),
             start=In(1),
             busy=Out(1),
             clearing=Out(1, init=1),
@@ -111,9 +120,9 @@ class StatePort(Block):
 
     @staticmethod
     def clearing_cycles(g: Geometry) -> int:
-        """The most cycles that it takes to write the blank machine."""
+        """The most cycles that it takes to make the memories ready after a reset."""
         streams = g.config.n_pools * (len(g.config.bank_polynomials) + Sampler.swap_cycles(g))
-        changes_of_state = 6
+        changes_of_state = 7 + Guard.WAKING_CYCLES
         return g.stored_words + streams + Banks.LATENCY + changes_of_state
 
     def circuit(self) -> Module:
@@ -164,6 +173,10 @@ class StatePort(Block):
     def _clearing_states(self, m: Module, at: Progress) -> None:
         g, access, streams = self.geometry, self.access, self.streams
         n_streams, n_pools = len(g.config.bank_polynomials), g.config.n_pools
+        with m.State("WAKE"):
+            m.d.sync += [self.clearing.eq(1), at.masks.eq(g.preload is not None)]
+            with m.If(self.awake):
+                m.next = "BLANK"
         with m.State("BLANK"):
             m.d.comb += [access.open.eq(1), access.step.eq(1)]
             m.d.sync += access.weight.eq(1)
@@ -195,6 +208,7 @@ class StatePort(Block):
             self._while_idle(m, at)
         with m.State("HEADER"):
             m.d.comb += self.words.ready.eq(1)
+            m.d.comb += self.edits.eq(opcode_is(header.op, [Op.WRITE_CLAUSE, Op.WRITE_WEIGHTS], self.OPS))
             m.d.sync += [
                 at.reads.eq(opcode_is(header.op, [op for op in self.OPS if op.name.startswith("READ")], self.OPS)),
                 at.masks.eq(opcode_is(header.op, [Op.MASK_CLAUSE], self.OPS)),
@@ -248,8 +262,9 @@ class StatePort(Block):
                 with m.Elif(~at.reads):
                     next_word()
         with m.State("WEIGHT"):
-            send(m, self.reply, at.clause | access.old_weight.shift_left(ARGUMENT_SHIFT))
-            m.next = "SHIFT"
+            with m.If(self.reply_room):
+                send(m, self.reply, at.clause | access.old_weight.shift_left(ARGUMENT_SHIFT))
+                m.next = "SHIFT"
         with m.State("SHIFT"):
             with m.If(self._shift(m, at)):
                 m.next = "STEP"
@@ -266,9 +281,12 @@ class StatePort(Block):
                 m.next = "STREAMS"
         with m.State("STREAMS"):
             at_shared = at.stream == len(self.geometry.config.bank_polynomials)
-            m.d.comb += words.ready.eq(~at.reads)
-            with m.If(Mux(at.reads, self.reply_room, words.valid)):
+            # A move sets every LFSR at once, so it is decided a cycle ahead.
+            moving = Signal(name="moving_stream")
+            m.d.sync += moving.eq(~moving & Mux(at.reads, self.reply_room, words.valid))
+            with m.If(moving):
                 m.d.comb += [streams.shift.eq(~at_shared), self.load_shared.eq(at_shared & ~at.reads)]
+                m.d.comb += words.ready.eq(~at.reads)
                 m.d.sync += at.stream.eq(at.stream + 1)
                 with m.If(at.reads):
                     send(m, self.reply, Mux(at_shared, self.shared, streams.shift_out), last=at_shared)

@@ -67,9 +67,10 @@ class CoalescedStatePort(StatePort):
                 with m.If(at.reads):
                     self._send_header(m, Op.WRITE_WEIGHTS)
         with m.State("AWAIT"):
-            m.next = "POINT"
-            with m.If(at.reads):
-                send(m, self.reply, at.clause)
+            with m.If(may_reply):
+                m.next = "POINT"
+                with m.If(at.reads):
+                    send(m, self.reply, at.clause)
         with m.State("POINT"):
             m.d.comb += weights.bank.eq(bank)
             with m.If(may_reply & (words.valid | at.reads)):

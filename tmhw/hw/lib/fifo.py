@@ -25,6 +25,8 @@ class Fifo(Block):
         Releases all words so far, this cycle's too. Left unconnected, it is high.
     discard : In
         Drops the words since the last commit, this cycle's too. It wins over `commit`.
+    awake : In
+        There is no room while this is low. Left unconnected, it is high.
     room : Out
         While it is high, the reserve still fits, counting from this cycle's word. It comes from a register.
     read : Out
@@ -42,6 +44,7 @@ class Fifo(Block):
             write=In(pulses(shape)),
             commit=In(1, init=1),
             discard=In(1),
+            awake=In(1, init=1),
             room=Out(1),
             read=Out(stream.Signature(shape)),
             empty=Out(1),
@@ -66,7 +69,7 @@ class Fifo(Block):
                 m.d.sync += released.eq(next_head)
         # `room` is a cycle old, and that cycle may have added a word.
         level = wire(m, "level", head - tail, pointer_bits)
-        m.d.sync += self.room.eq(~above(level, self.depth - self.reserve - 1))
+        m.d.sync += self.room.eq(self.awake & ~above(level, self.depth - self.reserve - 1))
 
         advance = wire(m, "advance", ~self.read.valid | self.read.ready)
         m.d.comb += [ram.r_en.eq((tail != released) & (~fetched | advance)), ram.r_addr.eq(tail)]
