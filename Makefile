@@ -6,6 +6,7 @@ TRAIN ?=
 VERILOG ?=
 SOC ?=
 KIND ?= frozen
+BOARD ?= icebreaker
 FASHION ?= /usr/share/datasets/fashion-mnist
 MLBENCH ?= /usr/lib/R/site-library/mlbench/data
 
@@ -47,7 +48,7 @@ test-floors: .venv/.dev .tools/.ready .peers/.ready ## Build and test with the o
 test-newest: .venv/.dev .tools/.ready .peers/.ready ## Build and test on the newest Python that the dependencies support
 	bash .ci/versions newest
 
-mutation: .venv/.dev .tools/.ready build/yosys/bin/yosys-abc ## Plant 200 faults in emitted Verilog, and count what verify catches. SEED= picks others
+mutation: .venv/.dev .tools/.ready build/yosys/bin/yosys-abc ## Plant 300 faults in emitted Verilog, and count what verify catches. SEED= picks others
 	PATH="$$PATH:$(CURDIR)/build/yosys/bin" .venv/bin/python tests/mutation.py --seed $(or $(SEED),0)
 
 # YoWASP's Yosys comes without ABC as a program of its own.
@@ -60,9 +61,9 @@ lint: .venv/.dev ## Run ruff, cython-lint and mypy
 	.venv/bin/cython-lint tmhw/engine/*.pyx tmhw/engine/*.pxi
 	.venv/bin/mypy
 
-mnist: .venv/.hw ## From the IDX files in DATA=folder to a core for MNIST. KIND= is frozen, fuzzy, conv or camera
+mnist: .venv/.hw ## From the IDX files in DATA=folder to a core for MNIST. KIND= is frozen, fuzzy, conv, compact or camera
 	$(NEEDS_DATA)
-	$(or $(mnist_$(KIND)),$(error KIND is frozen, fuzzy, conv or camera))
+	$(or $(mnist_$(KIND)),$(error KIND is frozen, fuzzy, conv, compact or camera))
 
 # A core of fixed logic in rtl/mnist/. KEEP= sets its clauses.
 define mnist_frozen
@@ -83,6 +84,12 @@ $(TMHW) train "$$TMHW_DATA" --coalesced --window 10x10 --clauses 144 --T 1080 --
 $(TMHW) verilog build/mnist_conv.npz -o rtl/mnist_conv --name mnist_conv --part ecp5-25f --lanes 23 --places-per-cycle 57 $(VERILOG)
 endef
 
+# A convolutional learner in the SPRAM of an iCE40 UP5K.
+define mnist_compact
+$(TMHW) train "$$TMHW_DATA" --coalesced --window 10x10 --clauses 448 --T 2000 --s 2.5 --max-literals 16 --weight-bits 7 --epochs 40 -o build/mnist_compact.npz $(TRAIN)
+$(TMHW) verilog build/mnist_compact.npz -o rtl/mnist_compact --name mnist_compact --core compact --part ice40-up5k --clock-mhz 24 $(VERILOG)
+endef
+
 watch: .venv/.example .tools/.ready ## Train on seven people's smartwatches, and let the simulated core adapt to three more
 	.venv/bin/python benchmarks/watch_data.py build/watch
 	$(TMHW) train build/watch/known.csv --test build/watch/new.csv --segment 128 --hop 64 --group subject --group recording \
@@ -98,8 +105,9 @@ $(TMHW) shrink build/mnist_camera.npz "$$TMHW_DATA" --keep $(or $(KEEP),384) --w
 $(TMHW) verilog build/mnist_camera-small.npz -o rtl/mnist_camera --name mnist_camera --core frozen --part ecp5-25f $(VERILOG)
 endef
 
-bitstream: .venv/.synth ## Build the iCEBreaker learner in build/icebreaker/, for Iris or DATA=my.csv
-	.venv/bin/python rtl/icebreaker/build.py "$${TMHW_DATA:-tmhw/data/iris.csv}" build/icebreaker
+bitstream: .venv/.synth ## Train on Iris or DATA=my.csv, and build build/BOARD/ for BOARD=icebreaker or another
+	$(TMHW) train "$${TMHW_DATA:-tmhw/data/iris.csv}" --holdout 0.2 -o build/board.npz $(TRAIN)
+	$(TMHW) bitstream build/board.npz -o build/$(BOARD) --board $(BOARD)
 
 soc: .venv/.soc .tools/.ready .riscv/.ready ## Simulate a VexRiscv SoC with a learner, for Iris or DATA=my.csv. SOC=--route routes it
 	.venv/bin/python rtl/soc/build.py "$${TMHW_DATA:-tmhw/data/iris.csv}" build/soc --clang "$(CURDIR)/.riscv/bin/clang" $(SOC)

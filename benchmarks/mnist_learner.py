@@ -6,7 +6,6 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from sklearn.base import clone
 
 import tmhw
 from tmhw.data.read import dataset
@@ -14,16 +13,16 @@ from tmhw.data.read.options import ReadOptions
 from tmhw.flow.bundle.read import read_bundle
 from tmhw.flow.synth.synth import synthesize
 from tmhw.model.machine import first_difference
-from tmhw.model.trained import trained_model
+from tmhw.model.trained import trained_model, with_trained
 from tmhw.sim import SimulatedCore
+
+_PREDICTIONS = 300
 
 
 def cycles_to_train(core: SimulatedCore, model: tmhw.TsetlinClassifier, X: np.ndarray, y: np.ndarray) -> float:
     """Train the core and the model on the same rows, require the same state of both, and give the mean cycles."""
-    core.predict(X[:1])  # A reply shows that all before it is done.
     start = core.cycles
     core.train(X, y)
-    core.predict(X[:1])
     cycles = core.cycles - start
     model.partial_fit(X, y, classes=np.arange(10))
     if difference := first_difference(trained_model(model).machine, trained_model(core.read_back()).machine):
@@ -45,16 +44,24 @@ def main(bundle: Path, folder: Path, steps: int) -> None:
 
     X, y = (array[:steps] for array in pixels_and_digits(folder, shape))
     with SimulatedCore(bundle, "verilator") as simulated:
-        from_blank = cycles_to_train(simulated, clone(model), X, y)
+        blank = with_trained(model, core.trained.blank())
+        simulated.load(blank)
+        from_blank = cycles_to_train(simulated, blank, X, y)
         simulated.load()
+        start = simulated.cycles
+        simulated.predict(test[0][:_PREDICTIONS])
+        predicting = (simulated.cycles - start) / _PREDICTIONS
         trained = cycles_to_train(simulated, model, X, y)
+    print(f"cycles a prediction: {predicting:.0f}")
     print(f"cycles a sample over {steps:,} steps, which equal the engine's: {from_blank:.0f} from blank, ", end="")
     print(f"{trained:.0f} from the trained model", flush=True)
 
     result = synthesize(core, verilog, core.options.part, timeout=7200)
     print(result.report())
     if result.routing:
-        print(f"training samples a second, from the trained model: {result.routing.fmax_mhz * 1e6 / trained:,.0f}")
+        clock_mhz = core.options.clock_mhz or result.routing.fmax_mhz
+        print(f"at {clock_mhz:g} MHz, predictions a second: {clock_mhz * 1e6 / predicting:,.0f}")
+        print(f"training samples a second, from the trained model: {clock_mhz * 1e6 / trained:,.0f}")
 
 
 if __name__ == "__main__":

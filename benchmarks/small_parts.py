@@ -25,7 +25,7 @@ def report_of(*arguments: object) -> dict[str, object]:
 
 def measure(table: Path, part: str) -> dict[str, object]:
     model, bundle = table.with_suffix(".npz"), table.with_name(part)
-    report = report_of("train", table, "--auto", "--part", part, "--holdout", 0.3, "-o", model)
+    report = report_of("train", table, "--auto", "--part", part, "--holdout", 0.3, "--keep-case", "-o", model)
     report |= report_of("verilog", model, "-o", bundle, "--part", part)
     return report | report_of("synth", bundle)
 

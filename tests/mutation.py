@@ -32,6 +32,7 @@ from tmhw.flow.yosys import Toolchain
 from tmhw.model.window import Window
 
 FAULTS = {"learner": 40, "fuzzy": 40, "windowed": 40, "bandit": 40, "frozen": 20, "streaming": 20}
+FAULTS |= {"compact": 30, "compact-fuzzy": 25, "compact-windowed": 45}
 ARGUMENTS = Path(__file__).with_name("harmless_faults.toml")
 PROOF_SECONDS = 60
 ICARUS_SAMPLES = 5
@@ -44,7 +45,9 @@ _TOKEN = re.compile(r"\[[^\]]*\]|\d+'s?[bdh][0-9a-fA-F_]+|<<<?|>>>?|&&|\|\||[=!<
 _MODULE = re.compile(r"^module (\w+).*?^endmodule", re.MULTILINE | re.DOTALL)
 #: Where an expression begins: after the target of an assignment, in a condition, or at an instance's port.
 _START = re.compile(r"(?P<target>\w+(?:\[[^\]]*\])?|\}) <?= |\bif \(|\.(?P<port>[a-z]\w*)\(")
-_NOT_LOGIC = re.compile(r"//.*|\(\* .*? \*\)|^\s*(?:localparam|parameter)\b.*|`ifdef(?s:.*?)`endif", re.MULTILINE)
+_NOT_LOGIC = re.compile(
+    r"//.*|\(\* .*? \*\)|^\s*(?:localparam|parameter)\b.*|`ifdef(?s:.*?)`endif|^ +for \(.*", re.MULTILINE
+)
 
 
 def core_of(kind):
@@ -60,10 +63,18 @@ def core_of(kind):
         return core_for(worn(boost_true_positive=False), CoreOptions(lanes=4, clauses_per_cycle=2))
     if kind == "fuzzy":
         model = worn(tolerance=3, n_classes=2, bank_per_class=False, n_features=7)
-        return core_for(model, CoreOptions(lanes=6, clauses_per_cycle=2))
+        return core_for(model, CoreOptions(preload=False, lanes=6, clauses_per_cycle=2))
     if kind == "windowed":
         model = worn(coalesced=True, window=window, n_features=16, n_clauses=5)
-        return core_for(model, CoreOptions(lanes=6, places_per_cycle=3))
+        return core_for(model, CoreOptions(preload=False, lanes=6, places_per_cycle=3))
+    if kind == "compact":
+        return core_for(worn(boost_true_positive=False), CoreOptions("compact"))
+    if kind == "compact-fuzzy":
+        model = worn(tolerance=3, n_classes=2, bank_per_class=False, n_features=7)
+        return core_for(model, CoreOptions("compact", lanes=4, preload=False))
+    if kind == "compact-windowed":
+        model = worn(coalesced=True, window=Window(5, 5, 1, 2, 2, 2), n_features=25, n_clauses=5)
+        return core_for(model, CoreOptions("compact", lanes=2, preload=False))
     if kind == "bandit":
         model = TsetlinBandit(3, n_clauses=4, T=4, state_bits=3, history=5, replays=2, epsilon=0.25, n_features=5)
         return core_for(model, CoreOptions(lanes=4, clauses_per_cycle=2, pending=4))
@@ -188,7 +199,7 @@ def fate_of_survivor(core, verilog, fault, arguments, folder):
     """What becomes of a fault that the scenario did not catch. The cheapest ways to settle that come first."""
     (source := folder / "survivor.v").write_text(fault.planted(verilog))
     # A RAM's module gets its sizes from outside, so a proof about it alone would hold only for the default ones.
-    if not fault.module.endswith("_ram") and proved_equal(verilog, fault, fault.module, folder):
+    if "_ram" not in fault.module and proved_equal(verilog, fault, fault.module, folder):
         return "proved harmless"
     if verify.verify(core, [source], verify.trial_for(core, ICARUS_SAMPLES, 0), "icarus")["mismatches"]:
         return "caught under cocotb and Icarus"

@@ -40,14 +40,21 @@ LAYERS = {
         "cli",
         "__main__",
     ],
-    "tmhw.hw": ["lib", "bus", "datapath input verilog", "coalesced", "learning frozen", "bandit streaming"],
+    "tmhw.hw": [
+        "lib",
+        "bus",
+        "datapath input verilog",
+        "coalesced",
+        "learning frozen board",
+        "bandit streaming compact",
+    ],
     "tmhw.flow": [
         "tools",
         "yosys render",
         "host c_booleanizer",
         "cosim formal synth",
         "cores",
-        "bundle",
+        "bundle board",
         "advice audit sweep",
     ],
 }

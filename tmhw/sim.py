@@ -1,7 +1,7 @@
-"""A core's real Verilog from Python: `SimulatedCore` for scripts, and `CoreDriver` for cocotb benches.
+"""A real core from Python: `SimulatedCore` for scripts, `CoreDriver` for cocotb benches, and `BoardCore` for a board.
 
-Both take the folder of a bundle and have the same methods; the driver's are awaited. Rows are raw columns, as the
-model takes them. While a core has no model, a method that needs one raises `NoModelError`.
+Each takes the folder of a bundle, and they have the same methods; the driver's are awaited. Rows are raw columns, as
+the model takes them. While a core has no model, a method that needs one raises `NoModelError`.
 
 The flow needs optional packages, so it is imported only when one of these classes is made.
 """
@@ -9,7 +9,7 @@ The flow needs optional packages, so it is imported only when one of these class
 from __future__ import annotations
 
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,10 +24,11 @@ if TYPE_CHECKING:
     from cocotb.handle import HierarchyObject
 
     from tmhw.data.columns import TableLike
+    from tmhw.flow.board.line import SerialPort
     from tmhw.flow.cores.base import Estimator
     from tmhw.flow.host.requests import Request
 
-__all__ = ["CoreDriver", "SimulatedCore"]
+__all__ = ["BoardCore", "CoreDriver", "SimulatedCore"]
 
 Answer = TypeVar("Answer")
 #: Nobody knows how many samples a script will send, so the simulator is chosen for this many.
@@ -38,7 +39,7 @@ _LEAST_PATIENCE = 100_000
 
 
 class _Host:
-    """The methods that both classes have. Each returns what `_call` does: an answer, or a coroutine that gives it."""
+    """The methods that all three classes have. Each returns what `_call` does: an answer, or a coroutine for it."""
 
     def __init__(self, bundle: StrPath) -> None:
         require("hw", "amaranth", "jinja2")
@@ -106,7 +107,18 @@ def _check_accepted(name: str, value: int, response: int) -> None:
         raise InputError(f"the core refused to write {value} to {name}: it is read-only, or that is out of range")
 
 
-class SimulatedCore(_Host):
+class _Closing(_Host):
+    def close(self) -> None:
+        raise NotImplementedError
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close()
+
+
+class SimulatedCore(_Closing):
     """Starts a simulator on the bundle's Verilog, and resets the core. Use it in a `with` block, or `close` it.
 
     `simulator` is "icarus" or "verilator". None chooses the one that would be done first with a few hundred samples;
@@ -151,12 +163,6 @@ class SimulatedCore(_Host):
         self._pipe.close()
         self._simulation.close()
 
-    def __enter__(self) -> SimulatedCore:
-        return self
-
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        self.close()
-
     def _control(self, command: Command, first: int = 0, second: int = 0) -> list[int]:
         self._pipe.send([(command, first, second)])
         return self._pipe.report("done")
@@ -168,6 +174,42 @@ class SimulatedCore(_Host):
         replies = [self._pipe.packet(_LONGEST_REPLY) for _ in range(request.reply_count)]
         self._pipe.report("done")
         return request.answer(replies)
+
+
+class BoardCore(_Closing):
+    """The core on a board that has the bitstream of this folder. Use it in a `with` block, or `close` it.
+
+    `port` names the serial port, such as "/dev/ttyUSB1". `timeout` is in seconds without an answer.
+    """
+
+    def __init__(self, bundle: StrPath, port: str | SerialPort, timeout: float = 20) -> None:
+        super().__init__(bundle)
+        from tmhw.flow.board.line import Line
+
+        self._line = Line(port, timeout, self._core.longest_packet, self._core.registers)
+
+    def reset(self) -> None:
+        """A board with a flash then has the model that was saved last."""
+        self._line.reset()
+
+    def save(self) -> None:
+        """Store the core's model in the board's flash, from where it is loaded at each power-up."""
+        self._line.save()
+
+    def read(self, register: str) -> int:
+        """Read a register, by its name in the datasheet."""
+        return self._line.read(self._core.address_of(register))
+
+    def write(self, register: str, value: int) -> None:
+        """Write a register, by its name in the datasheet."""
+        accepted = self._line.write(self._core.address_of(register), whole("value", int(value), 0, 0xFFFFFFFF))
+        _check_accepted(register, value, not accepted)
+
+    def close(self) -> None:
+        self._line.close()
+
+    def _call(self, request: Request[Answer]) -> Answer:
+        return self._line.call(request)
 
 
 class CoreDriver(_Host):

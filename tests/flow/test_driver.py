@@ -290,7 +290,7 @@ def decisions(driver, device, samples):
 @pytest.mark.long
 def test_a_learner_on_wishbone_reports_each_fault_and_recovers(tmp_path):
     model, (frame, y) = mixed_model(), mixed_table(30)
-    driver, device = on_wishbone(model, tmp_path, raw="s10", preload=False)
+    driver, device = on_wishbone(model, tmp_path, raw="s10", raw_scale=4, preload=False)
     library, image, samples = driver.library, driver.image(), driver.samples(as_numbers(frame))
     stuck, stuck_at = ctypes.c_bool.in_dll(library, "stuck"), ctypes.c_uint32.in_dll(library, "stuck_at")
 

@@ -69,7 +69,7 @@ def test_a_deep_memory_is_listed_in_the_slices_that_the_circuit_has():
     config = config_of(784, 10, 16, 15, 256.0, state_bits=6, tolerance=50)
     design = LearnerDesign(Geometry(config, Folding.choose(config)))
     built = Counter(Memory(ram.width, ram.depth, ram.block) for ram in rams_of(design.circuit()))
-    assert Counter(design.shared_memories) == built and built[Memory(4, 4000, True)] == 94
+    assert Counter(design.shared_memories) == built and built[Memory(32, 4000, True)] == 11
 
 
 def test_must_fit_fails_a_core_that_is_too_large(cli, model_file):

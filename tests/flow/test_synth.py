@@ -1,16 +1,12 @@
 import importlib.resources
 import importlib.util
 import shlex
-import subprocess
 
 import numpy as np
 import pytest
-from support import ROOT, iris, make_bundle, run, small_iris
+from support import iris, make_bundle, run, small_iris
 
 import tmhw
-from tmhw.data.read import dataset
-from tmhw.data.read.options import ReadOptions
-from tmhw.data.splitting import split
 from tmhw.flow import yosys
 from tmhw.flow.bundle.read import read_bundle
 from tmhw.flow.cosim import verify
@@ -83,47 +79,3 @@ def test_only_yosyss_first_run_is_announced_as_slow(monkeypatch, tmp_path):
     assert not yosys.must_compile_itself()
     monkeypatch.setenv("YOWASP_CACHE_DIR", str(tmp_path))
     assert yosys.must_compile_itself()
-
-
-def board_script(name):
-    spec = importlib.util.spec_from_file_location(name, ROOT / f"rtl/icebreaker/{name}.py")
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    return module
-
-
-class SimulatedPort:
-    """The board's serial port: uart_bench.v sends the bytes that it reads, and prints those that it receives."""
-
-    def __init__(self, process):
-        self.process = process
-
-    def write(self, data):
-        self.process.stdin.write("".join(f"{byte:x}\n" for byte in data))
-
-    def read(self, size):
-        self.process.stdin.write("100\n" * size)
-        self.process.stdin.flush()
-        return bytes(int(self.process.stdout.readline(), 16) for _ in range(size))
-
-
-@pytest.mark.long
-def test_the_board_learns_through_its_uart_and_its_bitstream_builds(tmp_path, capsys):
-    build, board = board_script("build"), ROOT / "rtl/icebreaker"
-    build.make_core(dataset.IRIS, tmp_path)
-    sources = [ROOT / "tests/flow/uart_bench.v", board / "icebreaker.v", board / "uart.v", "board_core.v"]
-    run("verilator", "--binary", "--top-module", "uart_bench", "-o", "bench", *sources, cwd=tmp_path)
-    parts = split(dataset.for_training(dataset.IRIS, ReadOptions()), 0.2, 0)
-    with subprocess.Popen(
-        tmp_path / "obj_dir/bench", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as process:
-        port = SimulatedPort(process)
-        port.write(b"\x00\x55")  # noise on the line
-        host, core, model = board_script("host"), read_bundle(tmp_path).core, tmhw.load(tmp_path / "model.npz")
-        sums = host.ask(port, core.class_sums(parts[1].X))  # Nothing has been loaded.
-        assert sums.any() and (sums == model.class_sums(parts[1].X)).all()
-        assert host.learn(port, tmp_path, *parts, epochs=6) is None
-        assert host.ask(port, core.read_image()) != (tmp_path / "model.bin").read_bytes()
-        host.restore(port, tmp_path)
-    assert float(capsys.readouterr().out.split()[-1]) > 0.85
-    build.make_bitstream(tmp_path)
-    assert (tmp_path / "icebreaker.bin").stat().st_size > 100_000

@@ -1,9 +1,10 @@
-"""The commands verilog, verify, restore, synth and sweep."""
+"""The commands verilog, verify, restore, synth, bitstream and sweep."""
 
 from __future__ import annotations
 
 import dataclasses
 import re
+import shlex
 import sys
 from argparse import Namespace
 
@@ -16,16 +17,20 @@ from tmhw.estimators.classifier import TsetlinClassifier
 from tmhw.estimators.supervised import predictions_on
 from tmhw.flow import advice, yosys
 from tmhw.flow import sweep as search
+from tmhw.flow.board.build import build
+from tmhw.flow.board.description import board_named
+from tmhw.flow.board.design import core_on
 from tmhw.flow.bundle import check
 from tmhw.flow.bundle.read import read_bundle, read_core
 from tmhw.flow.bundle.write import write_bundle
 from tmhw.flow.cores.options import CoreOptions
-from tmhw.flow.cores.registry import core_for
+from tmhw.flow.cores.registry import core_for, fitted_core
 from tmhw.flow.cosim import verify as cosimulation
 from tmhw.flow.formal.prove import prove
 from tmhw.flow.synth.synth import synthesize
 from tmhw.model.trained import with_trained
 
+_FOLDING = ("lanes", "clauses_per_cycle", "places_per_cycle")
 _LARGEST_IMAGE = 1 << 28
 _USUAL_GRID: dict[str, list[float]] = {"n_clauses": [10, 30, 100], "T": [4, 15], "s": [3.0], "n_bits": [4, 8]}
 
@@ -37,14 +42,15 @@ def _say_if_yosys_is_slow_to_start(native: bool = False) -> None:
 
 def verilog(args: Namespace) -> Outcome:
     options = CoreOptions(**inputs.given(args, *(field.name for field in dataclasses.fields(CoreOptions))))
-    core = core_for(inputs.model(args.model, args, bandit=True), options)
-    if not inputs.given(args, "lanes", "clauses_per_cycle", "places_per_cycle"):
-        core = core.fitted() if args.part else core.thrifty()
+    model, is_folded = inputs.model(args.model, args, bandit=True), inputs.given(args, *_FOLDING)
+    core = fitted_core(model, options) if args.part and not is_folded else core_for(model, options)
+    if not args.part and not is_folded:
+        core = core.thrifty()
     write_bundle(core, args.output)
-    report = core.figures() | {"verilog": str(args.output / f"{core.name}.v")}
+    report = core.figures() | core.rates(core.clock_mhz) | {"verilog": str(args.output / f"{core.name}.v")}
     if not core.fits:
         report["advice"] = advice.to_fit(core, args.model, args.output)
-    text = re.sub(r"(?m)^(brams|logic fits):", r"\1 (estimated):", fields(report))
+    text = re.sub(r"(?m)^(brams|logic fits|usual .*|.* a second):", r"\1 (estimated):", fields(report))
     return Outcome(report, text, failed=bool(args.must_fit or args.part) and not core.fits)
 
 
@@ -101,6 +107,25 @@ def synth(args: Namespace) -> Outcome:
         if not report["meets_clock"]:
             report["advice"] = advice.to_meet_clock(core, model, args.bundle, result.part, result.routing.fmax_mhz)
     return Outcome(report, fields(report), failed="advice" in report)
+
+
+def bitstream(args: Namespace) -> Outcome:
+    board, options = board_named(args.board), CoreOptions(**inputs.given(args, "core", "name", "raw", "raw_scale"))
+    core = core_on(board, inputs.model(args.model, args, bandit=True), options)
+    write_bundle(core, args.output)  # A folder that may not be written is refused before the long work.
+    report: dict[str, object] = {"board": args.board, "core": core.kind, "part": board.part}
+    if core.memory_fits:
+        _say_if_yosys_is_slow_to_start(args.native)
+        design, synthesis, files, to_flash = build(board, core, args.seed, args.native, args.timeout)
+        write_bundle(core, args.output, files)
+        report |= synthesis.report() | {"clock_mhz": design.clock_mhz} | core.rates(design.clock_mhz)
+        report |= {"has_registers": design.with_registers and bool(core.registers), "remembers": bool(design.slots)}
+        if to_flash:
+            report["bitstream"] = str(path := args.output / to_flash)
+            report |= {"program": board.program.replace("{file}", shlex.quote(str(path)))} if board.program else {}
+            return Outcome(report, fields(report))
+    report["advice"] = core.smaller_model(shlex.quote(str(args.model)), None)
+    return Outcome(report, fields(report), failed=True)
 
 
 def sweep(args: Namespace) -> Outcome:

@@ -56,17 +56,22 @@ _SHRINK = [
     flags.TEST,
 ]
 
-_VERILOG = [
-    flags.MODEL,
-    flag("-o --output DIR", "the folder to write", Path, required=True),
-    flag("--core KIND", "learner, frozen or bandit (default: as the model allows)"),
-    flag("--part PART", f"fold the core to fit this part, {flags.PARTS} (default: few block RAMs of an ecp5-85f)"),
-    flag("--name NAME", "the top module's name (default: tm_core)"),
-    flag("--bus BUS", "axi-stream, or one memory-mapped port: axi-lite or wishbone (default: axi-stream)"),
+_CORE = flag("--core KIND", "learner, compact, frozen or bandit (default: the first that suits the model and the part)")
+_NAME = flag("--name NAME", "the top module's name (default: tm_core)")
+_RAW = [
     flag("--raw FORMAT", "apply the thresholds on the chip, to integers such as u8 or s16"),
     flag("--raw-scale X", "an integer n stands for n / X, as in 10 or 256 (default: as the data needs)", float).needing(
         with_flag("--raw")
     ),
+]
+_VERILOG = [
+    flags.MODEL,
+    flag("-o --output DIR", "the folder to write", Path, required=True),
+    _CORE,
+    flag("--part PART", f"fold the core to fit this part, {flags.PARTS} (default: few block RAMs of an ecp5-85f)"),
+    _NAME,
+    flag("--bus BUS", "axi-stream, or one memory-mapped port: axi-lite or wishbone (default: axi-stream)"),
+    *_RAW,
     flag("--clock-mhz X", "for the constraint files (default: 100)", float),
     switch("--must-fit", "exit with 1 if the core is estimated not to fit, even with no --part"),
 ]
@@ -106,11 +111,22 @@ _SYNTH = [
     flags.NATIVE,
     flag("--timeout SECONDS", "for each tool", seconds, default=3600),
 ]
+_BITSTREAM = [
+    flags.MODEL,
+    flag("-o --output DIR", "the folder to write", Path, required=True),
+    flag("--board BOARD", "icebreaker, icestick, tangnano9k, or the file of a description", required=True),
+    _CORE,
+    _NAME,
+    *_RAW,
+    flag("--seed N", "nextpnr's (default: 1)", count, default=1),
+    flags.NATIVE,
+    flag("--timeout SECONDS", "for each tool", seconds, default=3600),
+]
 _SWEEP = [
     flags.DATA,
     flag("-o --output DIR", "the folder for the results; run again to resume", Path, required=True),
     flags.LABEL,
-    choice("--core", "learner frozen", "default: frozen", default="frozen"),
+    choice("--core", "learner compact frozen", "default: frozen", default="frozen"),
     flag("--part PART", f"{flags.PARTS} (default: ecp5-85f)", default="ecp5-85f"),
     flag("--max-luts N", "the budget of logic", count),
     flag("--max-brams N", "the budget of block RAM", count),
@@ -253,6 +269,7 @@ COMMANDS = {
         flags.BUNDLE, flag("IMAGE", "the words that were read from the core", Path), flags.NEW_MODEL,
     ]),
     "synth": Command("hardware", "DIR", "synthesize and route a bundle, and report its area and clock rate", _SYNTH),
+    "bitstream": Command("hardware", "MODEL -o DIR --board BOARD", "make the file to flash to a board", _BITSTREAM),
     "sweep": Command("hardware", "DATA -o DIR", "search for the most accurate design within a budget", _SWEEP, [
         Section("the values to try", _SWEPT),
         Section("the rest of the machine", [*flags.RULE, *flags.CLASS_BANKS]),

@@ -124,11 +124,11 @@ def _fits_part(args: Namespace) -> Callable[[Config], bool] | None:
     if args.part is None:
         return None
     require("hw", "amaranth", "jinja2")
-    from tmhw.flow.synth.fitting import fastest_folding
+    from tmhw.flow.synth.fitting import compact_fits, fastest_folding
     from tmhw.flow.synth.parts import part_named
 
     part, share = part_named(args.part), _ram_share(args)
-    return lambda config: fastest_folding(config, part, share) is not None
+    return lambda config: compact_fits(config, part, share) or fastest_folding(config, part, share) is not None
 
 
 def _verilog_command(args: Namespace, config: Config) -> str:
@@ -139,8 +139,8 @@ def _verilog_command(args: Namespace, config: Config) -> str:
     words = ["tmhw", "verilog", model, "-o", str(Path("rtl", args.output.stem)), "--part", args.part]
     if _ram_share(args) < 1:  # left to itself, that command would take more of the RAM to go faster
         folding = fastest_folding(config, part_named(args.part), _ram_share(args))
-        assert folding is not None
-        words += ["--lanes", str(folding.lanes), "--clauses-per-cycle", str(folding.clauses_per_cycle)]
+        fast = folding and ["--lanes", str(folding.lanes), "--clauses-per-cycle", str(folding.clauses_per_cycle)]
+        words += fast or ["--core", "compact"]
     return shlex.join(words)
 
 

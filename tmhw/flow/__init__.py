@@ -3,7 +3,7 @@
 Each layer imports only from those listed after it:
 
     advice, audit, sweep    jobs that make cores of their own
-    bundle                  the folder that holds a core
+    bundle, board           the folder that holds a core; and a core on a board
     cores                   one class for each kind of core
     cosim, formal, synth    simulation, proof and synthesis; each states what it needs of a core as a Protocol
     host, c_booleanizer     packets and requests, and the C code that makes a sample

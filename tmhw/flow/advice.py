@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tmhw.flow.cores.base import Core
 from tmhw.flow.cores.options import CoreOptions
-from tmhw.flow.cores.registry import core_for
+from tmhw.flow.cores.registry import core_for, fitted_core
 from tmhw.flow.synth.needs import USABLE_LOGIC
 from tmhw.flow.synth.parts import PARTS, larger_parts
 from tmhw.flow.synth.synth import Synthesis
@@ -22,12 +22,14 @@ def to_fit(core: Core, model: Path, folder: Path, measured: Synthesis | None = N
     if measured and measured.part != core.options.part:
         core = core_for(core.estimator, dataclasses.replace(core.options, part=measured.part))
     logic_share = measured.logic_share if measured else None
-    refolded = core.fitted(logic_share)
-    if refolded.options != core.options and refolded.fits:
+    usable = USABLE_LOGIC * min(1, core.logic_share / logic_share if core.logic_share and logic_share else 1)
+    unfolded = core.open_options()
+    refolded = fitted_core(core.estimator, unfolded, usable)
+    if refolded.options != core.options and refolded.fits and (refolded.logic_share or 0) <= usable:
         return _verilog(refolded.options, model, folder)
     ways = [core.smaller_model(shlex.quote(str(model)), logic_share)]
     for name in larger_parts(core.part):
-        there = core_for(core.estimator, dataclasses.replace(core.options, part=name)).fitted()
+        there = fitted_core(core.estimator, dataclasses.replace(unfolded, part=name))
         if there.fits and (logic_share or 0) * core.part.luts <= USABLE_LOGIC * PARTS[name].luts:
             ways.append(_verilog(there.options, model, folder))
             break

@@ -29,7 +29,7 @@ def find(name: str) -> str:
     """A program on PATH, or beside this Python."""
     path = shutil.which(name, path=search_path())
     if path is None:
-        hint = install_hint("synth") if name.startswith("yowasp") else "Put it on PATH"
+        hint = install_hint("synth") if name.startswith(("yowasp", "gowin")) else "Put it on PATH"
         raise ToolError(
             f"{name} was not found. {_SIMULATOR_HINT if name in ('iverilog', 'vvp', 'verilator') else hint}"
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +39,7 @@ _TEMPLATES = {
 _LITEX_MODULE, _MODEL_ARRAY = "{}_litex.py", "{}_model.c"
 
 
-def write_bundle(core: Core, folder: Path) -> None:
+def write_bundle(core: Core, folder: Path, board_files: Mapping[str, bytes] | None = None) -> None:
     """A failure leaves an existing bundle whole, and no edit of its files is lost."""
     verilog = core.verilog()
     check_tools_take(core.name, verilog)
@@ -48,11 +48,17 @@ def write_bundle(core: Core, folder: Path) -> None:
     for file, template in (_TEMPLATES | ({_LITEX_MODULE: "litex.py"} if core.bus.mapped else {})).items():
         texts[file.format(core.name)] = core.render(template, figures=figures, waivers=WAIVERS)
     files = {name: text.encode() for name, text in texts.items()} | ({"model.bin": as_bytes(image)} if image else {})
+    files |= board_files or {}
     with tempfile.TemporaryDirectory() as scratch:
         core.estimator.save(Path(scratch, "model.npz"))
         files["model.npz"] = Path(scratch, "model.npz").read_bytes()
     files[MANIFEST] = manifest_of(core.options, digests(files)).encode()
-    stale = {"model.bin", _MODEL_ARRAY.format(core.name), _LITEX_MODULE.format(core.name)} - set(files)
+    stale = {
+        "model.bin",
+        _MODEL_ARRAY.format(core.name),
+        _LITEX_MODULE.format(core.name),
+        *written_files(folder),
+    } - set(files)
     if _holds_a_bundle(folder):
         _check_nothing_goes_stale(folder, files)
     else:

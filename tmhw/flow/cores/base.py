@@ -38,10 +38,13 @@ from tmhw.flow.host.packets import Integers, Packet
 from tmhw.flow.host.requests import Request
 from tmhw.flow.render import render
 from tmhw.flow.synth.memories import mapping_of
+from tmhw.flow.synth.needs import USABLE_LOGIC
 from tmhw.flow.synth.parts import part_named
 from tmhw.hw.bus import port_map, protocol
+from tmhw.hw.bus.ports import CoreCircuit
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.bus.vivado import interface_attributes
+from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.ram import Memory
 from tmhw.hw.verilog.emit import to_verilog
 from tmhw.model.trained import TrainedModel, trained_model
@@ -128,8 +131,16 @@ class Core(abc.ABC):
     # The circuit and the files that go with it
 
     @abc.abstractmethod
-    def top(self) -> wiring.Component:
+    def circuit(self) -> CoreCircuit:
+        """A new circuit, on no bus."""
+
+    def top(self) -> Block:
         """A new top-level circuit, with its bus ports."""
+        return self.bus.adapter(self.circuit())
+
+    def with_words(self) -> CoreOptions:
+        """The options of this core with streams of 32 bits."""
+        return self.options
 
     @functools.cached_property
     def ports(self) -> list[Port]:
@@ -165,6 +176,10 @@ class Core(abc.ABC):
         """The words of model.bin. A frozen core has none."""
         return []
 
+    def stored_image(self) -> Packet:
+        """The image that the core would give of the trained model, if it is one that a flash can keep."""
+        return []
+
     # Figures that are known before synthesis
 
     def figures(self) -> dict[str, object]:
@@ -176,10 +191,22 @@ class Core(abc.ABC):
         if (cut := self.trained.segmenting) and cut.hop != cut.length:
             figures["hop"] = f"the host must send a whole segment of {cut.length} steps for each hop of {cut.hop}"
         figures |= {"memory_bits": sum(memory.width * memory.depth for memory in self.memories), "brams": self.brams}
-        figures |= {"part_brams": self.part.brams, "memory_fits": self.brams <= self.part.brams}
+        figures |= {"part_brams": self.part.brams, "memory_fits": self.memory_fits}
         if self.logic_fits is not None:
             figures["logic_fits"] = self.logic_fits
         return figures
+
+    def rates(self, clock_mhz: float) -> dict[str, object]:
+        """Roughly how many samples a second the core itself can take at this clock."""
+        rates = {
+            f"{name}_a_second": float(f"{clock_mhz * 1e6 / count:.2g}") for name, count in self.usual_cycles.items()
+        }
+        return {"clock_mhz": clock_mhz, **rates} if rates else {}
+
+    @property
+    def usual_cycles(self) -> dict[str, int]:
+        """The cycles that each kind of work usually takes, if the user has a choice of cores for it."""
+        return {}
 
     @functools.cached_property
     def memories(self) -> list[Memory]:
@@ -190,14 +217,22 @@ class Core(abc.ABC):
         return mapping_of(self.memories, self.part).blocks
 
     @property
-    def logic_fits(self) -> bool | None:
-        """Whether a cautious estimate of the logic fits the part. It is None if only synthesis can tell."""
+    def logic_share(self) -> float | None:
+        """A cautious estimate of how much of the part's logic it takes. It is None if only synthesis can tell."""
         return None
+
+    @property
+    def logic_fits(self) -> bool | None:
+        return None if self.logic_share is None else self.logic_share <= USABLE_LOGIC
+
+    @property
+    def memory_fits(self) -> bool:
+        return self.brams <= self.part.brams
 
     @property
     def fits(self) -> bool:
         """Whether the estimates fit the part."""
-        return self.brams <= self.part.brams and self.logic_fits is not False
+        return self.memory_fits and self.logic_fits is not False
 
     @abc.abstractmethod
     def find_memories(self) -> list[Memory]:
@@ -212,12 +247,13 @@ class Core(abc.ABC):
     def sweep_cycles(self) -> int:
         """The count of cycles by which `sweep` compares designs."""
 
-    def fitted(self, logic_share: float | None = None) -> Core:
-        """This core or, if it does not fit its part, the fastest one of the same model that does.
-
-        `logic_share` is how much of the part's logic this core has been measured to take.
-        """
+    def fitted(self, usable_logic: float = USABLE_LOGIC) -> Core:
+        """This core or, if it does not fit in that share of its part's logic, the fastest of its kind that does."""
         return self
+
+    def open_options(self) -> CoreOptions:
+        """The options with all left open that only changes the core's size and speed."""
+        return dataclasses.replace(self.options, lanes=None, clauses_per_cycle=None, places_per_cycle=None)
 
     def thrifty(self) -> Core:
         """This core or, if it spreads a small model over many block RAMs, the fastest one that does not."""
@@ -264,6 +300,11 @@ class Core(abc.ABC):
         return 0
 
     @property
+    def cycles_per_state_word(self) -> int:
+        """Roughly how long the scenario takes over each of those words. It only helps to choose a simulator."""
+        return 10
+
+    @property
     @abc.abstractmethod
     def cycles_per_step(self) -> int:
         """Roughly how long one step of the scenario takes. It only helps to choose a simulator."""
@@ -308,6 +349,11 @@ class Core(abc.ABC):
     def registers(self) -> Sequence[Register]:
         """The core's own registers. A memory-mapped bus adds `bus.registers`."""
         return ()
+
+    @property
+    def longest_packet(self) -> int:
+        """The words of the longest packet. It is 0 if packets have no header."""
+        return 0
 
     def address_of(self, register: str) -> int:
         addresses = {known.name: known.address for known in (*self.registers, *self.bus.registers)}

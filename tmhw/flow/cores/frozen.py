@@ -9,7 +9,6 @@ import functools
 from collections.abc import Iterator
 
 import numpy as np
-from amaranth.lib import wiring
 
 from tmhw.bandit.trained import TrainedBandit
 from tmhw.data.columns import TableLike
@@ -62,6 +61,9 @@ class FixedCore(Core):
                 f"--bus {self.bus.name} carries words of {WORD} bits; leave out --stream-bits and --result-bits"
             )
         return WORD, WORD
+
+    def with_words(self) -> CoreOptions:
+        return dataclasses.replace(self.options, stream_bits=WORD, result_bits=WORD)
 
     def take_widths(self, beats_per_unit: int) -> None:
         self.request_bits, self.reply_bits = self.design.stream_bits, self.design.result_beat_bits
@@ -180,8 +182,8 @@ class FrozenCore(FixedCore):
     def suits(cls, trained: TrainedModel) -> bool:
         return not isinstance(trained, TrainedBandit)
 
-    def top(self) -> wiring.Component:
-        return self.bus.adapter(FrozenCircuit(self.design))
+    def circuit(self) -> FrozenCircuit:
+        return FrozenCircuit(self.design)
 
     def sample(self, row: Integers) -> Packet:
         """One row of inputs as beats, with no gaps between its columns."""

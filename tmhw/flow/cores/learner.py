@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +15,7 @@ from tmhw.data.columns import TableLike
 from tmhw.engine import native
 from tmhw.flow.cores.base import DriverCall
 from tmhw.flow.cores.learning import LearningCore
+from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cosim import mismatch
 from tmhw.flow.cosim.commands import Action, Command, Control, Send
 from tmhw.flow.cosim.scenario import STALL_PERCENT, TIMED_STEPS, LearningScenario, Rig, Trial
@@ -31,8 +33,8 @@ _STEPS_FROM_BLANK = 4
 
 class LearnerCore(LearningCore):
     kind = "learner"
-    own_options = ("lanes", "clauses_per_cycle", "places_per_cycle", "preload", "images")
-    template_folders = ("learner", "learning", "common")
+    own_options: ClassVar[tuple[str, ...]] = ("lanes", "clauses_per_cycle", "places_per_cycle", "preload", "images")
+    template_folders: ClassVar[tuple[str, ...]] = ("learner", "learning", "common")
     rate_name = "cycles_per_training_sample"
     uses_labels = True
 
@@ -40,10 +42,18 @@ class LearnerCore(LearningCore):
 
     @classmethod
     def suits(cls, trained: TrainedModel) -> bool:
-        return trained.can_learn and not isinstance(trained, TrainedBandit)
+        if not trained.can_learn or isinstance(trained, TrainedBandit):
+            return False
+        return trained.machine.config.coalesced or trained.voter.window is None
 
     def make_design(self, geometry: Geometry, seed: int) -> LearnerDesign:
         return learner_design(geometry, seed, self.raw, self.options.places_per_cycle)
+
+    def open_options(self) -> CoreOptions:
+        return dataclasses.replace(super().open_options(), core=None, preload=self.options.preload and None)
+
+    def stored_image(self) -> packets.Packet:
+        return self.image() if self.options.images else []
 
     def smaller_model(self, model: str, logic_share: float | None) -> str:
         flags = ["--auto", "--part", self.options.part, *self.trained.answers.training_flags]
@@ -54,6 +64,10 @@ class LearnerCore(LearningCore):
             "cycles_per_prediction": self.design.prediction_interval,
             "most_cycles_per_quiet_training_step": self.design.longest_step,
         }
+
+    @property
+    def usual_cycles(self) -> dict[str, int]:
+        return {"predictions": self.design.prediction_interval, "training_steps": self.cycles_per_step}
 
     @property
     def cycles_per_step(self) -> int:

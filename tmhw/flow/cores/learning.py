@@ -7,9 +7,9 @@ import abc
 import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import ClassVar
 
 import numpy as np
-from amaranth.lib import wiring
 from numpy.typing import ArrayLike
 
 from tmhw.data.columns import TableLike
@@ -24,6 +24,7 @@ from tmhw.flow.host import image, packets, requests
 from tmhw.flow.host.packets import Packet
 from tmhw.flow.host.requests import Request
 from tmhw.flow.synth import fitting, needs
+from tmhw.hw.bus.ports import CoreCircuit
 from tmhw.hw.bus.protocol import WORD, Flag, Op, header, slot_bits, words_for
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.datapath.geometry import Folding, Geometry
@@ -32,6 +33,7 @@ from tmhw.hw.learning.packets import image_packets
 from tmhw.hw.lib.ram import Memory
 from tmhw.hw.verilog.emit import rams_of
 from tmhw.model.config import Config
+from tmhw.model.machine import Machine
 from tmhw.model.trained import TrainedModel, training_copy
 
 _FEW_BLOCK_RAMS = 12
@@ -42,32 +44,40 @@ class LearningCore(Core):
 
     left_to_simulation = ("that only an image with the right checksum counts as sound",)
 
+    #: The modules that play no part in the handshakes of the ports.
+    inner_blocks: ClassVar[tuple[str, ...]] = ("datapath", "state_port", "sequencer")
+
     design: LearningDesign
     request_bits = reply_bits = in_bits = out_bits = WORD
 
     def __init__(self, estimator: Estimator, options: CoreOptions) -> None:
         super().__init__(training_copy(estimator), options)
         machine = self.trained.machine
-        folding = Folding.choose(machine.config, options.lanes, options.clauses_per_cycle)
-        preload = options.preload is not False
-        geometry = Geometry(machine.config, folding, machine if preload else None)
+        geometry = self.geometry_for(machine)
         self.fingerprint = image.fingerprint_of(self.built_in(self.trained))
         has_image_port = options.images is not False
         design = self.make_design(geometry, machine.seed)
         self.design = dataclasses.replace(design, fingerprint=self.fingerprint if has_image_port else None)
         chosen = self._options_for(self.design)
-        self.options = dataclasses.replace(chosen, images=has_image_port, preload=preload)
+        self.options = dataclasses.replace(chosen, images=has_image_port, preload=geometry.preload is not None)
+
+    def geometry_for(self, machine: Machine) -> Geometry:
+        folding = Folding.choose(machine.config, self.options.lanes, self.options.clauses_per_cycle)
+        return Geometry(machine.config, folding, None if self.options.preload is False else machine)
 
     def _options_for(self, design: LearningDesign) -> CoreOptions:
-        g, places = design.geometry, design.tiling.places if design.tiling else None
-        return dataclasses.replace(self.options, lanes=g.lanes, clauses_per_cycle=g.columns, places_per_cycle=places)
+        folding = design.folding_options
+        columns, places = folding.get("clauses_per_cycle"), folding.get("places_per_cycle")
+        return dataclasses.replace(
+            self.options, lanes=folding["lanes"], clauses_per_cycle=columns, places_per_cycle=places
+        )
 
     @abc.abstractmethod
     def make_design(self, geometry: Geometry, seed: int) -> LearningDesign:
         """The parameters of this kind's circuit."""
 
-    def top(self) -> wiring.Component:
-        return self.bus.adapter(self.design.circuit())
+    def circuit(self) -> CoreCircuit:
+        return self.design.circuit()
 
     @property
     def sample_layout(self) -> SampleLayout:
@@ -144,16 +154,11 @@ class LearningCore(Core):
         return list((built - Counter(design.shared_memories)).elements())
 
     @property
-    def logic_fits(self) -> bool:
-        return needs.needs_of(self.design, self.part, self.own_memories).logic_fits(self.part)
+    def logic_share(self) -> float:
+        return needs.needs_of(self.design, self.part, self.own_memories).logic_share(self.part)
 
-    def fitted(self, logic_share: float | None = None) -> Core:
-        usable = needs.USABLE_LOGIC
-        if logic_share is not None:
-            usable *= min(
-                1, needs.needs_of(self.design, self.part, self.own_memories).logic_share(self.part) / logic_share
-            )
-        return self._refolded(1.0, usable)
+    def fitted(self, usable_logic: float = needs.USABLE_LOGIC) -> Core:
+        return self._refolded(1.0, usable_logic)
 
     def thrifty(self) -> Core:
         return self._refolded(_FEW_BLOCK_RAMS / self.part.brams) if self.brams > _FEW_BLOCK_RAMS else self
@@ -192,13 +197,17 @@ class LearningCore(Core):
         rule = "Tables 1 and 2 say" if self.voter.tolerance is None else "the rule for fuzzy clauses says"
         return [
             Lemma(f"every automaton of a word moves as {rule}", automata, delay=1),
-            *self.bus_lemmas(("datapath", "state_port", "sequencer")),
-            *(guard_lemmas.of_images(self, outline) if self.options.images else ()),
+            *self.bus_lemmas(self.inner_blocks),
+            *(guard_lemmas.of_images(self) if self.options.images else ()),
         ]
 
     @property
     def registers(self) -> Sequence[Register]:
         return self.design.registers
+
+    @property
+    def longest_packet(self) -> int:
+        return max(packet.length for packet in self.design.packets)
 
     def set_mask(self, active: ArrayLike) -> Request[None]:
         if np.shape(active) != (shape := self.voter.include.shape[:2]):

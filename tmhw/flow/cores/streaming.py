@@ -7,7 +7,6 @@ import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
-from amaranth.lib import wiring
 
 from tmhw.errors import InputError, ToolError
 from tmhw.flow.c_booleanizer import SampleLayout
@@ -55,8 +54,8 @@ class StreamingCore(FixedCore):
     def suits(cls, trained: TrainedModel) -> bool:
         return trained.voter.window is not None
 
-    def top(self) -> wiring.Component:
-        return self.bus.adapter(StreamingCircuit(self.design))
+    def circuit(self) -> StreamingCircuit:
+        return StreamingCircuit(self.design)
 
     @property
     def sample_layout(self) -> SampleLayout:

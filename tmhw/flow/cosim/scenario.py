@@ -163,12 +163,13 @@ class LearningScenario(abc.ABC):
             yield from self.pins(error=False, has_model=True)
 
     def reset_again(self) -> Iterator[Action]:
-        """Reset a preloaded core. It must keep its automata and weights, and start its streams again."""
+        """Reset a preloaded core. It must keep its automata and weights."""
         assert self.design.geometry.preload is not None
         yield self.barrier()
         yield Control(Command.RESET)
-        self.machine.streams[:] = self.design.geometry.preload.streams
-        self.machine.shared_stream[:] = self.design.geometry.preload.shared_stream
+        if not self.design.keeps_streams:
+            self.machine.streams[:] = self.design.geometry.preload.streams
+            self.machine.shared_stream[:] = self.design.geometry.preload.shared_stream
         self.training_steps = 0
         yield from self.expect_errors(Error.RESET)
 

@@ -44,13 +44,15 @@ class Simulatable(Protocol):
     @property
     def state_words(self) -> int: ...
     @property
+    def cycles_per_state_word(self) -> int: ...
+    @property
     def cycles_per_step(self) -> int: ...
     def render(self, template: str, **values: object) -> str: ...
 
 
 def estimated_cycles(core: Simulatable, steps: int) -> int:
     """Roughly how long it takes to load a core, run this many steps, and read its state back, with stalls."""
-    return 3 * core.state_words + steps * core.cycles_per_step
+    return core.cycles_per_state_word * core.state_words + steps * core.cycles_per_step
 
 
 def quicker_simulator(cycles: int, verilog_bytes: int) -> str:

@@ -28,6 +28,7 @@ def _blocks_of(bits: int, widths: Iterable[int], cost: int, blocks: float) -> li
 _RAMS = {
     "ice40": [RamCell(width, 4096 // width, 64, 1, blocks=1) for width in (2, 4, 8, 16)],
     "ecp5": [*_blocks_of(16_384, (1, 2, 4, 9, 18, 36), 128, 1), RamCell(4, 16, 4, 4, luts=6)],
+    "gowin": [*_blocks_of(16_384, (1, 2, 4, 9, 18, 36), 128, 1), RamCell(4, 16, 4, 4, luts=6)],
     "xilinx": [
         *_blocks_of(16_384, (1, 2, 4, 9, 18, 36), 129, 0.5),
         *_blocks_of(32_768, (1, 2, 4, 9, 18, 36, 72), 257, 1),
@@ -40,13 +41,14 @@ _RAMS = {
 
 @dataclass(frozen=True)
 class Part:
-    """`brams` are in the vendor's unit: 4 kbit on iCE40, 18 kbit on ECP5 and 36 kbit on 7-series."""
+    """`brams` are in the vendor's unit: 4 kbit on iCE40, 18 kbit on ECP5 and Gowin, and 36 kbit on 7-series."""
 
     family: str
     luts: int
     brams: int
     dsps: int
     place: tuple[str, ...] = ()  #: These are nextpnr's arguments. Without them, the part is not routed.
+    sprams: int = 0  #: Single-port RAMs of 256 kbit.
 
     @property
     def lut_inputs(self) -> int:
@@ -59,13 +61,15 @@ class Part:
 
     @property
     def flip_flops(self) -> int:
-        """A 7-series LUT has two flip-flops beside it, and the other families' LUTs have one."""
-        return self.luts * (2 if self.family == "xilinx" else 1)
+        """A 7-series LUT has two flip-flops beside it, three in four of Gowin's have one, and all others have one."""
+        return int(self.luts * {"xilinx": 2, "gowin": 0.75}.get(self.family, 1))
 
 
 PARTS = {
-    "ice40-up5k": Part("ice40", 5280, 30, 8, ("--up5k", "--package", "sg48")),
+    "ice40-hx1k": Part("ice40", 1280, 16, 0, ("--hx1k", "--package", "tq144")),
+    "ice40-up5k": Part("ice40", 5280, 30, 8, ("--up5k", "--package", "sg48"), sprams=4),
     "ice40-hx8k": Part("ice40", 7680, 32, 0, ("--hx8k", "--package", "ct256")),
+    "gw1nr-9": Part("gowin", 8640, 26, 0, ("--device", "GW1NR-LV9QN88PC6/I5", "--vopt", "family=GW1N-9C")),
     "ecp5-12f": Part("ecp5", 12_144, 32, 28, ("--12k", "--package", "CABGA381")),
     "ecp5-25f": Part("ecp5", 24_288, 56, 28, ("--25k", "--package", "CABGA381")),
     "ecp5-45f": Part("ecp5", 43_848, 108, 72, ("--45k", "--package", "CABGA381")),

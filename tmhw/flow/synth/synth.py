@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,12 @@ _CELLS: dict[str, dict[str, dict[str, float]]] = {
         "ffs": {"TRELLIS_FF": 1},
         "brams": {"P?DPW?16KD": 1},
         "dsps": {"MULT18X18D": 1},
+    },
+    "gowin": {
+        "luts": {"LUT[1-4]|ALU": 1, "RAM16SDP.": 6},
+        "ffs": {"DFF.*": 1},
+        "brams": {"(SDP|DP|SP)(X9)?B?|pROM.*": 1},
+        "dsps": {},
     },
     "xilinx": {
         "luts": {"LUT[1-6]|INV|SRL.*|RAM(32|64)X1S": 1, "RAM(32|64)X1D|RAM128X1S": 2, "RAM..M|RAM128X1D|RAM256X1S": 4},
@@ -67,7 +74,12 @@ class Synthesis(NamedTuple):
 
 def synth_command(part: Part, top: str) -> str:
     """The Yosys command that synthesizes the module `top` for a part."""
-    options = {"ice40": "-dsp" if part.dsps else "", "ecp5": "", "xilinx": "-flatten -noiopad -noclkbuf"}
+    options = {
+        "ice40": "-dsp" if part.dsps else "",
+        "ecp5": "",
+        "gowin": "-nowidelut -nodsp",
+        "xilinx": "-flatten -noiopad -noclkbuf",
+    }
     return f"synth_{part.family} {options[part.family]} -top {top}"
 
 
@@ -94,31 +106,38 @@ def synthesize(
             top = f"{core.name}_pins"
         count = f"tee -q -o stat.json stat -json {core.name}"
         chain.yosys(*sources, synth_command(part, top), count, *["write_json netlist.json"] * bool(part.place))
-        return fit(chain, part_name, route, seed, *["--out-of-context"] * (part.family == "ecp5"))
+        route &= part.family != "gowin"  # Its router must be told the pins, which only a board has.
+        return fit(chain, part_name, route, seed, ["--out-of-context"] * (part.family == "ecp5"))
 
 
-def fit(chain: Toolchain, part_name: str, route: bool, seed: int, *more: str) -> Synthesis:
-    """Judge the files stat.json and netlist.json in the toolchain's folder. `more` are arguments for nextpnr."""
+def fit(
+    chain: Toolchain, part_name: str, route: bool, seed: int, constraints: Sequence[str], writes: Sequence[str] = ()
+) -> Synthesis:
+    """Judge the files stat.json and netlist.json in the toolchain's folder. The last two are arguments of nextpnr."""
     part = part_named(part_name)
     used = resources_in(chain.folder / "stat.json", part)
     if part.family == "ice40":
-        used["cells"] = _packed_cells(chain, part)
+        used["cells"] = _packed_cells(chain, part, *constraints)
+    elif part.family == "gowin":
+        used["cells"] = used["luts"]
     result = Synthesis(part_name.lower(), chain.yosys_version(), used, False, None)
     routes = route and bool(part.place)
     has_blocks = used["brams"] <= part.brams and used["dsps"] <= part.dsps
     if not has_blocks or result.logic_share > (1 if routes else _CELLS_THAT_ROUTE):
         return result
     try:
-        return result._replace(fits=True, routing=place_and_route(chain, part, seed, *more) if routes else None)
+        return result._replace(
+            fits=True, routing=place_and_route(chain, part, seed, *constraints, *writes) if routes else None
+        )
     except ToolError as error:
         if _NO_ROOM.search(str(error)):
             return result
         raise
 
 
-def _packed_cells(chain: Toolchain, part: Part) -> int:
+def _packed_cells(chain: Toolchain, part: Part, *more: str) -> int:
     """An iCE40's cell has a LUT, a carry and a flip-flop, but only those that are joined can share it."""
-    chain.run("nextpnr-ice40", *part.place, "--json", "netlist.json", "--pack-only", "--report", "packed.json")
+    chain.run("nextpnr-ice40", *part.place, "--json", "netlist.json", "--pack-only", "--report", "packed.json", *more)
     return int(json.loads((chain.folder / "packed.json").read_text())["utilization"]["ICESTORM_LC"]["used"])
 
 
@@ -137,7 +156,7 @@ def _amount(cells: dict[str, int], costs: dict[str, float]) -> float:
 
 def place_and_route(chain: Toolchain, part: Part, seed: int, *more: str) -> Routing:
     """Route the file netlist.json in the toolchain's folder. `more` are further arguments for nextpnr."""
-    router = f"nextpnr-{part.family}"
+    router = f"nextpnr-{'himbaechel-' * (part.family == 'gowin')}{part.family}"
     arguments = ["--json", "netlist.json", "--report", "route.json", "--seed", str(seed), "--timing-allow-fail"]
     chain.run(router, *part.place, *arguments, *more)
     clocks = json.loads((chain.folder / "route.json").read_text())["fmax"]

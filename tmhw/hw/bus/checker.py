@@ -9,12 +9,25 @@ from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.bus.ports import beat
-from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, FLAGS_SHIFT, HEADER, WORD, Error, Field, Flag, Packet, bit_of, header
+from tmhw.hw.bus.protocol import (
+    FLAGS_SHIFT,
+    HEADER,
+    WORD,
+    Error,
+    Field,
+    Flag,
+    Op,
+    Packet,
+    bit_of,
+    header,
+)
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import above, one_hot_select, pulses, stage, wire
 
 #: No host may set this bit of a header. The checker sets it in the first packet after a frame that it has dropped.
 AFTER_REFUSED_IMAGE = 15
+#: The bits of a header that tell the beginning of an image from any other packet.
+TELLS_THE_KIND = (1 << max(Op).bit_length()) - 1 | int(Flag.BEGIN | Flag.END)
 
 
 class Checker(Block):
@@ -29,7 +42,7 @@ class Checker(Block):
     Members
     -------
     arriving : In
-        Any words.
+        Any words. If the checker keeps no copies, each must hold for the two cycles after its pulse.
     checked, commit, discard : Out
         The words for a queue, and whether that queue is to release or to drop those of the packet so far.
     error : Out
@@ -45,8 +58,8 @@ class Checker(Block):
     LATENCY = 2
     keeps_its_ports = True
 
-    def __init__(self, packets: list[Packet]) -> None:
-        self.packets = packets
+    def __init__(self, packets: list[Packet], keeps_copies: bool = True) -> None:
+        self.packets, self.keeps_copies = packets, keeps_copies
         super().__init__(
             arriving=In(pulses(beat())),
             checked=Out(pulses(WORD)),
@@ -61,7 +74,7 @@ class Checker(Block):
     def circuit(self) -> Module:
         m = Module()
         packets = self.packets
-        word, last = stage(m, "word", self.arriving.p.data), stage(m, "last", self.arriving.p.last)
+        word, last = self._later(m, "word", self.arriving.p.data), self._later(m, "last", self.arriving.p.last)
         arrived = stage(m, "arrived", self.arriving.valid, reset=True)
 
         # The fields and the length. `named` and `kind` have a bit for each kind of packet.
@@ -96,7 +109,7 @@ class Checker(Block):
             m.d.sync += [in_body.eq(~last & ~runs_on), count.eq(Mux(opens, 2, Mux(in_body, count + 1, 1)))]
 
         # The verdict.
-        checking, ends = stage(m, "checking", arrived, reset=True), stage(m, "ends", last)
+        checking, ends = stage(m, "checking", arrived, reset=True), self._later(m, "ends", last)
         should_end = stage(m, "should_end", is_complete(lambda packet: True))
         too_long = stage(m, "too_long", is_complete(lambda packet: True) & ~last & ~runs_on)
         too_short = wire(m, "too_short", ends & ~should_end)
@@ -130,16 +143,21 @@ class Checker(Block):
         of_image = Mux(breaks_image | stops_early, int(Error.MODEL), 0)
         m.d.sync += self.error.eq(Mux(checking & ~dropping, fault | of_image, 0))
 
-        news = Mux(refused & ~in_body, 1 << AFTER_REFUSED_IMAGE, 0)
-        low_half = Mux(opens, self._opening_header, word[:ARGUMENT_SHIFT] | news)[:ARGUMENT_SHIFT]
+        news, opened = stage(m, "news", refused & ~in_body), stage(m, "opened", opens)
+        checked = self._later(m, "checked_word", word)
+        checked = Mux(opened, checked & (~TELLS_THE_KIND % (1 << WORD)) | self._opening_header, checked)
         m.d.comb += [
-            self.checked.payload.eq(stage(m, "checked_word", Cat(low_half, word[ARGUMENT_SHIFT:]))),
+            self.checked.payload.eq(checked | news << AFTER_REFUSED_IMAGE),
             self.checked.valid.eq(checking & ~dropping),
             self.commit.eq(checking & should_end),
             self.discard.eq(opens | (checking & ~good)),
             self.empty.eq(~arrived & ~checking),
         ]
         return m
+
+    def _later(self, m: Module, name: str, value: Value) -> Value:
+        """A part of the arriving word, a cycle later."""
+        return stage(m, name, value) if self.keeps_copies else value
 
     @property
     def _opening_header(self) -> int:

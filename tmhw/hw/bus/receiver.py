@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from amaranth import Module
+from amaranth import Cat, Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -20,7 +20,8 @@ WORDS = stream.Signature(WORD)
 class Receiver(Block):
     """Holds each packet until its last word has been checked, and drops it whole if it is malformed.
 
-    The blocks behind it can therefore count words and check nothing.
+    The blocks behind it can therefore count words and check nothing. A slow receiver saves the registers that hold
+    words: it checks each while the host still offers it, and so takes one in three cycles.
 
     Members
     -------
@@ -42,8 +43,8 @@ class Receiver(Block):
 
     LATENCY = Checker.LATENCY + Fifo.LATENCY  #: From a packet's last beat to its header coming out.
 
-    def __init__(self, packets: list[Packet], queue_words: int) -> None:
-        self.packets, self.queue_words = packets, queue_words
+    def __init__(self, packets: list[Packet], queue_words: int, is_slow: bool = False) -> None:
+        self.packets, self.queue_words, self.is_slow = packets, queue_words, is_slow
         super().__init__(
             awake=In(1, init=1),
             requests=In(stream.Signature(beat())),
@@ -57,12 +58,19 @@ class Receiver(Block):
     def circuit(self) -> Module:
         m = Module()
         packets, requests = self.packets, self.requests
-        m.submodules.queue = queue = Fifo(WORD, self.queue_words, reserve=Checker.LATENCY + 1)
+        m.submodules.queue = queue = Fifo(
+            WORD, self.queue_words, Checker.LATENCY + 1, has_output_register=not self.is_slow
+        )
         wiring.connect(m, queue.read, wiring.flipped(self.words))
-        m.d.comb += [queue.awake.eq(self.awake), requests.ready.eq(queue.room)]
-        m.submodules.checker = checker = Checker(packets)
+        arrives = transfers(requests)
+        if self.is_slow:
+            under_way = Signal(Checker.LATENCY)
+            arrives = requests.valid & queue.room & ~under_way.any()
+            m.d.sync += under_way.eq(Cat(arrives, under_way))
+        m.d.comb += [queue.awake.eq(self.awake), requests.ready.eq(under_way[-1] if self.is_slow else queue.room)]
+        m.submodules.checker = checker = Checker(packets, keeps_copies=not self.is_slow)
         m.d.comb += [
-            checker.arriving.valid.eq(transfers(requests)),
+            checker.arriving.valid.eq(arrives),
             checker.arriving.payload.eq(requests.payload),
             queue.write.valid.eq(checker.checked.valid),
             queue.write.payload.eq(checker.checked.payload),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from amaranth import Module, Mux, Signal, Value, signed
+from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib.wiring import In, Out
 
 from tmhw.answers import head as model
@@ -57,7 +57,9 @@ class Head(Block):
     @staticmethod
     def voting_error(margin: Value, vote: Value, target: Value) -> Value:
         """How far a vote is from the margin on its target's side. The selector needs no clamp on it."""
-        return margin + Mux(target, -vote, vote)
+        # To negate is to invert and add one. A bit below both numbers makes that one the carry, so there is one adder.
+        inverted = Mux(target, ~vote, vote)
+        return (Cat(1, margin) + Cat(Value.cast(target)[0], inverted).as_signed())[1:].as_signed()
 
     @classmethod
     def correction(

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux
 from amaranth.lib import wiring
 
 from tmhw.hw.bus.ports import CoreCircuit, beat
-from tmhw.hw.bus.protocol import HEADER, MARGIN_FIELD_BITS, WORD, Error, Packet, opcode_is
+from tmhw.hw.bus.protocol import HEADER, WORD, Error, Packet, opcode_is
 from tmhw.hw.bus.receiver import Receiver
 from tmhw.hw.bus.register_file import RegisterFile
 from tmhw.hw.bus.regmap import Register
@@ -15,6 +15,7 @@ from tmhw.hw.learning.guard import Guard
 from tmhw.hw.learning.image_port import ImagePort
 from tmhw.hw.learning.sequencer import REPLY, Sequencer
 from tmhw.hw.learning.state_port import StatePort
+from tmhw.hw.learning.status import connect_images, connect_status
 from tmhw.hw.lib.fifo import Fifo
 from tmhw.hw.lib.lfsr import Lfsr
 from tmhw.hw.lib.logic import stage, transfers, wire
@@ -100,7 +101,7 @@ class LearningCircuit(CoreCircuit):
             port.shared.eq(shared.state),
         ]
 
-        busy, errors = ~idle | port.busy | ~receiver.empty, receiver.error | Mux(sequencer.bad_tag, int(Error.TAG), 0)
+        busy, errors = ~idle | port.busy | ~receiver.empty, Mux(sequencer.bad_tag, int(Error.TAG), 0)
         if image:
             m.submodules.image_port = image
             wiring.connect(m, receiver.words, image.incoming)
@@ -111,13 +112,10 @@ class LearningCircuit(CoreCircuit):
                 unguarded.payload.eq(image.reply.payload),
                 guard.spoilt.eq(image.spoilt | (receiver.refused_image & image.idle & ~image.busy)),
                 image.sent.eq(guard.guarded),
-                guard.sound.eq(image.sound),
-                registers.clear_errors.eq(Mux(image.sound & receiver.faultless, int(~Error.RESET), 0)),
-                registers.model.eq(guard.whole),
-                self.has_model.eq(stage(m, "whole", guard.whole, reset=True)),
-                image.reply_room.eq(queue.room),
+                image.margin.eq(registers.margin),
+                image.threshold.eq(registers.threshold),
             ]
-            self._connect_image_registers(m, image, registers)
+            connect_images(m, self, registers, guard, receiver, image)
             busy, errors = busy | image.busy, errors | Mux(image.failed, int(Error.MODEL), 0)
 
         starts_step = transfers(datapath.steps)
@@ -133,7 +131,6 @@ class LearningCircuit(CoreCircuit):
         errors |= Mux((sequencer.reply.valid & ~guard.answers) | (stepped & guard.damaged), int(Error.NO_MODEL), 0)
         m.d.comb += [
             port.awake.eq(guard.awake),
-            receiver.awake.eq(guard.awake),
             guard.edited.eq(port.edits),
             guard.trained.eq(has_stepped & datapath.steps.ready),
             guard.unguarded.valid.eq(unguarded.valid),
@@ -142,27 +139,10 @@ class LearningCircuit(CoreCircuit):
             queue.write.payload.eq(Cat(guard.guarded, stage(m, "ends_reply", unguarded.p.last))),
         ]
 
-        steps_started = Signal(WORD)
-        with m.If(stepped):
-            m.d.sync += steps_started.eq(steps_started + 1)
-        m.d.sync += self.error.eq((registers.errors & int(~Error.RESET)).any())
+        connect_status(m, self, registers, guard, receiver, Cat(busy, port.clearing), errors, stepped)
         m.d.comb += [
             datapath.margin.eq(sequencer.margin_in_force if sequencer.ADAPTS else registers.margin),
             datapath.threshold.eq(registers.threshold),
             *(getattr(sequencer, name).eq(getattr(registers, name)) for name in sequencer.SETTINGS),
-            registers.status.eq(stage(m, "status", Cat(busy, port.clearing))),
-            registers.set_errors.eq(errors),
-            registers.steps.eq(steps_started),
         ]
         return m
-
-    def _connect_image_registers(self, m: Module, image: ImagePort, registers: RegisterFile) -> None:
-        settings = image.incoming.payload
-        m.d.comb += [
-            image.margin.eq(registers.margin),
-            image.threshold.eq(registers.threshold),
-            registers.load_margin.valid.eq(image.load_settings),
-            registers.load_margin.payload.eq(settings[:MARGIN_FIELD_BITS]),
-            registers.load_threshold.valid.eq(image.load_settings),
-            registers.load_threshold.payload.eq(settings[MARGIN_FIELD_BITS:]),
-        ]

@@ -13,6 +13,7 @@ from typing import ClassVar
 
 from tmhw.data.raw import RawInput
 from tmhw.errors import InputError
+from tmhw.hw.bus.ports import CoreCircuit
 from tmhw.hw.bus.protocol import RESTORED_BY, WORD, Op, Packet
 from tmhw.hw.bus.receiver import Receiver
 from tmhw.hw.bus.regmap import Register
@@ -44,6 +45,11 @@ class LearningDesign(ABC):
     """A kind of core that learns says what its own packets, registers and sequencer are. The rest is shared."""
 
     answers_when_blank: ClassVar[bool] = False
+    #: Whether, if it is preloaded, its streams and DROP flags outlast a reset too.
+    keeps_streams: ClassVar[bool] = False
+    #: The bits of a reply that pass the guard at once.
+    guarded_bits: ClassVar[int] = WORD
+    cycles_per_request_word: ClassVar[int] = 1
 
     geometry: Geometry
     seed: int = 0  #: Gives the random streams their states after reset.
@@ -112,7 +118,8 @@ class LearningDesign(ABC):
     def image_sections(self) -> list[Section]:
         """The reads whose replies make up an image, in order."""
         config = self.geometry.config
-        return [Section(Op.READ_CLAUSE, config.n_pools, config.n_clauses), Section(Op.READ_STREAMS, config.n_pools)]
+        sections = [Section(Op.READ_CLAUSE, config.n_pools, config.n_clauses), Section(Op.READ_STREAMS, config.n_pools)]
+        return sections + [Section(Op.READ_WEIGHTS, 1, config.n_clauses)] * config.coalesced
 
     @property
     def image_words(self) -> int:
@@ -132,14 +139,25 @@ class LearningDesign(ABC):
         return self.datapath.evaluation_cycles(banks) + self.datapath.longest_feedback(self.lessons_per_step)
 
     @property
+    def updated_lanes(self) -> int:
+        """The automata that move in one cycle."""
+        return self.geometry.lanes
+
+    @property
     def first_standing(self) -> Standing:
         if self.geometry.preload is not None:
             return Standing.WHOLE
         return Standing.OWN if self.answers_when_blank else Standing.BLANK
 
-    def circuit(self) -> LearningCircuit:
+    def circuit(self) -> CoreCircuit:
         """A new circuit for the whole core."""
-        blocks = self.sequencer(), self.datapath, self.state_port(), self.image_port(), Guard(self.first_standing, WORD)
+        blocks = (
+            self.sequencer(),
+            self.datapath,
+            self.state_port(),
+            self.image_port(),
+            Guard(self.first_standing, self.guarded_bits),
+        )
         return LearningCircuit(*blocks, self.packets, self.registers, self.queue_words)
 
     @property
@@ -154,7 +172,8 @@ class LearningDesign(ABC):
     @functools.cached_property
     def packets(self) -> list[Packet]:
         frames = [] if self.fingerprint is None else image_packets(self.geometry, self.fingerprint)
-        return self.own_packets + state_packets(self.geometry.config) + frames
+        weights = weight_packets(self.geometry.config) if self.geometry.config.coalesced else []
+        return self.own_packets + state_packets(self.geometry.config) + frames + weights
 
     @property
     def result_latency(self) -> int:
@@ -180,12 +199,15 @@ class LearningDesign(ABC):
 
     @property
     def longest_silence(self) -> int:
-        """A generous bound on the cycles that can pass with no transfer: a queue full of the slowest packets."""
+        """A generous bound on the cycles that can pass with no transfer: a queue full of the slowest packets.
+
+        It also covers a whole image, for benches that see only whole packets.
+        """
         g = self.geometry
         slowest_steps = self.most_steps_per_packet * (self.longest_step + 16) + self.result_latency
         slowest_state_packet = 8 * g.words * g.lanes + 100
         queued = 2 * max(packet.length for packet in self.packets)
-        return self.clearing_cycles + queued * max(slowest_steps, slowest_state_packet)
+        return self.clearing_cycles + 20 * self.image_words + queued * max(slowest_steps, slowest_state_packet)
 
     def _interval(self, datapath_cycles: int) -> int:
         """Between steps that follow each other: the datapath's time, or that of gathering a sample if it is longer."""
@@ -230,14 +252,6 @@ class LearnerDesign(LearningDesign):
 class CoalescedDesign(LearnerDesign):
     """The learner of a coalesced machine."""
 
-    @functools.cached_property
-    def packets(self) -> list[Packet]:
-        return super().packets + weight_packets(self.geometry.config)
-
-    @property
-    def image_sections(self) -> list[Section]:
-        return [*super().image_sections, Section(Op.READ_WEIGHTS, 1, self.geometry.config.n_clauses)]
-
     @property
     def datapath(self) -> DatapathPlan:
         return CoalescedPlan(self.geometry, self.tiling)
@@ -257,5 +271,5 @@ def learner_design(
         tiling = Tiling.choose(config.window, places_per_cycle) if config.window else None
         return CoalescedDesign(geometry, seed, raw, tiling=tiling)
     if config.window:
-        raise InputError("a learner with a window must be coalesced; train with --coalesced, or use --core frozen")
+        raise InputError("a fast learner with a window must be coalesced; use --core compact or --core frozen")
     return LearnerDesign(geometry, seed, raw)

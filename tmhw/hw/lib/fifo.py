@@ -16,6 +16,7 @@ class Fifo(Block):
     """A queue whose writer can take back the words that it has not yet committed.
 
     A word comes out `LATENCY` cycles after its commit, from a register, and one can come out in every cycle.
+    Without its output register, it comes a cycle sooner and straight from the RAM.
 
     Members
     -------
@@ -37,7 +38,8 @@ class Fifo(Block):
 
     LATENCY = 1 + Ram.LATENCY + 1  #: The commit, the RAM and the output register.
 
-    def __init__(self, shape: ShapeLike, depth: int, reserve: int) -> None:
+    def __init__(self, shape: ShapeLike, depth: int, reserve: int, has_output_register: bool = True) -> None:
+        self.has_output_register = has_output_register
         self.width, self.reserve = Shape.cast(shape).width, reserve
         self.depth = 1 << index_bits(depth + reserve)
         super().__init__(
@@ -76,9 +78,12 @@ class Fifo(Block):
         m.d.sync += fetched.eq(ram.r_en | (fetched & ~advance))
         with m.If(ram.r_en):
             m.d.sync += tail.eq(tail + 1)
-        with m.If(advance):
-            m.d.sync += self.read.valid.eq(fetched)
-            with m.If(fetched):
-                m.d.sync += self.read.payload.eq(ram.r_data)
+        if self.has_output_register:
+            with m.If(advance):
+                m.d.sync += self.read.valid.eq(fetched)
+                with m.If(fetched):
+                    m.d.sync += self.read.payload.eq(ram.r_data)
+        else:
+            m.d.comb += [self.read.valid.eq(fetched), self.read.payload.eq(ram.r_data)]
         m.d.comb += self.empty.eq((tail == head) & ~fetched & ~self.read.valid)
         return m

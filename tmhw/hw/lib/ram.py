@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
@@ -11,7 +12,7 @@ from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.lib.block import Block
-from tmhw.hw.lib.logic import chunks, index_bits
+from tmhw.hw.lib.logic import index_bits
 
 _INPUTS = ("w_en", "w_addr", "w_data", "r_en", "r_addr")
 _BITS_IN_A_BLOCK = 1 << 14  # of an ECP5 or a 7-series part, without the parity bits
@@ -72,9 +73,11 @@ class Ram(wiring.Component):
             return self._for_simulation()
         return Instance(
             platform.module_for(self),
-            p_WIDTH=self.width,
-            p_DEPTH=self.depth,
-            p_ADDR=len(self.w_addr),
+            **(
+                {"p_WIDTH": self.width, "p_DEPTH": self.depth, "p_ADDR": len(self.w_addr)}
+                if self.contents is None
+                else {}
+            ),
             i_clk=ClockSignal(),
             **{f"i_{name}": Value.cast(getattr(self, name)) for name in _INPUTS},
             **({} if self.contents is None else {"i_rst": ResetSignal()}),
@@ -95,13 +98,15 @@ def slice_widths(width: int, depth: int) -> list[int]:
 
     A synthesizer builds a deep memory from shallow, wide blocks, which can use their parity bits, and joins those with
     a multiplexer. Narrow blocks of the full depth take an eighth more RAM, but need no multiplexer, which would be a
-    large core's slowest path. They are used if the words nearly fill them.
+    large core's slowest path. They are used if the words nearly fill them. Eight of them can be one memory, since the
+    parity bits cannot save a block there. That matters for initial contents, of which Yosys is slow to read each word.
     """
     full_depth = 1 << index_bits(depth)
     each = _BITS_IN_A_BLOCK // full_depth
     if not 1 <= each <= 4 or depth < 0.9 * full_depth or width < 16 * each:
         return [width]
-    return [min(each, width - at) for at in range(0, width, each)]
+    eights, rest = divmod(width, 8 * each)
+    return [8 * each] * eights + [min(each, rest - at) for at in range(0, rest, each)]
 
 
 class SlicedRam(Block):
@@ -123,9 +128,10 @@ class SlicedRam(Block):
 
     def circuit(self) -> Module:
         m = Module()
-        each = slice_widths(len(self.w_data), self.depth)[0]
-        for i, (written, read) in enumerate(zip(chunks(self.w_data, each), chunks(self.r_data, each), strict=True)):
-            contents = self.contents and [word >> i * each & (1 << len(written)) - 1 for word in self.contents]
+        edges = [0, *itertools.accumulate(slice_widths(len(self.w_data), self.depth))]
+        for i, (low, high) in enumerate(itertools.pairwise(edges)):
+            written, read = self.w_data[low:high], self.r_data[low:high]
+            contents = self.contents and [word >> low & (1 << high - low) - 1 for word in self.contents]
             m.submodules[f"slice_{i}"] = ram = Ram(len(written), self.depth, True, contents)
             m.d.comb += [ram.w_en.eq(self.w_en), ram.w_addr.eq(self.w_addr), ram.w_data.eq(written)]
             m.d.comb += [ram.r_en.eq(self.r_en), ram.r_addr.eq(self.r_addr), read.eq(ram.r_data)]

@@ -10,6 +10,7 @@ from amaranth.hdl import Fragment
 
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.ram import Ram
+from tmhw.hw.lib.spram import Spram
 from tmhw.hw.verilog.hierarchy import name_instances, name_modules, netlist_of
 from tmhw.hw.verilog.memories import MemoryModules
 from tmhw.hw.verilog.netlist import Module
@@ -72,9 +73,12 @@ class _Inventory:
         self.rams.append(ram)
         return "ram"
 
+    def module_for_spram(self, ram: Spram) -> str:
+        return "spram"
+
 
 def rams_of(block: Block) -> list[Ram]:
-    """Every memory in a block."""
+    """Every memory in a block, apart from the SPRAMs."""
     inventory = _Inventory()
     Fragment.get(block, inventory)
     return inventory.rams

@@ -14,6 +14,7 @@ from amaranth.hdl import Fragment
 
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.ram import Ram
+from tmhw.hw.lib.spram import Spram
 from tmhw.hw.verilog import rtlil
 from tmhw.hw.verilog.docstrings import documentation_of
 from tmhw.hw.verilog.lowering import ENUM_VALUE, lower
@@ -88,7 +89,12 @@ class _Library:
         return Instance(kind, *controls, *pins)
 
     def module_for(self, ram: Ram) -> str:
-        kind = self._memories.name_for(ram)
+        return self._memory(self._memories.name_for(ram), ram)
+
+    def module_for_spram(self, ram: Spram) -> str:
+        return self._memory(self._memories.name_for_spram(), ram)
+
+    def _memory(self, kind: str, ram: Ram | Spram) -> str:
         self._kinds[kind] = kind
         self._inner_ports[-1] += [port.signal for port in ports_of(ram)]
         return kind

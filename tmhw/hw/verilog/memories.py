@@ -17,7 +17,7 @@ class MemoryModules:
 
     def __init__(self, core: str) -> None:
         self._core = core
-        self._examples: dict[str, Ram] = {}
+        self._examples: dict[str, Ram | None] = {}
 
     @property
     def names(self) -> list[str]:
@@ -26,15 +26,20 @@ class MemoryModules:
     def name_for(self, ram: Ram) -> str:
         name = f"{self._core}_block_ram" if ram.block else f"{self._core}_ram"
         if ram.contents is not None:
-            name += f"_preloaded_{sum(other.contents is not None for other in self._examples.values())}"
+            name += f"_preloaded_{sum('_preloaded_' in other.removeprefix(self._core) for other in self._examples)}"
         self._examples.setdefault(name, ram)
+        return name
+
+    def name_for_spram(self) -> str:
+        self._examples[name := f"{self._core}_ram_single_port"] = None
         return name
 
     def text_of(self, name: str) -> str:
         templates = jinja2.Environment(
             loader=jinja2.PackageLoader("tmhw.hw.verilog", ""), keep_trailing_newline=True, trim_blocks=True
         )
-        ram = self._examples[name]
+        if (ram := self._examples[name]) is None:
+            return templates.get_template("spram.v.j2").render(module=name)
         runs = None if ram.contents is None else list(_runs(ram))
         return templates.get_template("ram.v.j2").render(module=name, ram=ram, runs=runs)
 

@@ -1,0 +1,1 @@
+"""From a model to a bitstream for a board, and that board in simulation."""

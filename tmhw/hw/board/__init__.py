@@ -1,0 +1,1 @@
+"""What stands between a core and the pins of a board: a UART, and the configuration flash."""
