@@ -120,7 +120,7 @@ def test_a_part_gets_the_fast_learner_if_that_fits_and_otherwise_the_compact_one
         small_iris(n_clauses=clauses, epochs=1).save("model.npz")
         return cli.json("verilog", "model.npz", "-o", "core", "--part", part, status=status)
 
-    fast, small, large = made(4, "ice40-up5k"), made(4, "ice40-hx1k"), made(600, "ice40-up5k")
+    fast, small, large = made(4, "ice40-up5k"), made(4, "ice40-hx1k", status=1), made(600, "ice40-up5k")
     assert [one["core"] for one in (fast, small, large)] == ["learner", "compact", "compact"]
     assert "sprams" in large and "sprams" not in small and not made(2000, "ice40-up5k", status=1)["memory_fits"]
     assert fast["predictions_a_second"] > 20 * small["predictions_a_second"]

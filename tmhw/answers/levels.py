@@ -29,7 +29,6 @@ class Levels(Answers):
 
     name, negligible_loss = "levels", 0.003
     training_flags = ("--regress",)
-    training_flags = ("--regress",)
 
     head: LevelHead
     low: float

@@ -69,7 +69,7 @@ def needs_of(design: LearningDesign, part: Part, own_memories: Sequence[Memory] 
 def _compact_luts(design: CompactDesign) -> float:
     g, config, window = design.geometry, design.geometry.config, design.layout.window
     luts: float = (
-        640 + 12 * (g.sum_bits + g.lanes + config.state_bits) + 150 * (config.n_banks > 1) + 150 * config.coalesced
+        890 + 12 * (g.sum_bits + g.lanes + config.state_bits) + 150 * (config.n_banks > 1) + 150 * config.coalesced
     )
     if config.window:
         luts += 150 + window.place_columns * (8 + window.depth)
