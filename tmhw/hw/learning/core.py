@@ -112,6 +112,7 @@ class LearningCircuit(CoreCircuit):
                 unguarded.payload.eq(image.reply.payload),
                 guard.spoilt.eq(image.spoilt | (receiver.refused_image & image.idle & ~image.busy)),
                 image.sent.eq(guard.guarded),
+                image.reply_room.eq(queue.room),
                 image.margin.eq(registers.margin),
                 image.threshold.eq(registers.threshold),
             ]
