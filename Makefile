@@ -65,11 +65,11 @@ mnist: .venv/.hw ## From the IDX files in DATA=folder to a core for MNIST. KIND=
 	$(NEEDS_DATA)
 	$(or $(mnist_$(KIND)),$(error KIND is frozen, fuzzy, conv, compact or camera))
 
-# A core of fixed logic in rtl/mnist/. KEEP= sets its clauses.
+# A core of fixed logic in rtl/mnist/. LUTS= sets its budget, and PART= the FPGA whose LUTs those are.
 define mnist_frozen
-$(TMHW) train "$$TMHW_DATA" --clauses 1000 --T 2500 --s 10 --weighted --max-literals 6 --epochs 20 -o build/mnist.npz
-$(TMHW) shrink build/mnist.npz "$$TMHW_DATA" --max-literals 6 --keep $(or $(KEEP),1600) --weight-bits 1 -o build/mnist-small.npz
-$(TMHW) verilog build/mnist-small.npz -o rtl/mnist --name mnist --core frozen
+$(TMHW) train "$$TMHW_DATA" --clauses 200 --T 500 --s 10 --weighted --max-literals 6 --epochs 10 -o build/mnist.npz
+$(TMHW) shrink build/mnist.npz "$$TMHW_DATA" --luts $(or $(LUTS),1300) --shifts 1 $(if $(PART),--part $(PART)) -o build/mnist-small.npz
+$(TMHW) verilog build/mnist-small.npz -o rtl/mnist --name mnist --core frozen $(if $(PART),--part $(PART))
 endef
 
 # A learner for an ECP5-85F. A flag in TRAIN= or VERILOG= replaces the one here.
@@ -98,10 +98,10 @@ watch: .venv/.example .tools/.ready ## Train on seven people's smartwatches, and
 	$(TMHW) verilog build/watch.npz -o rtl/watch --name watch --raw s16 $(VERILOG)
 	.venv/bin/python benchmarks/watch.py rtl/watch build/watch/new.csv
 
-# A core of fixed logic that takes a pixel a clock. KEEP= sets its clauses.
+# A core of fixed logic that takes a pixel a clock. LUTS= sets its budget of six-input LUTs.
 define mnist_camera
 $(TMHW) train "$$TMHW_DATA" --coalesced --window 10x10 --clauses 1000 --T 2500 --s 2.5 --max-literals 16 --weight-bits 8 --epochs 15 -o build/mnist_camera.npz $(TRAIN)
-$(TMHW) shrink build/mnist_camera.npz "$$TMHW_DATA" --keep $(or $(KEEP),384) --weight-bits 4 -o build/mnist_camera-small.npz
+$(TMHW) shrink build/mnist_camera.npz "$$TMHW_DATA" --luts $(or $(LUTS),4000) -o build/mnist_camera-small.npz
 $(TMHW) verilog build/mnist_camera-small.npz -o rtl/mnist_camera --name mnist_camera --core frozen --part ecp5-25f $(VERILOG)
 endef
 
@@ -129,6 +129,7 @@ bench-hardware: .venv/.dev .tools/.ready ## Verify, synthesize and route the ref
 	$(NEEDS_DATA)
 	.venv/bin/python benchmarks/hardware.py "$$TMHW_DATA"
 	.venv/bin/python benchmarks/block_ram.py
+	.venv/bin/python benchmarks/lut_budget.py "$$TMHW_DATA" "$(MLBENCH)"
 	.venv/bin/python benchmarks/small_parts.py "$$TMHW_DATA" "$(MLBENCH)"
 
 bench-bandits: .venv/.dev .peers/.ready ## The paper's comparison, the tuned baselines, clicks, drift and speed; needs DATA=folder

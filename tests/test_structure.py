@@ -47,6 +47,7 @@ LAYERS = {
         "coalesced",
         "learning frozen board",
         "bandit streaming compact",
+        "area",
     ],
     "tmhw.flow": [
         "tools",
@@ -111,7 +112,8 @@ def test_only_a_heads_own_files_ask_whether_a_model_is_a_regressor():
     question = re.compile(r"isinstance\(.*(Level|Regressor)|\.regression\b|name == .levels?.|hasattr\(.*(low|levels)")
     files = [path for pattern in ("*.py", "*.j2") for path in (ROOT / "tmhw").rglob(pattern)]
     asking = {str(path.relative_to(ROOT / "tmhw")) for path in files if question.search(path.read_text())}
-    assert asking == {"answers/levels.py", "flow/formal/plain_model.py"}  # The second has a model of each head.
+    with_a_loss_for_each_head = {"logic/descent.py", "logic/budget.py", "logic/pruning.py"}
+    assert asking == {"answers/levels.py", "flow/formal/plain_model.py", *with_a_loss_for_each_head}
 
 
 def test_the_c_booleanizer_needs_no_amaranth():

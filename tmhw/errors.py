@@ -36,3 +36,7 @@ def require(extra: str, *modules: str) -> None:
 
 def install_hint(extra: str) -> str:
     return f'In a clone of tmhw, run: pip install ".[{extra}]"'
+
+
+class BudgetError(InputError):
+    """No model at all fits in so few LUTs."""

@@ -138,7 +138,6 @@ def test_early_stopping_keeps_the_epoch_with_the_best_r2():
         (lambda: small().fit(X, Y).set_params(target_range=(0, 9)).partial_fit(X, Y), "cannot change between"),
         (lambda: small(T=40_000).fit(X, Y), "T must be"),
         (lambda: small().partial_fit([[0, 1]], [3.0]), "give target_range"),
-        (lambda: tmhw.shrink(small().fit(X, Y), X, Y), "needs a classifier"),
         (lambda: tmhw.simplified_dnf(small().fit(X, Y)), "needs a classifier"),
     ],
 )

@@ -24,7 +24,7 @@ from tmhw.flow.bundle import check
 from tmhw.flow.bundle.read import read_bundle, read_core
 from tmhw.flow.bundle.write import write_bundle
 from tmhw.flow.cores.options import CoreOptions
-from tmhw.flow.cores.registry import core_for, fitted_core
+from tmhw.flow.cores.registry import KINDS, core_for, fitted_core
 from tmhw.flow.cosim import verify as cosimulation
 from tmhw.flow.formal.prove import prove
 from tmhw.flow.synth.synth import synthesize
@@ -131,8 +131,14 @@ def bitstream(args: Namespace) -> Outcome:
 def sweep(args: Namespace) -> Outcome:
     names = [*_USUAL_GRID, "state_bits", "max_literals", "tolerance", "lanes", "clauses_per_cycle", "pipeline"]
     grid = _USUAL_GRID | inputs.given(args, *names)
+    if args.shrink_to and args.luts:
+        raise InputError("--luts sets the number of clauses, so it cannot be combined with --shrink-to")
     if args.shrink_to:
         grid["keep"] = args.shrink_to
+    elif args.luts or (args.max_luts and KINDS[args.core].shrinks and not inputs.given(args, *names)):
+        # The descent replaces the clauses, so one start serves, unless others are asked for.
+        grid = {name: values[-1:] for name, values in _USUAL_GRID.items()} | inputs.given(args, *names)
+        grid["lut_budget"] = args.luts or [args.max_luts * quarters // 4 for quarters in (1, 2, 3, 4)]
     for name, kind in [("sweep.csv", outputs.table_with("within_budget")), ("best.npz", outputs.MODEL)]:
         outputs.check_output(args.output / name, kind, args.data, args.test)
     data = inputs.training_data(args)

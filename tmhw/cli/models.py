@@ -15,6 +15,7 @@ from tmhw.cli.output import Outcome
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
 from tmhw.estimators.supervised import SupervisedEstimator, columns_beside_answers
+from tmhw.flow.synth.parts import part_named
 from tmhw.logic import pictures, shrinking
 from tmhw.logic import rules as logic
 from tmhw.model.trained import trained_model
@@ -110,19 +111,25 @@ def dnf_outcome(expressions: dict[logic.Label, list[tuple[logic.Condition, ...]]
 def shrink(args: Namespace) -> Outcome:
     outputs.check_output(args.output, outputs.MODEL, args.model, args.data, args.test)
     model, test = inputs.model(args.model, args), inputs.test_file(args)
-    trained_model(model).answers.classifying_head("`tmhw shrink`")  # refused before the data is read
     data = inputs.labelled(model, args.data, args, training=True)
+    data = data.shaped() if args.shifts else data
     scored = test and inputs.labelled(model, test, args)
     settings = inputs.given(args, "max_literals", "weight_bits", "powers_of_two", "fine_tune")
+    settings |= inputs.given(args, "luts", "shifts", "raw", "raw_scale")
+    if args.part:
+        settings["lut_inputs"] = part_named(args.part).lut_inputs
     settings |= {
         "keep": args.kept,
         "validation": scored and (scored.X, scored.y),
         "groups": data.places,
         "verbose": True,
     }
-    result = shrinking.shrink(cast(TsetlinClassifier, model), data.X, data.y, **settings)
+    result = shrinking.shrink(cast(TsetlinClassifier, model).set_params(n_jobs=-1), data.X, data.y, **settings)
     result.model.save(args.output)
     report = {"before": vars(result.before), "after": vars(result.after)}
     text = table([{"": when} | row for when, row in report.items()])
     where = "test" if test else "held-out"
-    return Outcome(report | {"accuracy_on": where}, f"{text}\nAccuracy is on the {where} data. Wrote {args.output}")
+    measure = "Accuracy" if trained_model(model).answers.has_classes else "Accuracy, which for a regressor is R²,"
+    core = f" Its frozen core takes at most about {result.luts:,} LUTs." if result.luts else ""
+    about = {"accuracy_on": where, "luts": result.luts}
+    return Outcome(report | about, f"{text}\n{measure} is on the {where} data.{core} Wrote {args.output}")

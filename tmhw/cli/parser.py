@@ -44,10 +44,22 @@ _LISTING = [
     choice("--order", "weight importance", "importance is the loss on DATA without a rule", default="weight"),
     flag("--plot PNG", "draw the clauses of a model of pictures or signals", Path),
 ]
+_RAW = [
+    flag("--raw FORMAT", "apply the thresholds on the chip, to integers such as u8 or s16"),
+    flag("--raw-scale X", "an integer n stands for n / X, as in 10 or 256 (default: as the data needs)", float).needing(
+        with_flag("--raw")
+    ),
+]
+_WITH_LUTS = with_flag("--luts")
 _SHRINK = [
     flags.MODEL,
     flag("DATA", "the training data", Path),
     flags.NEW_MODEL,
+    flag("--luts N", "the most LUTs that the whole frozen core may take", int),
+    flag("--part PART", f"the FPGA whose LUTs those are: {flags.PARTS} (default: six-input LUTs)").needing(_WITH_LUTS),
+    flag("--shifts N", "also teach each picture or signal moved by up to N places", int).needing(_WITH_LUTS),
+    _RAW[0].needing(_WITH_LUTS),
+    _RAW[1],
     flag("--keep N", "clauses to keep, over all classes", int, dest="kept"),
     flag("--max-literals N", "literals to keep in a clause", int),
     flag("--weight-bits N", "bits of a weight (default: 8 or more)", int),
@@ -58,12 +70,6 @@ _SHRINK = [
 
 _CORE = flag("--core KIND", "learner, compact, frozen or bandit (default: the first that suits the model and the part)")
 _NAME = flag("--name NAME", "the top module's name (default: tm_core)")
-_RAW = [
-    flag("--raw FORMAT", "apply the thresholds on the chip, to integers such as u8 or s16"),
-    flag("--raw-scale X", "an integer n stands for n / X, as in 10 or 256 (default: as the data needs)", float).needing(
-        with_flag("--raw")
-    ),
-]
 _VERILOG = [
     flags.MODEL,
     flag("-o --output DIR", "the folder to write", Path, required=True),
@@ -135,10 +141,12 @@ _SWEEP = [
     flags.SEED,
     *flags.WORKERS,
 ]
-_SHRINK_TO = flag("--shrink-to N", "clauses to keep in all", int).needing(
-    Only("with --core frozen", lambda args: args.core == "frozen")
-)
-_SWEPT = [one.listed() for one in (*flags.SIZES, _LANES, _CLAUSES_PER_CYCLE, _PIPELINE, _SHRINK_TO)]
+_FROZEN = Only("with --core frozen", lambda args: args.core == "frozen")
+_SHRUNK = [
+    flag("--luts N", "budgets to shrink to (default: four up to --max-luts)", int).needing(_FROZEN),
+    flag("--shrink-to N", "clauses to keep in all, in place of a budget", int).needing(_FROZEN),
+]
+_SWEPT = [one.listed() for one in (*flags.SIZES, _LANES, _CLAUSES_PER_CYCLE, _PIPELINE, *_SHRUNK)]
 
 
 def _policies(args: argparse.Namespace) -> Sequence[str]:

@@ -23,3 +23,4 @@ include "_clausewise.pxi"  # training steps of coalesced machines and of those w
 include "_single.pxi"  # classifying a sample at a time
 include "_batch.pxi"  # classifying hundreds of samples at a time
 include "_bandit.pxi"  # a bandit's rounds
+include "_descent.pxi"  # improving truth tables, for a frozen core

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         BanditKernel,
         BatchKernel,
         ClausewiseKernel,
+        DescentKernel,
         SingleKernel,
         TrainingKernel,
         WindowKernel,
@@ -55,6 +56,7 @@ class _Kernels(Protocol):
     SingleKernel: type[SingleKernel]
     BatchKernel: type[BatchKernel]
     BanditKernel: type[BanditKernel]
+    DescentKernel: type[DescentKernel]
 
     def pack_false(self, bits: Bits, out: Bits) -> bool: ...
 
@@ -91,6 +93,17 @@ def pack_samples(bits: Bits) -> Bits:
     if len(bits) and not _kernels().pack_false(bits, out):
         raise NotBitsError
     return out
+
+
+def descent_kernel(
+    bits: Bits, sources: NDArray[np.int32], weights: NDArray[np.int32], first_row: int, banks: int
+) -> DescentKernel:
+    """The kernel that improves truth tables on these rows. `weights` is padded with zeros to whole blocks of 256."""
+    rows = np.zeros((len(weights), -(-bits.shape[1] // 256) * VECTOR_BYTES), np.uint8)
+    columns = np.zeros((bits.shape[1], len(weights) // 8), np.uint8)
+    rows[: len(bits), : -(-bits.shape[1] // 8)] = np.packbits(bits, axis=1, bitorder="little")
+    columns[:, : -(-len(bits) // 8)] = np.packbits(bits, axis=0, bitorder="little").T
+    return _kernels().DescentKernel(rows, columns, sources, weights, first_row, banks)
 
 
 def _winner_under_window(kernel: WindowKernel, voter: Voter, bits: NDArray[np.generic]) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -237,6 +238,12 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
         if window:
             booleanizer = booleanizer_of(encoding_under(window, encoding_of(booleanizer)), booleanizer)
         return super()._adopt(state, booleanizer, answers)
+
+    def _take_clauses(self, like: Self, voter: Voter, scale: float | None) -> None:
+        assert isinstance(voter.head, ClassifyingHead)
+        self.set_params(coalesced=self.coalesced and voter.n_pools == 1)
+        self._adopt(voter, copy.deepcopy(like.booleanizer_), Classes(voter.head, like._answers.values))
+        self._log_odds_per_vote = [scale] if scale else like._log_odds_per_vote
 
     def _window_parameters(self) -> WindowParameters:
         return WindowParameters.checked(self.window, self.dilation, self.positions)

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import clone
 
 from tmhw._util.checks import whole
 from tmhw.answers.classes import Classes
@@ -37,17 +36,6 @@ def classifier_of(
 ) -> TsetlinClassifier:
     """A classifier that trains `machine` in place, and has that machine's rule as its parameters."""
     return _wrap(TsetlinClassifier()._take_rule_of(machine.config), machine, classes, booleanizer)
-
-
-def frozen_like(model: TsetlinClassifier, voter: Voter, log_odds_per_vote: float | None = None) -> TsetlinClassifier:
-    """A classifier with the parameters, input and classes of `model`, but the voter's clauses and no automata.
-
-    `log_odds_per_vote` is the scale of the voter's weights, unless that is still the model's.
-    """
-    result = _wrap(clone(model).set_params(tolerance=voter.tolerance), voter, model._answers.values, model.booleanizer_)
-    result._origin, result._segmenting = model._origin, model._segmenting
-    result._log_odds_per_vote = [log_odds_per_vote] if log_odds_per_vote else model._log_odds_per_vote
-    return result
 
 
 def from_arrays(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
@@ -25,6 +26,7 @@ from tmhw.estimators.supervised import SupervisedEstimator, Validation
 from tmhw.estimators.weights import Weights, weighted_mean
 from tmhw.model.config import MAX_T, Config
 from tmhw.model.machine import Machine
+from tmhw.model.voter import Voter
 
 _MOST_EXCESS = 1.05
 
@@ -126,6 +128,12 @@ class TsetlinRegressor(RegressorMixin, SupervisedEstimator):
         if np.shape(self.target_range) != (2,):
             raise InputError(f"target_range must be a pair (low, high), or None; got {self.target_range!r}")
         return Levels(head, *self.target_range)
+
+    def _take_clauses(self, like: Self, voter: Voter, scale: float | None) -> None:
+        levels, steps = like._answers, voter.n_classes - 1
+        if scale:
+            levels = Levels(LevelHead(steps + 1), levels.low, levels.low + steps * scale * levels.vote_unit)
+        self.set_params(T=steps, target_range=None)._adopt(voter, copy.deepcopy(like.booleanizer_), levels)
 
     def _follow_parameters(self) -> None:
         if self.target_range is not None and not np.array_equal(self.target_range, self.target_range_):

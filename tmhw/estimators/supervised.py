@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -32,6 +32,7 @@ from tmhw.model.voter import Voter
 
 #: Rows to score after each epoch: (X, y), or (X, y, sample_weight).
 Validation = tuple[TableLike, ArrayLike] | tuple[TableLike, ArrayLike, ArrayLike | None]
+Supervised = TypeVar("Supervised", bound="SupervisedEstimator")
 
 
 class SupervisedEstimator(TsetlinEstimator, ABC):
@@ -67,6 +68,10 @@ class SupervisedEstimator(TsetlinEstimator, ABC):
     def fit(
         self, X: TableLike, y: ArrayLike, validation: Validation | None = None, *, groups: Groups = None
     ) -> Self: ...
+
+    @abstractmethod
+    def _take_clauses(self, like: Self, voter: Voter, scale: float | None) -> None:
+        """Hold these clauses, with the input and the answers of another model. `frozen_like` explains `scale`."""
 
     @one_at_a_time
     def save(self, path: StrPath) -> None:
@@ -222,6 +227,17 @@ def predictions_on(model: SupervisedEstimator, X: Columns) -> NDArray[Any]:
 
 def columns_beside_answers(model: SupervisedEstimator, X: Columns) -> dict[str, NDArray[np.float64]]:
     return model._columns_beside_answers(X)
+
+
+def frozen_like(model: Supervised, voter: Voter, scale: float | None = None) -> Supervised:
+    """A model with the parameters, input and answers of `model`, but the voter's clauses and no automata.
+
+    `scale` is what one of the voter's votes stands for, unless that is as before: log-odds, or the model's levels.
+    """
+    result: Supervised = clone(model).set_params(tolerance=voter.tolerance)
+    result._take_clauses(model, voter, scale)
+    result._origin, result._segmenting = model._origin, model._segmenting
+    return result
 
 
 def check_rule(model: SupervisedEstimator) -> None:

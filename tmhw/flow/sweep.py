@@ -20,11 +20,12 @@ from tmhw._util.parallel import run_jobs
 from tmhw.data.dataset import Dataset
 from tmhw.data.segments import Segmenting
 from tmhw.data.splitting import split
-from tmhw.errors import InputError, require
+from tmhw.errors import BudgetError, InputError, require
 from tmhw.estimators.classifier import TsetlinClassifier
 from tmhw.estimators.supervised import predictions_on
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import core_for
+from tmhw.flow.synth.parts import part_named
 from tmhw.flow.synth.synth import synthesize
 from tmhw.logic.shrinking import shrink
 from tmhw.model.trained import with_origin
@@ -33,11 +34,12 @@ MAX_POINTS = 10_000
 #: The parameters of one design, and then its measurements, as they are kept in JSON.
 Point = dict[str, Any]
 _ARCHITECTURE = ("lanes", "clauses_per_cycle", "pipeline")
+_OF_THE_FLOW = ("n_bits", "keep", "lut_budget")
 
 
 @dataclass(frozen=True)
 class Search:
-    """`grid` gives values to try for parameters of the classifier or of `CoreOptions`, and for `n_bits` and `keep`."""
+    """`grid` gives values to try for parameters of the classifier or of `CoreOptions`, and for `_OF_THE_FLOW`."""
 
     base: TsetlinClassifier
     grid: dict[str, list[Any]]
@@ -50,9 +52,14 @@ class Search:
 
 
 def _trained(search: Search, point: Point, data: Dataset) -> TsetlinClassifier:
-    parameters = {name: value for name, value in point.items() if name not in (*_ARCHITECTURE, "keep", "n_bits")}
+    parameters = {name: value for name, value in point.items() if name not in _ARCHITECTURE + _OF_THE_FLOW}
     model = clone(search.base).set_params(**parameters, booleanizer__n_bits=point["n_bits"]).fit(data.X, data.y)
     model = with_origin(model, data.origin, search.segmenting)
+    if luts := point.get("lut_budget"):
+        width = part_named(search.part).lut_inputs
+        return shrink(
+            model, data.X, data.y, luts=luts, lut_inputs=width, validation=(data.X, data.y), groups=data.places
+        ).model
     if point.get("keep") is None:
         return model
     settings = {"max_literals": model.max_literals, "keep": point["keep"], "weight_bits": 2}
@@ -61,7 +68,11 @@ def _trained(search: Search, point: Point, data: Dataset) -> TsetlinClassifier:
 
 def measure(search: Search, point: Point, train: Dataset, validation: Dataset) -> Point:
     """Train, score and synthesize one design. One whose memory is plainly over budget is not synthesized."""
-    model = _trained(search, point, train)
+    try:
+        model = _trained(search, point, train)
+    except BudgetError:
+        unmeasured = dict.fromkeys(("validation_accuracy", "luts", "cells", "ffs", "brams", "cycles"))
+        return point | unmeasured | {"within_budget": False}
     architecture = {name: point[name] for name in _ARCHITECTURE if name in point}
     core = core_for(model, CoreOptions(search.core, part=search.part, **architecture))
     accuracy = float((predictions_on(model, validation.X) == validation.y).mean())
@@ -126,6 +137,10 @@ def _picture(rows: list[Point], best: Point | None, search: Search) -> bytes:
     ]:
         points = [row["luts"] for row in chosen], [row["validation_accuracy"] for row in chosen]
         panel.scatter(*points, marker=marker, s=160 if marker == "*" else 30, label=label)
+    if "lut_budget" in search.grid:  # The line joins each design to the next larger one that is more accurate.
+        measured = sorted((row["luts"], row["validation_accuracy"]) for row in rows if row["luts"])
+        front = [point for at, point in enumerate(measured) if all(point[1] > other[1] for other in measured[:at])]
+        panel.plot([luts for luts, _ in front], [accuracy for _, accuracy in front], color="grey", zorder=0)
     if search.max_luts:
         panel.axvline(search.max_luts, color="grey", linestyle="--")
     panel.set(xlabel=f"LUTs after synthesis, {search.part}", ylabel="validation accuracy")

@@ -22,7 +22,7 @@ from tmhw.estimators.supervised import SupervisedEstimator
 from tmhw.logic.dnf import minimize
 from tmhw.logic.places import WindowedSamples, packed_samples
 from tmhw.model import fuzzy
-from tmhw.model.conjunctions import Simplifier, Term, view_encoding
+from tmhw.model.conjunctions import Simplifier, Term, total_weights, view_encoding
 from tmhw.model.trained import Model, TrainedModel, trained_model
 from tmhw.model.voter import Voter
 from tmhw.model.window import Window
@@ -267,7 +267,9 @@ def dnf_text(terms: list[tuple[Condition, ...]]) -> str:
 
 def merged_clauses(voter: Voter, encoding: Encoding) -> list[dict[Term, int]]:
     """For each bank, the total weight of each distinct clause that can change its sum."""
-    return _simplifier(voter, encoding).merge(voter)[1] if voter.tolerance is None else fuzzy.merge(voter)
+    if voter.tolerance is not None:
+        return fuzzy.merge(voter)
+    return total_weights(_simplifier(voter, encoding).shortest_clauses(voter), voter.weights)
 
 
 def _simplifier(voter: Voter, encoding: Encoding) -> Simplifier:

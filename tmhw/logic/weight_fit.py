@@ -1,4 +1,4 @@
-"""Clause weights as a logistic regression on the clauses' outputs: fitting, pruning and rounding them."""
+"""Clause weights as a regression on the clauses' outputs: fitting, pruning and rounding them."""
 
 from __future__ import annotations
 
@@ -83,17 +83,17 @@ class WeightFit:
         best = np.sort(np.argsort(-(self.weights**2) * self._curvature(), kind="stable")[:count])
         self.outputs, self.weights, self.kept = self.outputs[:, best], self.weights[best], self.kept[best]
 
-    def quantize(self, levels: NDArray[np.int64], tune: bool) -> tuple[NDArray[np.int64], float]:
+    def quantize(self, levels: NDArray[np.int64], tune: bool, finest: float = 0) -> tuple[NDArray[np.int64], float]:
         """Whole weights whose magnitudes are among `levels`, and the log-odds for which a weight of 1 stands.
 
-        With `tune`, the weights that are not yet rounded make up for those that are.
+        That is at least `finest`. With `tune`, the weights that are not yet rounded make up for those that are.
         """
 
         def nearest(values: Floats) -> Floats:
             return np.sign(values) * levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, np.abs(values))]
 
         curvature = self._curvature()
-        steps = np.geomspace(0.1, 2, 60) * max(np.abs(self.weights).max(), 1e-9) / levels[-1]
+        steps = (np.geomspace(0.1, 2, 60) * max(np.abs(self.weights).max(), 1e-9) / levels[-1]).clip(finest)
         step = min(steps, key=lambda step: curvature @ (nearest(self.weights / step) * step - self.weights) ** 2)
         free = np.ones(len(self.weights), bool)
         for share in (0.25, 0.33, 0.5, 0.5, 0.5, 0.5) if tune and len(levels) <= 32 else ():
@@ -121,3 +121,16 @@ class SharedWeightFit(WeightFit):
         costs = (weights**2 * self._curvature().reshape(weights.shape)).sum(axis=1)
         best = np.sort(np.argsort(-costs, kind="stable")[:count])
         self.outputs, self.weights, self.kept = self.outputs[:, best], weights[best].ravel(), kept[best].ravel()
+
+
+class LevelFit(WeightFit):
+    """The same by least squares, for a regressor. A weight of 1 stands for `unit` levels."""
+
+    def __init__(self, outputs: sparse.csc_matrix, labels: NDArray[np.int32], weights: Floats) -> None:
+        self.outputs, self.labels, self.kept = outputs, labels, np.arange(len(weights))
+        self._graded, self.unit = bool((outputs.data > 1).any()), float(labels.std()) or 1.0
+        self.weights = weights / self.unit
+
+    def _loss(self, sums: Floats) -> tuple[float, Floats, Floats]:
+        errors = sums - self.labels / self.unit
+        return float((errors**2).sum() / 2), errors, np.ones(errors.shape)

@@ -50,20 +50,12 @@ class Simplifier:
             kept += needed
         return tuple(sorted(kept))
 
-    def merge(self, voter: Voter) -> tuple[list[list[Term | None]], list[dict[Term, int]]]:
-        """For each bank: its clauses at their shortest, and the total weight of each distinct one that counts."""
-        shortest = [
+    def shortest_clauses(self, voter: Voter) -> list[list[Term | None]]:
+        """Each bank's clauses at their shortest."""
+        return [
             [self.shortest(np.flatnonzero(unpack(row, 2 * self.n_bits)).tolist()) for row in bank]
             for bank in voter.include
         ] * (voter.n_banks // voter.n_pools)
-        merged = []
-        for clauses, weights in zip(shortest, voter.weights.tolist(), strict=True):
-            totals: dict[Term, int] = defaultdict(int)
-            for literals, weight in zip(clauses, weights, strict=True):
-                if literals:
-                    totals[literals] += weight
-            merged.append({literals: weight for literals, weight in totals.items() if weight})
-        return shortest, merged
 
     def implied(self, literals: Iterable[int]) -> int:
         """A mask of the literals that hold whenever these do."""
@@ -89,6 +81,18 @@ class Simplifier:
         if true:
             return None if upper and upper[0] < true[-1] else [true[-1], *(bit + n for bit in upper)]
         return [bit + n for bit in false if bit in upper or not bits[bit].is_threshold]
+
+
+def total_weights(shortest: list[list[Term | None]], weights: NDArray[np.int32]) -> list[dict[Term, int]]:
+    """For each bank, the total weight of each distinct clause that counts."""
+    merged = []
+    for clauses, bank in zip(shortest, weights.tolist(), strict=True):
+        totals: dict[Term, int] = defaultdict(int)
+        for literals, weight in zip(clauses, bank, strict=True):
+            if literals:
+                totals[literals] += weight
+        merged.append({literals: weight for literals, weight in totals.items() if weight})
+    return merged
 
 
 def view_encoding(window: Window, encoding: Encoding | None = None) -> Encoding:

@@ -84,6 +84,8 @@ class Core(abc.ABC):
     #: The rate that `verify` measures, and how many steps of the scenario make one unit of it.
     rate_name: ClassVar[str]
     steps_per_rate: ClassVar[int] = 1
+    #: Whether a model is made to fit it by `shrink`.
+    shrinks: ClassVar[bool] = False
     #: Whether `verify --data` reads the file's labels.
     uses_labels: ClassVar[bool] = False
     #: What `verify --formal` names as checked only by simulation.

@@ -33,8 +33,8 @@ from tmhw.hw.frozen.design import CLASS_BITS, FixedModel, FrozenDesign
 from tmhw.hw.lib.ram import Memory
 from tmhw.model.trained import TrainedModel
 
-#: Some logic does not shrink with the clauses, so advice aims well below a full part.
-_SHARE_TO_AIM_AT = 0.7
+#: Flip-flops take logic cells too, so advice aims well below a full part.
+_SHARE_TO_AIM_AT = 0.55
 
 
 def beats_of(data: bytes, beat_bits: int) -> Packet:
@@ -46,7 +46,7 @@ def beats_of(data: bytes, beat_bits: int) -> Packet:
 class FixedCore(Core):
     """What the frozen cores share, with a window or without: the result's beats, and the test scenario."""
 
-    kind = "frozen"
+    kind, shrinks = "frozen", True
     rate_name = "cycles_per_prediction"
 
     design: FixedModel
@@ -70,8 +70,8 @@ class FixedCore(Core):
         self.in_bits, self.out_bits = beats_per_unit * self.request_bits, self.design.result_beats * self.reply_bits
 
     def smaller_model(self, model: str, logic_share: float | None) -> str:
-        keep = int(len(self.design.terms) * min(0.8, _SHARE_TO_AIM_AT / (logic_share or 1)))
-        return f"tmhw shrink {model} DATA -o smaller.npz --keep {max(keep, self.voter.n_banks)}"
+        luts, raw = int(self.part.luts * _SHARE_TO_AIM_AT), f" --raw {self.options.raw}" * bool(self.raw)
+        return f"tmhw shrink {model} DATA -o smaller.npz --luts {luts} --part {self.options.part}{raw}"
 
     # Packets
 
@@ -174,7 +174,8 @@ class FrozenCore(FixedCore):
 
     def __init__(self, estimator: Estimator, options: CoreOptions) -> None:
         super().__init__(estimator, options)
-        self.design = design = FrozenDesign(self.voter, self.raw, options.pipeline, *self.chosen_widths())
+        widths = self.chosen_widths()
+        self.design = design = FrozenDesign(self.voter, self.raw, options.pipeline, *widths, self.part.lut_inputs)
         self.options = dataclasses.replace(self.options, pipeline=design.pipeline, stream_bits=design.stream_bits)
         self.take_widths(beats_per_unit=1)
 
@@ -201,6 +202,7 @@ class FrozenCore(FixedCore):
         return {
             "clauses": len(self.design.terms),
             "literals": sum(map(len, self.design.terms)),
+            **({"tables": len(self.design.tables)} if self.design.tables else {}),
             **({"linear_bits": len(fuzzy.linear_bits)} if fuzzy else {}),
             "pipeline": self.design.pipeline,
             "latency_cycles": FrozenCircuit.latency(self.design),

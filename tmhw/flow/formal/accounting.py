@@ -107,11 +107,17 @@ def _fuzzy_weights(voter: Voter, plan: FuzzyPlan, bank: int) -> tuple[Counter[Ha
 def _term_weights(design: FixedModel, bank: int) -> Counter[Hashable]:
     """The model's total weight for each term, and for each conjunction that was left out although it can fire."""
     weights: Counter[Hashable] = Counter()
-    clauses = zip(
-        design.term_of[bank].tolist(), design.shortest[bank], design.voter.weights[bank].tolist(), strict=True
-    )
-    for term, literals, weight in clauses:
-        if term >= 0 or literals:
+    left = dict(enumerate(design.voter.weights[bank].tolist()))
+    for output, table in enumerate(design.tables, len(design.terms)):
+        if table.pool == design.voter.pool_of(bank):
+            weights[output] = left[table.clauses[0]]
+            for clause in table.clauses:
+                left[clause] -= weights[output]
+    for clause, weight in left.items():
+        term, literals = int(design.term_of[bank, clause]), design.shortest[bank][clause]
+        if not design.alone[bank, clause]:
+            weights["in a table", clause] = weight
+        elif term >= 0 or literals:
             weights[term if term >= 0 else literals] += weight
     return weights
 

@@ -52,10 +52,15 @@ class StepLemmas:
         return Lemma(claim, "\n".join(lines), step.delay, shown=shown)
 
     def _clause_conditions(self, bits: str) -> list[str]:
-        """That each of the model's clauses, over the vector named `bits`, is the term that the design takes it for."""
+        """That each of the model's clauses, over the vector named `bits`, is the term that the design takes it for.
+
+        The number of a table's clauses that fire must be its output, so no two of them may fire together.
+        """
         design, conditions = self.design, []
         first_equal: dict[tuple[int, ...], str] = {}
         for (bank, clause), term in np.ndenumerate(design.term_of):
+            if not design.alone[bank, clause]:
+                continue
             plain, literals = plain_model.clause(design.voter, bank, clause, bits), design.shortest[bank][clause]
             if term >= 0:
                 conditions.append(f"{plain} == {term_bit('out', term)}")
@@ -63,6 +68,10 @@ class StepLemmas:
                 conditions.append(f"{plain} == 1'b0")
             else:  # The clause was left out because its weight is cancelled by those of the clauses that equal it.
                 conditions.append(f"{plain} == {first_equal.setdefault(literals, plain)}")
+        for output, table in enumerate(design.tables, len(design.terms)):
+            members = [plain_model.clause(design.voter, table.pool, clause, bits) for clause in table.clauses]
+            firing = " + ".join(f"{{7'd0, {member}}}" for member in members)
+            conditions.append(f"{firing} == {{7'd0, {term_bit('out', output)}}}")
         return list(dict.fromkeys(conditions))  # Banks that share a pool repeat them.
 
     def _agree_where_read(self, bits: str) -> str:

@@ -52,15 +52,19 @@ def height(columns: list[int], width: int) -> int:
     return max(map(len, stacks(columns, width).values()), default=0)
 
 
-def compress(columns: list[int], width: int) -> Level:
-    """One level. Six bits to three is the best use of six-input LUTs, so smaller counters wait for the last levels."""
+def compress(columns: list[int], width: int, lut_inputs: int = 6) -> Level:
+    """One level. Six bits to three is the best use of six-input LUTs, so smaller counters wait for the last levels.
+
+    For four-input LUTs it is three bits to two.
+    """
+    most = 6 if lut_inputs == 6 else 3
     waiting, small = stacks(columns, width), height(columns, width) <= 6
     counters, passed = [], []
     for column in range(width):
         bits = waiting[column]
-        while len(bits) >= (3 if small else 6):
-            inputs = [bits.pop() for _ in range(min(6, len(bits)))]
-            while len(inputs) <= 5 and waiting[column + 1]:
+        while len(bits) >= (3 if small else most):
+            inputs = [bits.pop() for _ in range(min(most, len(bits)))]
+            while len(inputs) < most and waiting[column + 1]:
                 inputs += [waiting[column + 1].pop()] * 2
             counters.append(Counter(column, tuple(inputs)))
         passed += bits
@@ -68,17 +72,17 @@ def compress(columns: list[int], width: int) -> Level:
     return Level(counters, passed, outputs + [columns[bit] for bit in passed])
 
 
-def plan(heaps: list[list[int]], widths: list[int]) -> tuple[list[list[Level]], list[list[int]]]:
+def plan(heaps: list[list[int]], widths: list[int], lut_inputs: int = 6) -> tuple[list[list[Level]], list[list[int]]]:
     """The levels that bring several heaps, side by side, down to two bits high, and the columns that they end with."""
     levels: list[list[Level]] = []
     while any(height(columns, width) > 2 for columns, width in zip(heaps, widths, strict=True)):
-        levels.append([_next_level(columns, width) for columns, width in zip(heaps, widths, strict=True)])
+        levels.append([_next_level(columns, width, lut_inputs) for columns, width in zip(heaps, widths, strict=True)])
         heaps = [level.columns for level in levels[-1]]
     return levels, heaps
 
 
-def _next_level(columns: list[int], width: int) -> Level:
+def _next_level(columns: list[int], width: int, lut_inputs: int) -> Level:
     if height(columns, width) > 2:
-        return compress(columns, width)
+        return compress(columns, width, lut_inputs)
     passed = [bit for bit, column in enumerate(columns) if column < width] or [0]
     return Level([], passed, [columns[bit] for bit in passed])

@@ -87,7 +87,7 @@ def steps_of(d: FrozenDesign) -> list[Step]:
         summary = "The pool: each clause's output is its tolerance less its false literals, but at least 0."
         add("clauses", summary, ports, functools.partial(fuzzy_pool.clause_outputs, plan), next(registered))
     else:
-        summary = "The pool: each output bit is one distinct clause, the AND of its literals."
+        summary = "The pool: an output bit is the AND of a clause's literals, or the truth table of a few clauses."
         add("clauses", summary, ports or [1], functools.partial(evaluate_terms, d), next(registered))
 
     summary = "Gives each bank a heap of bits, in which a clause stands once for each binary digit of its weight."
