@@ -21,7 +21,7 @@ KERNELS := setup.py pyproject.toml $(wildcard tmhw/engine/*.pyx tmhw/engine/*.px
 PEER := PYTHONPATH=. .peers/bin/python
 NEEDS_DATA = @test -d "$$TMHW_DATA" || { echo "make $@ needs DATA=folder; see docs/benchmarks.md"; exit 2; }
 
-.PHONY: help verilog sim test test-quick test-long test-floors test-newest mutation lint mnist watch bitstream soc bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables bench-reading bench-regression clean
+.PHONY: help verilog sim test test-quick test-long test-floors test-newest mutation lint mnist watch bitstream soc bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables bench-novelty bench-reading bench-regression clean
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
 
@@ -147,6 +147,10 @@ bench-regression: .venv/.dev .peers/.ready ## TsetlinRegressor beside pyTsetlinM
 	.venv/bin/python benchmarks/regression.py "$$TMHW_DATA" "$(MLBENCH)" --peers .peers/bin/python
 	.venv/bin/python benchmarks/regression_defaults.py "$$TMHW_DATA" "$(MLBENCH)"
 
+bench-novelty: .venv/.bench ## The novelty detector beside an isolation forest and two others; needs DATA=folder
+	$(NEEDS_DATA)
+	.venv/bin/python benchmarks/novelty.py "$$TMHW_DATA"
+
 bench-reading: .venv/.dev ## Time the reading of a large table beside pandas, and the encoding of text beside scikit-learn
 	.venv/bin/python benchmarks/reading.py
 
@@ -157,7 +161,7 @@ clean: ## Remove the environments and build products, but no bundle
 	$(PYTHON) -m venv .venv
 
 # Each install compiles the kernels, so `dev` also stands for the extras that it contains.
-.venv/.hw .venv/.sim .venv/.synth .venv/.example .venv/.soc .venv/.dev: .venv/.%: $(KERNELS) | .venv/bin/pip
+.venv/.hw .venv/.sim .venv/.synth .venv/.example .venv/.soc .venv/.bench .venv/.dev: .venv/.%: $(KERNELS) | .venv/bin/pip
 	.venv/bin/pip install --quiet --editable ".[$*]"
 	touch $@ $(if $(filter dev,$*),.venv/.hw .venv/.sim .venv/.synth .venv/.soc)
 

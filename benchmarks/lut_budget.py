@@ -58,9 +58,9 @@ def synthesized_luts(model: tmhw.TsetlinClassifier, X: object, y: np.ndarray, lu
         return synthesize(core, path, part, route=False).used["luts"]
 
 
-def compare_accuracy(data: Path, mlbench: Path) -> None:
+def compare_accuracy(names: list[str], data: Path, mlbench: Path) -> None:
     gains: dict[int, list[float]] = {luts: [] for luts in BUDGETS}
-    for name in (*CSV_TABLES, *SKLEARN_TABLES, *MLBENCH_TABLES):
+    for name in names:
         X, y = read_table(name, data, mlbench)
         runs = [accuracies(X, y, seed) for seed in range(SPLITS_OF_FEW_ROWS if len(y) < FEW_ROWS else 1)]
         means = {luts: 100 * np.mean([run[luts] for run in runs], axis=0) for luts in runs[0]}
@@ -87,7 +87,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with the tables as NAME.csv.gz")
     parser.add_argument("mlbench", type=Path, help="the folder with the .rda files of the R package mlbench")
+    parser.add_argument("--tables", nargs="+", default=[*CSV_TABLES, *SKLEARN_TABLES, *MLBENCH_TABLES])
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    compare_accuracy(args.data, args.mlbench)
+    compare_accuracy(args.tables, args.data, args.mlbench)
     check_synthesis(args.data, args.mlbench)

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from support import classifier_of, frozen_model, random_config, small_iris, worn_machine
+from support import classifier_of, detector_config, detector_of, frozen_model, random_config, small_iris, worn_machine
 from verilog_faults import module_text, wrap
 
 from tmhw.bandit import TsetlinBandit
@@ -32,7 +32,7 @@ from tmhw.flow.yosys import Toolchain
 from tmhw.model.window import Window
 
 FAULTS = {"learner": 40, "fuzzy": 40, "windowed": 40, "bandit": 40, "frozen": 20, "streaming": 20}
-FAULTS |= {"compact": 30, "compact-fuzzy": 25, "compact-windowed": 45}
+FAULTS |= {"compact": 30, "compact-fuzzy": 25, "compact-windowed": 45, "detector": 50}
 ARGUMENTS = Path(__file__).with_name("harmless_faults.toml")
 PROOF_SECONDS = 60
 ICARUS_SAMPLES = 5
@@ -75,6 +75,9 @@ def core_of(kind):
     if kind == "compact-windowed":
         model = worn(coalesced=True, window=Window(5, 5, 1, 2, 2, 2), n_features=25, n_clauses=5)
         return core_for(model, CoreOptions("compact", lanes=2, preload=False))
+    if kind == "detector":
+        config = detector_config(0, n_features=6, n_clauses=5, s=1.6, state_bits=3, T=4)
+        return core_for(detector_of(worn_machine(config, 0)), CoreOptions(lanes=2, preload=False))
     if kind == "bandit":
         model = TsetlinBandit(3, n_clauses=4, T=4, state_bits=3, history=5, replays=2, epsilon=0.25, n_features=5)
         return core_for(model, CoreOptions(lanes=4, clauses_per_cycle=2, pending=4))
@@ -132,8 +135,12 @@ def all_faults(verilog):
 
 
 def chosen_faults(verilog, kind, seed):
-    """Every fault is as likely as any other. They are ranked by a hash, so new logic displaces only a few."""
-    ranked = sorted(all_faults(verilog), key=lambda f: hashlib.sha256(f"{seed} {kind} {f.name}".encode()).digest())
+    """Every fault is as likely as any other. They are ranked by a hash, so new logic displaces only a few.
+
+    A detector's are in the two blocks that only it has.
+    """
+    faults = [one for one in all_faults(verilog) if kind != "detector" or re.match("stepper|seeker|watcher", one.name)]
+    ranked = sorted(faults, key=lambda f: hashlib.sha256(f"{seed} {kind} {f.name}".encode()).digest())
     return ranked[: FAULTS[kind]]
 
 

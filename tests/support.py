@@ -1,5 +1,6 @@
 """What many tests share: seeded machines and data."""
 
+import dataclasses
 import itertools
 import subprocess
 from dataclasses import replace
@@ -11,13 +12,13 @@ import pandas as pd
 from hypothesis import strategies as st
 
 import tmhw
-from tmhw.answers.head import LevelHead, classifying_head
+from tmhw.answers.head import LevelHead, NearestHead, classifying_head
 from tmhw.answers.levels import Levels
 from tmhw.data.read import dataset
 from tmhw.data.read.options import ReadOptions
 from tmhw.engine import native, spec
 from tmhw.estimators.importers import classifier_of as classifier_of
-from tmhw.estimators.importers import frozen_like
+from tmhw.estimators.supervised import frozen_like
 from tmhw.flow.bundle.write import write_bundle
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import core_for
@@ -67,6 +68,20 @@ def random_config(seed, **fixed):
     if fixed.get("tolerance") is not None:
         chosen["boost_true_positive"] = True  # fuzzy clauses allow nothing else
     return config_of(**chosen | fixed)
+
+
+def detector_config(seed, **fixed):
+    rng = np.random.RandomState(seed)
+    sizes = {"n_features": rng.choice([1, 2, 7, 33, 130, 300]), "n_clauses": rng.choice([2, 3, 9, 70]), "T": 2}
+    rule = {"s": rng.choice([1.3, 1.6, 2.0, 5.0]), "state_bits": rng.choice([1, 2, 4, 7, 9])}
+    return Config(**sizes | rule | fixed, head=NearestHead(), boost_true_positive=False)
+
+
+def detector_of(machine):
+    """A detector of bits that holds this machine."""
+    config = machine.config
+    blank = tmhw.TsetlinNoveltyDetector(config.n_clauses, epochs=0).fit(np.zeros((1, config.n_features), np.uint8))
+    return with_trained(blank, dataclasses.replace(trained_model(blank), state=machine))
 
 
 def worn_machine(config, seed):

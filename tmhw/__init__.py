@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tmhw.estimators.importers import from_green_tsetlin as from_green_tsetlin
     from tmhw.estimators.importers import from_pytsetlinmachine as from_pytsetlinmachine
     from tmhw.estimators.importers import from_tmu as from_tmu
+    from tmhw.estimators.novelty import TsetlinNoveltyDetector as TsetlinNoveltyDetector
     from tmhw.estimators.regressor import TsetlinRegressor as TsetlinRegressor
     from tmhw.loading import load as load
     from tmhw.logic.rules import explain as explain
@@ -34,6 +35,7 @@ _NAMES = {
     "estimators.classifier": "TsetlinClassifier",
     "estimators.classifier_cv": "TsetlinClassifierCV",
     "estimators.importers": "from_arrays from_green_tsetlin from_pytsetlinmachine from_tmu",
+    "estimators.novelty": "TsetlinNoveltyDetector",
     "estimators.regressor": "TsetlinRegressor",
     "loading": "load",
     "logic.rules": "explain extract_rules simplified_dnf",

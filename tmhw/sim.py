@@ -58,9 +58,13 @@ class _Host:
         """The core's class sums, as (samples, banks)."""
         return self._call(self._core.class_sums(X))
 
-    def train(self, X: TableLike, y: ArrayLike) -> Any:
-        """Make one pass in the order given, as `partial_fit` does."""
+    def train(self, X: TableLike, y: ArrayLike = ()) -> Any:
+        """Make one pass in the order given, as `partial_fit` does. A novelty detector needs no `y`."""
         return self._call(self._core.train(X, y))
+
+    def watch(self, X: TableLike) -> Any:
+        """Let a detector's core take each row as its phase says. It gives +1, -1 for an alarm, or None for not yet."""
+        return self._call(self._core.watch(X))
 
     def set_mask(self, active: ArrayLike) -> Any:
         """Say which clauses take part in training, as `TsetlinClassifier.clause_mask` gives it."""

@@ -101,4 +101,4 @@ def test_a_model_that_no_folding_fits_is_status_1_with_commands_that_work(cli, s
     smaller, larger_part = cli.json(*command, status=1)["advice"].split("; or ")
     assert cli.json(*shlex.split(larger_part)[1:])["memory_fits"]
     cli(*(iris if word == "DATA" else word for word in shlex.split(smaller)[1:]))
-    assert cli.json(*command)["memory_fits"]
+    assert cli.json(*command[:-2])["memory_fits"]  # The new model may be one for the compact core.

@@ -142,8 +142,8 @@ def test_moved_copies_take_no_memory_for_their_bits():
 
 def test_a_streaming_core_is_pruned_to_its_budget():
     model = tmhw.TsetlinClassifier(120, coalesced=True, window=(4, 4), epochs=3).fit(PICTURES, DIGITS)
-    large, small = (within(luts, model, PICTURES, DIGITS) for luts in (1150, 950))
-    assert small.luts <= 950 < large.luts <= 1150 and small.after.clauses < large.after.clauses
+    large, small = (within(luts, model, PICTURES, DIGITS) for luts in (1550, 1280))
+    assert small.luts <= 1280 < large.luts <= 1550 and small.after.clauses < large.after.clauses
 
 
 @pytest.mark.parametrize(

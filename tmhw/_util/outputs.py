@@ -15,7 +15,7 @@ class FileKind(NamedTuple):
 
 
 MODEL = FileKind("a model file", rb"(?s)PK\x03\x04.{26}metadata\.npy")
-PREDICTIONS = FileKind("a table of predictions", rb'[^\n]*,"?(sum for |votes\b)')
+PREDICTIONS = FileKind("a table of predictions", rb'[^\n]*,"?(sum for |votes\b|novelty score)')
 PICTURE = FileKind("a PNG picture", rb"\x89PNG")
 
 

@@ -14,6 +14,8 @@ from tmhw._util.json_values import JsonObject
 from tmhw.answers.head import ClassifyingHead, Head
 from tmhw.errors import InputError
 
+#: What a person is shown where a model gives None, since it does not know.
+UNSURE = "unsure"
 #: A class's label as the user gave it, or an arm's name.
 Label = str | int | float
 #: One answer for each row, in the user's terms. Their type is that of the user's own y.
@@ -33,6 +35,8 @@ class Answers(ABC):
     training_flags: ClassVar[tuple[str, ...]] = ()
     #: Whether the `strata` are classes, so that training must see some rows of each.
     has_classes: ClassVar[bool] = False
+    #: Whether training takes a y.
+    is_taught: ClassVar[bool] = True
     #: The most of its validation score that a model may give up for being smaller.
     negligible_loss: ClassVar[float] = 0.01
 
@@ -123,7 +127,12 @@ class Answers(ABC):
 
     def printable(self, answers: Values) -> list[Label]:
         """These answers as they should be shown to a person."""
-        return list(answers.tolist())
+        return [UNSURE if answer is None else answer for answer in answers.tolist()]
+
+
+def values_or_none(values: Values, decisions: NDArray[np.integer]) -> Values:
+    """The value of each decision, as objects. The decision after the last value gives None."""
+    return np.array([*values.tolist(), None], object)[decisions]
 
 
 def check_count(y: Values, count: int) -> None:

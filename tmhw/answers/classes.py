@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tmhw._util.json_values import JsonObject, plain
 from tmhw._util.text import cell
-from tmhw.answers.base import Answers, Label, LossWithout, Sums, Values, check_count
+from tmhw.answers.base import Answers, Label, LossWithout, Sums, Values, check_count, values_or_none
 from tmhw.answers.head import ClassifyingHead, Head
 from tmhw.errors import InputError
 
@@ -50,7 +50,7 @@ class Classes(Answers):
         return {label: number for number, label in enumerate(self.values.tolist())}
 
     def meaning(self, decisions: NDArray[np.integer], sums: Sums) -> Values:
-        return self.values[decisions]
+        return values_or_none(self.values, decisions) if self.head.least_lead else self.values[decisions]
 
     def numbers(self, y: ArrayLike, count: int) -> NDArray[np.int32]:
         labels = np.asarray(y)
@@ -70,13 +70,16 @@ class Classes(Answers):
 
     @staticmethod
     def scores(predictions: Values, y: Values) -> dict[str, float]:
-        return {"accuracy": round(float(np.mean(predictions == y)), 4)}
+        """The accuracy is that on the rows on which the model is sure."""
+        sure = np.array([answer is not None for answer in predictions.tolist()])
+        scores = {"accuracy": round(float(np.mean((predictions == y)[sure])), 4)} if sure.any() else {}
+        return scores if sure.all() else scores | {"unsure": round(float(np.mean(~sure)), 4)}
 
     def loss_without(self, sums: Sums, bank: int, y: ArrayLike | None) -> LossWithout:
         """The accuracy that is lost. Only one bank's sum moves, so its best rival is found just once."""
         own, scores = self.head.output_labels(range(self.head.n_classes))[bank], self.head.scores(sums)
         scores[:, own] = -np.inf
-        rival, rival_score, decisions = scores.argmax(axis=1), scores.max(axis=1), self.head.decide(sums)
+        rival, rival_score, decisions = scores.argmax(axis=1), scores.max(axis=1), self.head.winner(sums)
         truth = decisions
         if y is not None:  # A label that is no class can never be right.
             truth = np.array([self._numbers.get(label, -1) for label in np.asarray(y, object).ravel()])
@@ -90,7 +93,7 @@ class Classes(Answers):
         return loss
 
     def summary(self) -> dict[str, object]:
-        return {"classes": self.values.tolist()}
+        return {"classes": self.values.tolist()} | ({"least_lead": lead} if (lead := self.head.least_lead) else {})
 
     def bank_labels(self, target: str) -> list[Label]:
         return list(self.head.output_labels(self.values.tolist()))

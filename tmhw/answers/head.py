@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
-from typing import ClassVar, NamedTuple, TypeVar
+from dataclasses import asdict, dataclass, field, replace
+from typing import ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -50,6 +50,8 @@ class Head(ABC):
     takes_a_window: ClassVar[bool] = True
     #: An empty strict clause always fires for feedback. This says whether learning also counts it in the vote.
     counts_empty_clauses: ClassVar[bool] = True
+    #: Whether a sum is the vote of all clauses. Otherwise it is the distance to the nearest ones.
+    adds_votes: ClassVar[bool] = True
 
     @property
     @abstractmethod
@@ -61,9 +63,18 @@ class Head(ABC):
     def n_classes(self) -> int:
         """The number of answers that it can give."""
 
+    @property
+    def n_decisions(self) -> int:
+        """One more than `n_classes` if it can be unsure. The number after the last class stands for that."""
+        return self.n_classes
+
     @abstractmethod
     def decide(self, sums: NDArray[np.integer]) -> NDArray[np.intp]:
         """The class number for each row of `sums`, whose last axis holds the outputs."""
+
+    def with_margin(self, T: int) -> Self:
+        """This head in a machine of that T."""
+        return self
 
     @abstractmethod
     def lessons(self, label: int, draw: Callable[[int], int]) -> list[Lesson]:
@@ -103,8 +114,40 @@ class Head(ABC):
         return np.abs(self.shortfall(vote, target, T))
 
 
+@dataclass(frozen=True)
 class ClassifyingHead(Head):
     """A head whose classes compete."""
+
+    #: It is unsure if the winner's lead is less than this.
+    least_lead: int = field(default=0, kw_only=True)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "least_lead", whole("the least lead", self.least_lead, 0, 1 << 30))
+
+    @property
+    def n_decisions(self) -> int:
+        return self.n_classes + bool(self.least_lead)
+
+    @abstractmethod
+    def winner(self, sums: NDArray[np.integer]) -> NDArray[np.intp]:
+        """The best class, however small its lead."""
+
+    @abstractmethod
+    def lead(self, sums: NDArray[np.integer]) -> NDArray[np.int64]:
+        """How far the winner is ahead, from 0."""
+
+    def decide(self, sums: NDArray[np.integer]) -> NDArray[np.intp]:
+        if not self.least_lead:
+            return self.winner(sums)
+        return np.where(self.lead(sums) < self.least_lead, self.n_classes, self.winner(sums))
+
+    def unsure_on(self, share: float, sums: NDArray[np.integer]) -> Self:
+        """This head with the least lead that makes it unsure on the nearest to that share of these rows."""
+        leads, counts = np.unique(self.lead(sums), return_counts=True)
+        nearest = np.abs(np.append(0, counts.cumsum()) - share * len(sums)).argmin()
+        # Halfway between two leads, the line is as good for rows that fall between them.
+        below = leads[nearest - 1] if nearest else -1
+        return replace(self, least_lead=int(below + 2 + leads[min(nearest, len(leads) - 1)]) // 2 if share else 0)
 
     @abstractmethod
     def scores(self, sums: NDArray[np.integer]) -> NDArray[np.float64]:
@@ -130,10 +173,14 @@ class SignHead(ClassifyingHead):
 
     @property
     def fingerprint_fields(self) -> JsonObject:
-        return {"n_classes": 2}
+        return {"n_classes": 2, "least_lead": self.least_lead}
 
-    def decide(self, sums: NDArray[np.integer]) -> NDArray[np.intp]:
+    def winner(self, sums: NDArray[np.integer]) -> NDArray[np.intp]:
         return (sums[..., 0] >= 0).astype(np.intp)
+
+    def lead(self, sums: NDArray[np.integer]) -> NDArray[np.int64]:
+        """The sums 0 and -1 are the weakest."""
+        return np.maximum(sums[..., 0], ~sums[..., 0]).astype(np.int64)
 
     def scores(self, sums: NDArray[np.integer]) -> NDArray[np.float64]:
         # The half gives a sum of 0 to class 1.
@@ -158,13 +205,15 @@ class ArgmaxHead(ClassifyingHead):
     sum_clamp: int | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         object.__setattr__(self, "classes", whole("the number of classes", self.classes, 2, MAX_CLASSES))
         if self.sum_clamp is not None:
             object.__setattr__(self, "sum_clamp", whole("sum_clamp", self.sum_clamp, 1, 1 << 30))
 
     @property
     def fingerprint_fields(self) -> JsonObject:
-        return {"n_classes": self.classes, "bank_per_class": True, "sum_clamp": self.sum_clamp}
+        fields = {"n_classes": self.classes, "bank_per_class": True, "sum_clamp": self.sum_clamp}
+        return fields | {"least_lead": self.least_lead}
 
     @property
     def n_outputs(self) -> int:
@@ -174,8 +223,12 @@ class ArgmaxHead(ClassifyingHead):
     def n_classes(self) -> int:
         return self.classes
 
-    def decide(self, sums: NDArray[np.integer]) -> NDArray[np.intp]:
+    def winner(self, sums: NDArray[np.integer]) -> NDArray[np.intp]:
         return self._clamped(sums).argmax(axis=-1)
+
+    def lead(self, sums: NDArray[np.integer]) -> NDArray[np.int64]:
+        ordered = np.sort(self._clamped(sums).astype(np.int64), axis=-1)
+        return ordered[..., -1] - ordered[..., -2]
 
     def scores(self, sums: NDArray[np.integer]) -> NDArray[np.float64]:
         return self._clamped(sums).astype(np.float64)
@@ -239,12 +292,46 @@ class LevelHead(Head):
         return 2 * T
 
 
-def classifying_head(n_outputs: int, sum_clamp: int | None = None) -> ClassifyingHead:
+@dataclass(frozen=True)
+class NearestHead(Head):
+    """Novelty. The one sum is a score of how far a sample is from the nearest clauses, and class 1 is an alarm.
+
+    The level is the machine's T, so that a core has it in a register, and a model image carries it.
+    """
+
+    name, noun, plural = "nearest", "decision", "decisions"
+    rule = "1, an alarm, if the score is at least the level, and otherwise 0"
+    n_outputs, n_classes = 1, 2
+    has_votes_against = takes_a_window = counts_empty_clauses = adds_votes = False
+
+    level: int = field(default=1, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "level", whole("the alarm level", self.level, 1, MAX_LEVELS - 1))
+
+    @property
+    def fingerprint_fields(self) -> JsonObject:
+        return {"novelty": True}
+
+    def with_margin(self, T: int) -> Self:
+        return replace(self, level=T)
+
+    def decide(self, sums: NDArray[np.integer]) -> NDArray[np.intp]:
+        return (sums[..., 0] >= self.level).astype(np.intp)
+
+    def lessons(self, label: int, draw: Callable[[int], int]) -> list[Lesson]:
+        """Every sample that it is taught is normal, whatever its label."""
+        return [Lesson(0, 1)]
+
+
+def classifying_head(n_outputs: int, sum_clamp: int | None = None, least_lead: int = 0) -> ClassifyingHead:
     """The head of a classifier with this many outputs. A single output means two classes."""
-    return SignHead() if n_outputs == 1 else ArgmaxHead(n_outputs, sum_clamp)
+    return (
+        SignHead(least_lead=least_lead) if n_outputs == 1 else ArgmaxHead(n_outputs, sum_clamp, least_lead=least_lead)
+    )
 
 
 def head_from_json(stored: JsonObject) -> Head:
-    heads: dict[str, Callable[..., Head]] = {head.name: head for head in (SignHead, ArgmaxHead, LevelHead)}
+    heads: dict[str, Callable[..., Head]] = {head.name: head for head in (SignHead, ArgmaxHead, LevelHead, NearestHead)}
     fields = dict(stored)
     return heads[one_of("its head", fields.pop("name"), heads)](**fields)

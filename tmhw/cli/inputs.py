@@ -19,11 +19,14 @@ from tmhw.data.read.files import about
 from tmhw.data.read.options import ReadOptions
 from tmhw.data.segments import Segmenting
 from tmhw.errors import InputError
+from tmhw.estimators.novelty import TsetlinNoveltyDetector
 from tmhw.estimators.supervised import SupervisedEstimator
 from tmhw.loading import load
 from tmhw.model.trained import Model, TrainedModel, trained_model
 
 MACHINE = ("n_clauses", "T", "s", "state_bits", "boost_true_positive", "epochs")
+#: A model that answers for rows, which a bandit does not.
+Predictor = SupervisedEstimator | TsetlinNoveltyDetector
 Estimator = TypeVar("Estimator", bound=SupervisedEstimator)
 
 
@@ -76,7 +79,7 @@ def estimator(args: Namespace, kind: type[Estimator], images: bool = False) -> E
     settings = given(args, "n_bits", "strategy", "thresholds", "unseen")
     if images and not settings.keys() - {"unseen"}:
         settings["thresholds"] = PIXEL_THRESHOLD
-    parameters = given(args, *kind().get_params().keys() - {"class_weight"})
+    parameters = given(args, *kind().get_params().keys() - {"class_weight", "reject"})
     parameters = {name: tuple(value) if type(value) is list else value for name, value in parameters.items()}
     return kind().set_params(**parameters, booleanizer=Booleanizer(**settings), random_state=args.seed)
 
@@ -88,10 +91,10 @@ def bandit_settings(args: Namespace, policy: str) -> dict[str, Any]:
 
 
 @overload
-def model(path: Path, args: Namespace) -> SupervisedEstimator: ...
+def model(path: Path, args: Namespace) -> Predictor: ...
 @overload
-def model(path: Path, args: Namespace, bandit: bool) -> SupervisedEstimator | TsetlinBandit: ...
-def model(path: Path, args: Namespace, bandit: bool = False) -> SupervisedEstimator | TsetlinBandit:
+def model(path: Path, args: Namespace, bandit: bool) -> Predictor | TsetlinBandit: ...
+def model(path: Path, args: Namespace, bandit: bool = False) -> Predictor | TsetlinBandit:
     """The model in a file. It may be a bandit only if `bandit` says that the command takes those too."""
     loaded = load(path)
     if not bandit and isinstance(loaded, TsetlinBandit):
@@ -101,7 +104,7 @@ def model(path: Path, args: Namespace, bandit: bool = False) -> SupervisedEstima
 
 def rows_for(model: Model, path: Path, args: Namespace, labels: bool = False, training: bool = False) -> Dataset:
     """A file's rows in the model's columns. With `labels`, those too if the file has them."""
-    assert isinstance(model, SupervisedEstimator | TsetlinBandit)
+    assert isinstance(model, Predictor | TsetlinBandit)
     booleanizer = model.booleanizer if isinstance(model, TsetlinBandit) else model.booleanizer_
     if args.unseen and booleanizer:
         booleanizer.unseen = args.unseen

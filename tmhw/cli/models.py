@@ -18,6 +18,7 @@ from tmhw.estimators.supervised import SupervisedEstimator, columns_beside_answe
 from tmhw.flow.synth.parts import part_named
 from tmhw.logic import pictures, shrinking
 from tmhw.logic import rules as logic
+from tmhw.logic.deviations import explanations
 from tmhw.model.trained import trained_model
 
 
@@ -34,10 +35,17 @@ def predict(args: Namespace) -> Outcome:
     labels = trained.answers.printable(exact)
     if not args.output:
         return Outcome({"predictions": exact.tolist()}, "\n".join(cell(str(label)) for label in labels))
-    names = [trained.target_name or "label", *map(trained.answers.sum_title, trained.bank_labels)]
+    names = [
+        (trained.target_name or "label") if trained.answers.is_taught else "verdict",
+        *map(trained.answers.sum_title, trained.bank_labels),
+    ]
     columns = [labels, *sums.T.tolist()]
-    for name, values in (columns_beside_answers(model, data.X) | data.spare).items():
-        names, columns = [*names, name], [*columns, values.tolist()]
+    if isinstance(model, SupervisedEstimator):
+        beside = {name: values.tolist() for name, values in columns_beside_answers(model, data.X).items()}
+    else:
+        beside = {"why": ["; ".join(map(str, one.deviations)) for one in explanations(trained, data.X)]}
+    for name, values in (beside | {name: values.tolist() for name, values in data.spare.items()}).items():
+        names, columns = [*names, name], [*columns, values]
     if cut := data.segments:
         names += ["first line", "last line", *cut.groups]
         columns += [values.tolist() for values in (cut.first_lines, cut.last_lines, *cut.groups.values())]
@@ -60,8 +68,10 @@ def rules(args: Namespace) -> Outcome:
         found = logic.extract_rules(model, data.X if data else None, data.y if data else None, order=args.order)
     elif not data or args.explain >= data.X.shape[0]:
         raise InputError(f"--explain {args.explain} needs --data with at least {args.explain + 1} rows")
+    elif not isinstance(model, SupervisedEstimator):
+        (alarm,) = explanations(trained_model(model), data.X.take([args.explain]))
+        return Outcome(vars(alarm) | {"deviations": [one._asdict() for one in alarm.deviations]}, str(alarm))
     else:
-        assert isinstance(model, SupervisedEstimator)
         why = logic.explain(model, data.X.take([args.explain]))
         found = [dataclasses.replace(rule, support=None) for rule in why.rules]
         report = {"prediction": why.prediction, "sums": why.sums}
@@ -111,6 +121,8 @@ def dnf_outcome(expressions: dict[logic.Label, list[tuple[logic.Condition, ...]]
 def shrink(args: Namespace) -> Outcome:
     outputs.check_output(args.output, outputs.MODEL, args.model, args.data, args.test)
     model, test = inputs.model(args.model, args), inputs.test_file(args)
+    if not isinstance(model, SupervisedEstimator):
+        raise InputError("a novelty detector cannot be shrunk; train it with fewer --clauses or --bits")
     data = inputs.labelled(model, args.data, args, training=True)
     data = data.shaped() if args.shifts else data
     scored = test and inputs.labelled(model, test, args)

@@ -12,7 +12,8 @@ from tmhw.cli.grammar import Command, Only, Section, choice, count, flag, list_o
 from tmhw.errors import InputError
 
 _WITH_DATA, _STOPPING = with_flag("--data"), with_flag("--early-stopping")
-_CLASSIFYING = Only("without --regress", lambda args: not args.regress)
+_CLASSIFYING = Only("without --regress or --novelty", lambda args: not (args.regress or args.novelty))
+_TAUGHT = Only("without --novelty", lambda args: not args.novelty)
 _LATER_DATA = Section(flags.READING, [*flags.LATER_FILE, flags.DROP_UNLABELLED])
 
 _TRAIN = [
@@ -21,11 +22,16 @@ _TRAIN = [
     flags.LABEL,
     flag("--holdout X", "keep this share of the rows out of training, and report the score on them", float),
     flags.TEST.needing(Only("without --holdout", lambda args: args.holdout is None)),
-    switch("--regress", "predict a number, and not a class"),
-    *flags.SEARCH,
+    switch("--regress", "predict a number, and not a class").needing(_TAUGHT),
+    switch("--novelty", "learn what is normal, with no labels, and raise an alarm for what is not"),
+    flag("--false-alarm-rate P", "for new normal rows (default: 0.01)", float).needing(with_flag("--novelty")),
+    flag("--reject P", "be unsure on this share of the rows, the weakest", float).needing(_CLASSIFYING),
 ]
+#: A novelty detector has only these of the flags about the machine.
+_OF_ANY_MACHINE = ("n_clauses", "s", "n_bits", "state_bits", "epochs", "strategy", "thresholds")
+_MACHINE = [*flags.SIZES, *flags.RULE]
 _TRAINING = [
-    switch("--early-stopping", "keep the epoch that is best on validation rows"),
+    switch("--early-stopping", "keep the epoch that is best on validation rows").needing(_TAUGHT),
     flag("--validation-fraction X", "the share of the rows to validate on (default: 0.1)", float).needing(_STOPPING),
     flag("--n-iter-no-change N", "stop after so many epochs without a gain (default: 10)", int).needing(_STOPPING),
     flag("--target-range LOW,HIGH", "the ends of the predictions", list_of(float)).needing(with_flag("--regress")),
@@ -90,6 +96,8 @@ _LEARNING_CORE = [
     _LANES,
     _CLAUSES_PER_CYCLE,
     flag("--places-per-cycle N", "places of a window in one cycle", int),
+    flag("--learn-samples N", "those that a blank novelty detector learns from (default: 3000)", int),
+    flag("--level-samples N", "those that it then sets its level on (default: 10 / its false alarm rate)", int),
     flag("--pending N", "a bandit's decisions that can await a reward (default: 16)", int),
 ]
 _FROZEN_CORE = [
@@ -254,7 +262,9 @@ _MARKOV_FILE = [flags.LABEL, flags.IGNORE, flags.KEEP, flags.CATEGORICAL, flags.
 
 COMMANDS = {
     "train": Command("training", "DATA -o MODEL", "learn from a table, sensor readings or pictures", _TRAIN, [
-        Section("the machine", [*flags.SIZES, *flags.RULE]),
+        Section("choosing the settings", flags.SEARCH, _TAUGHT),
+        Section("the machine", [one for one in _MACHINE if one.destination in _OF_ANY_MACHINE]),
+        Section("its votes", [one for one in _MACHINE if one.destination not in _OF_ANY_MACHINE], _TAUGHT),
         Section("classes and windows", [_CLASS_WEIGHT, *flags.CLASS_BANKS], _CLASSIFYING),
         Section("training", _TRAINING),
         Section(flags.READING, flags.TRAINING_FILE),

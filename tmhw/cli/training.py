@@ -14,14 +14,16 @@ import numpy as np
 from tmhw._util import outputs
 from tmhw._util.checks import real
 from tmhw._util.text import fields, table
+from tmhw.answers.base import UNSURE
 from tmhw.cli import inputs, training_report
 from tmhw.cli.flags import SEARCH, searches
+from tmhw.cli.novelty import train_detector
 from tmhw.cli.output import Outcome
 from tmhw.data.dataset import Dataset
 from tmhw.data.splitting import Splitter
 from tmhw.data.values import category_text
 from tmhw.errors import InputError, require
-from tmhw.estimators.classifier import TsetlinClassifier
+from tmhw.estimators.classifier import TsetlinClassifier, rows_for_least_lead, set_least_lead
 from tmhw.estimators.regressor import TsetlinRegressor
 from tmhw.estimators.search import search
 from tmhw.estimators.search_space import STRATEGY, THRESHOLDS, Settings
@@ -35,6 +37,8 @@ _FLAGS = {"n_clauses": "--clauses", THRESHOLDS: "--bits", STRATEGY: "--strategy"
 
 
 def train(args: Namespace) -> Outcome:
+    if args.novelty:
+        return train_detector(args)
     kind: type[SupervisedEstimator] = TsetlinRegressor if args.regress else TsetlinClassifier
     _check_flags(args, kind)  # a bad flag is refused before the data is read
     fits, segmenting = _fits_part(args), inputs.segmenting(args)
@@ -53,16 +57,24 @@ def train(args: Namespace) -> Outcome:
     if args.class_weight:
         model.set_params(class_weight=_class_weight(args.class_weight, data))
 
+    if args.reject is not None:
+        if UNSURE in data.y.tolist():
+            raise InputError(f"a class is called {UNSURE!r}, which is what --reject prints; rename it")
+        splitter = Splitter(data.X, data.y, kind.ANSWERS, data.places)
+        data, for_least_lead = map(data.take, rows_for_least_lead(splitter, len(data.y)))
+
     start, chosen = time.perf_counter(), None
     if searches(args):
         fixed = [*inputs.given(args, *model.get_params(deep=False))]
         fixed += [f"booleanizer__{name}" for name in inputs.given(args, "n_bits", "strategy")]
-        fixed = [name for name in fixed if name != "class_weight"]
+        fixed = [name for name in fixed if name not in ("class_weight", "reject")]
         limits = {"max_memory_bits": args.max_memory_bits, "fits": fits, "is_thrifty": not args.auto}
         model, chosen, score = search(model, data.X, data.y, fixed=fixed, groups=data.places, **limits)
         about["validation_score"] = round(score, 4)
     else:
         model.fit(data.X, data.y, groups=data.places)
+    if args.reject is not None:
+        set_least_lead(model.set_params(reject=args.reject), for_least_lead.X)
     seconds = time.perf_counter() - start
     model = with_origin(model, data.origin, segmenting)
     model.set_params(n_jobs=1, verbose=False).save(args.output)
@@ -84,6 +96,7 @@ def train(args: Namespace) -> Outcome:
 def _check_flags(args: Namespace, kind: type[SupervisedEstimator]) -> None:
     model = inputs.estimator(args, kind)
     check_rule(model.set_params(n_clauses=args.n_clauses or 2) if searches(args) else model)
+    real("--reject", args.reject or 0, 0, 0.9)
     if args.regress and args.segment is not None:
         raise InputError("--regress cannot be combined with --segment, since a segment is a run of one class")
     if args.auto and args.window:

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from tmhw._util.checks import one_of, whole
 from tmhw._util.json_values import JsonObject, plain
 from tmhw.data.columns import Columns, TableLike, channel_names
-from tmhw.data.cuts import Labels, equal_count_cuts
+from tmhw.data.cuts import Labels, equal_count_cuts, spread_cuts
 from tmhw.data.encoding import UNSEEN_MODES, Column, Encoding, all_bits
 from tmhw.data.sparse import TableBits
 from tmhw.data.values import as_numbers, categories_in, holds_numbers, whole_scale
@@ -42,10 +42,11 @@ class Booleanizer(TransformerMixin, BaseEstimator):
     ----------
     n_bits : int
         The most thresholds that a column of numbers gets.
-    strategy : "labels", "quantile" or "distinct"
+    strategy : "labels", "quantile", "distinct" or "spread"
         "quantile" cuts a column into bins of equal counts and tests ``x > threshold``. "labels" does the same, but
         moves up to half of the thresholds to where y changes sharply, as it may in a tail. "distinct" spreads the
-        thresholds evenly over the distinct values but the smallest, and tests ``x >= threshold``.
+        thresholds evenly over the distinct values but the smallest, and tests ``x >= threshold``. "spread" is for a
+        novelty detector: its thresholds reach far beyond the values, and a missing value always counts as the median.
     thresholds : number, list, dict or None
         Explicit thresholds, tested as ``x > threshold``: for every numeric column, or by column name or position.
     categorical : list or None
@@ -65,7 +66,7 @@ class Booleanizer(TransformerMixin, BaseEstimator):
     def fit(self, X: TableLike, y: ArrayLike | None = None) -> Booleanizer:
         """Choose each column's bits. `y` holds the rows' classes or targets, if they have any."""
         whole("n_bits", self.n_bits, 1, MAX_BITS_PER_COLUMN)
-        one_of("strategy", self.strategy, ("labels", "quantile", "distinct"))
+        one_of("strategy", self.strategy, ("labels", "quantile", "distinct", "spread"))
         one_of("unseen", self.unseen, UNSEEN_MODES)
         table = Columns.of(X)
         if table.sample_shape is None:
@@ -104,9 +105,10 @@ class Booleanizer(TransformerMixin, BaseEstimator):
         present = numbers[~missing]
         thresholds = explicit or tuple(self._thresholds(numbers, present, labels).astype(float).tolist())
         sample = present[:: 1 + len(present) // _ROWS_FOR_A_MEDIAN]
-        scale = 1 if is_exact else whole_scale(np.append(sample, () if explicit else thresholds))
-        column = Column(name, thresholds, inclusive, missing=bool(missing.any()), scale=scale)
-        if column.missing:
+        is_spread = self.strategy == "spread"
+        scale = 1 if is_exact else whole_scale(np.append(sample, () if explicit or is_spread else thresholds))
+        column = Column(name, thresholds, inclusive, missing=bool(missing.any()) and not is_spread, scale=scale)
+        if column.missing or not len(sample):
             return column
         median = np.partition(sample, len(sample) // 2)[len(sample) // 2]
         return dataclasses.replace(
@@ -116,6 +118,8 @@ class Booleanizer(TransformerMixin, BaseEstimator):
     def _thresholds(
         self, numbers: NDArray[np.number], present: NDArray[np.number], labels: Labels | None
     ) -> NDArray[np.number]:
+        if self.strategy == "spread":
+            return spread_cuts(present, self.n_bits)
         distinct, counts = np.unique(present, return_counts=True)
         if self.strategy == "distinct":
             rest = distinct[1:]

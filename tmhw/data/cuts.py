@@ -98,3 +98,29 @@ def _earlier_of_its_kind(kinds: NDArray[np.intp]) -> NDArray[np.intp]:
     totals, earlier = np.bincount(kinds), np.empty(len(kinds), np.intp)
     earlier[np.argsort(kinds, kind="stable")] = np.arange(len(kinds)) - np.repeat(totals.cumsum() - totals, totals)
     return earlier
+
+
+def spread_cuts(values: NDArray[np.number], count: int) -> NDArray[np.float64]:
+    """Thresholds that measure how far a value is from any other, also far beyond those of `values`.
+
+    Most lie within eight standard deviations of the mean, closer together near it. The others crowd at the ends of the
+    range, so that to leave it counts. A column that never changes gets a few on either side of its value.
+    """
+    ordered = np.sort(values[np.isfinite(values)]).astype(np.float64)
+    if not len(ordered):
+        return ordered
+
+    def at(shares: ArrayLike) -> NDArray[np.float64]:
+        return ordered[np.rint(np.multiply(shares, len(ordered) - 1)).astype(int)]
+
+    low, high = at([0.01, 0.99])
+    kept = ordered.clip(low - 3 * (high - low), high + 3 * (high - low)) if high > low else ordered  # no wild value
+    mean, spread = kept.mean(), kept.std()
+    if ordered[0] == ordered[-1] or not spread:
+        mean, spread, count = ordered[0], 1e-3 * (abs(ordered[0]) or 1), max(min(2, count), count // 4)
+    digits = 2 - math.floor(math.log10(spread))
+    at_each_end = count * 3 // 32
+    shares, steps = np.resize([0, 0.01, 0, 0.003, 0, 0.001], at_each_end), np.arange(1, at_each_end + 1) * 10.0**-digits
+    even = (2 * np.arange(count - 2 * at_each_end) + 1) / (count - 2 * at_each_end) - 1
+    cuts = np.concatenate([mean + 4 * spread * (even + even**3), at(shares) - steps, at(1 - shares) + steps])
+    return np.unique(cuts.round(digits)) + 0.0

@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import itertools
 import math
+import operator
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -46,7 +47,7 @@ class Column:
         texts = (self.name, *(self.categories or ()))
         if not all(isinstance(text, str) for text in texts) or (self.categories and self.thresholds):
             raise InputError(f"column {self.name!r} is not described properly")
-        if not all(a < b for a, b in itertools.pairwise((-np.inf, *self.thresholds, np.inf))):
+        if not all(map(operator.lt, (-np.inf, *self.thresholds), (*self.thresholds, np.inf))):
             raise InputError(f"the thresholds of column {self.name!r} must be finite and ascending")
         if type(self.typical) is not int or not 0 <= self.typical <= len(self.thresholds):
             raise InputError(f"the typical value of column {self.name!r} is not among its thresholds")
@@ -63,7 +64,10 @@ class Column:
 
         A threshold from float32 data and the decimal that it stands for are one value, so both are on one side.
         """
-        both = np.array([self.thresholds, [short_decimal(float(value)) for value in self.thresholds]], np.float64)
+        both = np.array([self.thresholds] * 2, np.float64)
+        with np.errstate(over="ignore"):
+            from_float32 = np.flatnonzero(both[0].astype(np.float32) == both[0])
+        both[1, from_float32] = [short_decimal(value) for value in both[0, from_float32].tolist()]
         return np.maximum.accumulate(np.nextafter(both.min(axis=0), -np.inf) if self.inclusive else both.max(axis=0))
 
     @functools.cached_property
@@ -312,7 +316,7 @@ def _encode_column(column: Column, values: NDArray[Any], out: NDArray[np.uint8],
     if column.categories is None:
         numbers = as_numbers(values, column.name)
         bounds = column.float32_bounds if values.dtype == np.float32 else column.bounds
-        out[:, : len(column.thresholds)] = numbers[:, None] > bounds
+        np.greater(numbers[:, None], bounds, out=out[:, : len(column.thresholds)].view(bool))
         missing = np.isnan(numbers)
     else:
         codes = category_codes(values, column.categories)

@@ -36,7 +36,7 @@ class Origin:
 
     label_name: str | None
     width: int
-    label: int
+    label: int | None  #: A novelty detector's file need have none.
     features: list[int]  #: In a file of sensor readings, these are the channels.
     #: The columns that say which rows belong together, and their names if the file had a header.
     groups: list[int] = field(default_factory=list)
@@ -45,17 +45,20 @@ class Origin:
     #: The position and the name of the clock, whose pauses end a run of readings.
     clock: int | None = None
     clock_name: str | None = None
+    #: Whether the file had a row of names.
+    has_names: bool = False
 
     @classmethod
     def checked(cls, stored: JsonObject, n_features: int) -> Origin:
         """From a model file, whose model takes so many columns."""
         self = replace(cls(**stored), habits=Habits.checked(stored["habits"]))
-        columns = [self.label, *self.features, *self.groups]
+        columns = [*self.features, *self.groups, *([] if self.label is None else [self.label])]
         places = {whole("a column's position", i, 0, self.width - 1) for i in columns}
         are_named = all(
             isinstance(name, str) for name in [self.label_name or "", self.clock_name or "", *(self.group_names or ())]
         )
+        flag("has_names", self.has_names)
         whole("the clock's position", self.clock or 0, 0, self.width - 1)
-        if len(places) != n_features + len(self.groups) + 1 or not are_named:
+        if len(places) != len(columns) or len(self.features) != n_features or not are_named:
             raise InputError("the layout of its training file does not fit its columns")
         return self

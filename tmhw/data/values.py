@@ -55,10 +55,15 @@ def whole_scale(values: ArrayLike) -> int | None:
     numbers = np.asarray(values, np.float64)
     as_float32 = numbers.astype(np.float32) if np.abs(numbers).max(initial=0) < 1 << 24 else numbers
     held_as = as_float32.dtype if (as_float32 == numbers).all() else numbers.dtype
-    for scale in _SCALES:
-        if np.allclose((np.round(numbers * scale) / scale).astype(held_as), numbers, rtol=1e-14, atol=0):
-            return scale
-    return None
+
+    def are_whole(some: NDArray[np.float64], scales: NDArray[np.int64] | int) -> NDArray[np.bool_]:
+        with np.errstate(invalid="ignore", over="ignore"):
+            rounded = (np.round(some * scales) / scales).astype(held_as)
+            return ((rounded == some) | (np.abs(rounded - some) <= 1e-14 * np.abs(some))).all(axis=-1)
+
+    scales = np.array(_SCALES)
+    likely = scales[are_whole(numbers[:16], scales[:, None])].tolist()  # A few numbers rule most scales out.
+    return next((scale for scale in likely if are_whole(numbers, scale)), None)
 
 
 def _is_missing(value: object) -> bool:

@@ -30,6 +30,25 @@ ALWAYS_INLINE __m256i count_common(const vec *one, const vec *other, long vector
     return total;
 }
 
+/* The same as one number. */
+ALWAYS_INLINE long total_common(const vec *one, const vec *other, long vectors) {
+#ifdef __AVX512F__
+    if (vectors > 1 && vectors <= 62) { /* then the count is even, and a byte has room for all */
+        const __m512i table = _mm512_broadcast_i32x4(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
+        const __m512i low = _mm512_set1_epi8(15);
+        __m512i bytes = _mm512_setzero_si512();
+        for (long v = 0; v < vectors; v += 2) {
+            const __m512i bits = _mm512_loadu_si512(one + v) & _mm512_loadu_si512(other + v);
+            bytes = _mm512_add_epi8(bytes, _mm512_shuffle_epi8(table, bits & low));
+            bytes = _mm512_add_epi8(bytes, _mm512_shuffle_epi8(table, _mm512_srli_epi16(bits, 4) & low));
+        }
+        return _mm512_reduce_add_epi64(_mm512_sad_epu8(bytes, _mm512_setzero_si512()));
+    }
+#endif
+    const __m256i lanes = count_common(one, other, vectors);
+    return lanes[0] + lanes[1] + lanes[2] + lanes[3];
+}
+
 /* From the lanes of eight counts to 16-bit words, with a word for each count in every 128 bits. Packing saturates a
  * lane at 255, which changes no output because no tolerance is larger. */
 #define GATHER_COUNTS(prefix, counts) \
@@ -61,6 +80,8 @@ ALWAYS_INLINE unsigned grade_eight(
     return store_outputs(GATHER_COUNTS(_mm256, counts), tolerance, outputs);
 }
 #else
+#define total_common count_common
+
 /* The number of bits that two rows have in common. Compilers turn this into whatever vectors the CPU has. */
 ALWAYS_INLINE long count_common(const vec *one, const vec *other, long vectors) {
     long total = 0;

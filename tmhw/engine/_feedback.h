@@ -7,7 +7,7 @@
 
 typedef uint64_t wide __attribute__((vector_size(SLOT_BYTES), aligned(1), may_alias));
 
-enum { FORGET, RECOGNIZE, RECOGNIZE_BOOSTED, REJECT, REINFORCE, SUPPRESS };
+enum { FORGET, RECOGNIZE, RECOGNIZE_BOOSTED, REJECT, REINFORCE, SUPPRESS, IMPRINT };
 enum { MAX_LOWER_BITS = 15 };
 
 static inline int takes_draws(int kind) { return kind < REJECT; }
@@ -40,6 +40,8 @@ static inline int takes_draws(int kind) { return kind < REJECT; }
             move |= valid & ~is_false; \
         } else if (kind == SUPPRESS) { \
             down = ~none; \
+        } else if (kind == IMPRINT) { \
+            move = valid & ~is_false; \
         } \
         type at_end = move & (*(type *)included ^ down); \
         type old[MAX_LOWER_BITS]; \

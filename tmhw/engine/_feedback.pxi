@@ -8,6 +8,7 @@ cdef extern from "_feedback.h" nogil:
         REJECT  # Type II, for a clause that fires: excluded false literals move up
         REINFORCE  # Type I, for a fuzzy clause that fires: true literals move up, and excluded false ones down
         SUPPRESS  # the same over the literal budget: only the excluded false literals move
+        IMPRINT  # for a detector's empty clause: true literals move up, and no other moves
     bint takes_draws(int kind)
     vec update_vec(int, vec*, vec*, Py_ssize_t, Py_ssize_t, const vec*, const void*, const void*)
     slot update_wide(int, vec*, vec*, Py_ssize_t, Py_ssize_t, const vec*, const void*, const void*)

@@ -4,6 +4,7 @@ cdef enum HeadKind:
     SIGN
     ARGMAX
     LEVEL
+    NEAREST  # It has a kernel of its own, which neither decides nor chooses lessons here.
 
 cdef enum:
     NO_BANK = -1
@@ -31,6 +32,8 @@ cdef Head read_head(head, Py_ssize_t banks) except *:
         result.kind, result.clamp = ARGMAX, head.sum_clamp or INT32_MAX
     elif head.name == "level":
         result.kind = LEVEL
+    elif head.name == "nearest":
+        result.kind = NEAREST
     else:
         raise ValueError(f"the kernels have no head named {head.name!r}")
     return result

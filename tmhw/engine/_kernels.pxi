@@ -22,5 +22,6 @@ include "_scanning.pxi"  # which clauses fire under a window, and classifying wi
 include "_clausewise.pxi"  # training steps of coalesced machines and of those with a window
 include "_single.pxi"  # classifying a sample at a time
 include "_batch.pxi"  # classifying hundreds of samples at a time
+include "_nearest.pxi"  # a novelty detector's scores and training steps
 include "_bandit.pxi"  # a bandit's rounds
 include "_descent.pxi"  # improving truth tables, for a frozen core

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         BatchKernel,
         ClausewiseKernel,
         DescentKernel,
+        NearestKernel,
         SingleKernel,
         TrainingKernel,
         WindowKernel,
@@ -52,6 +53,7 @@ class _Kernels(Protocol):
 
     TrainingKernel: type[TrainingKernel]
     ClausewiseKernel: type[ClausewiseKernel]
+    NearestKernel: type[NearestKernel]
     WindowKernel: type[WindowKernel]
     SingleKernel: type[SingleKernel]
     BatchKernel: type[BatchKernel]
@@ -59,6 +61,7 @@ class _Kernels(Protocol):
     DescentKernel: type[DescentKernel]
 
     def pack_false(self, bits: Bits, out: Bits) -> bool: ...
+    def novelty_scores(self, included: Bits, falses: Bits, out: NDArray[np.int32]) -> None: ...
 
 
 def vector_paths() -> list[str]:
@@ -142,11 +145,21 @@ class Scorer:
         return out
 
 
+def novelty_scores(detector: Voter, samples: Bits) -> NDArray[np.int32]:
+    """The score of each packed sample."""
+    _kernels().novelty_scores(detector.include[0], samples, out := np.empty(len(samples), np.int32))
+    return out
+
+
 def class_sums(voter: Voter, bits: Bits, threads: int = 1) -> NDArray[np.int32]:
     """Class sums, (samples, banks), of C-ordered unpacked samples."""
+    out = np.empty((len(bits), voter.n_banks), np.int32)
+    if not voter.head.adds_votes:
+        for first in range(0, len(bits), _BATCH):
+            out[first : first + _BATCH, 0] = novelty_scores(voter, pack_samples(bits[first : first + _BATCH]))
+        return out
     if len(bits) < _BATCH_FROM and not voter.window:
         return Scorer(voter).sums(bits)
-    out = np.empty((len(bits), voter.n_banks), np.int32)
     batch: BatchKernel | WindowKernel
     if voter.window:
         batch = _kernels().WindowKernel(voter)
@@ -173,6 +186,8 @@ class Trainer:
         self._kernel = _kernels().TrainingKernel(machine, head or config.head, polynomials, in_use, positive)
         clausewise = config.coalesced or config.window
         self._train = (_kernels().ClausewiseKernel(self._kernel, config) if clausewise else self._kernel).train
+        if not config.head.adds_votes:
+            self._train = _kernels().NearestKernel(self._kernel).train
         self._all_active = pack(np.ones((config.n_pools, config.n_clauses), np.uint8))
         work = 2 * machine.include[0].size // VECTOR_BYTES + 64 + _window_work(machine.voter())
         self._steps_per_call = max(1, _WORK_PER_CALL // work)

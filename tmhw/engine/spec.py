@@ -80,9 +80,22 @@ def vote(weights: Array, outputs: Array) -> Array:
     return (weights * outputs).sum(axis=-1)
 
 
+def distances(include: Array, literal: Array) -> Array:
+    """How many of each clause's included literals are false."""
+    return (include & ~literal).sum(axis=-1)
+
+
+def novelty_score(include: Array, literal: Array) -> int:
+    """In place of a vote: the distances of the two nearest clauses that are not empty. An only one counts twice."""
+    nearest = np.sort(distances(include, literal)[include.any(axis=-1)])[:2]
+    return int(nearest[0] + nearest[-1]) if len(nearest) else 0
+
+
 def class_sums(voter: Voter, X: Array) -> Array:
     """The vote of each bank on each sample when classifying, as (samples, banks)."""
     include = voter.include_bits().astype(bool)
+    if not voter.head.adds_votes:
+        return np.array([novelty_score(include[0], literals(x)) for x in X]).reshape(len(X), 1)
     seen = (literals_by_place(x, voter.window) for x in X)
     sums = [vote(voter.weights, outputs_by_place(include, at, False, voter.tolerance).max(axis=-1)) for at in seen]
     return np.array(sums).reshape(len(X), voter.n_banks)
@@ -225,8 +238,26 @@ def train_bank(machine: Machine, bank: int, x: Array, target: int, active: Array
     train_pool(machine, x, [Lesson(bank, target)], active)
 
 
+def train_nearest(machine: Machine, x: Array, active: Array | None = None) -> None:
+    """A novelty detector's step: the first of the nearest active clauses gets Type I feedback as if it had fired.
+
+    An empty clause is at distance 0. It takes its draws but heeds none, so the sample is imprinted on it.
+    """
+    config, states, literal = machine.config, machine.states()[0].astype(np.int64), literals(x)
+    include = includes(states, config.depth)
+    awake = np.arange(config.n_clauses) if active is None else np.flatnonzero(active[0])
+    if len(awake):
+        nearest = awake[distances(include[awake], literal).argmin()]
+        rare = rare_events(machine, 0) & include[nearest].any()
+        states[nearest] = type_i(states[nearest], literal, True, rare, config.depth, boost=False)
+        machine.set_pool_states(0, states)
+
+
 def train_step(machine: Machine, x: Array, label: int, active: Array | None = None) -> None:
     """Learn from one labelled sample. The head says which banks learn, and towards what."""
+    if not machine.config.head.adds_votes:
+        train_nearest(machine, x, active)
+        return
     shared = lfsr.shared_polynomial(machine.config.lfsr_degree)
 
     def draw(bound: int) -> int:

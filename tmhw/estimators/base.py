@@ -37,6 +37,13 @@ Result = TypeVar("Result")
 _FEWEST_FIRST_ROWS = 12
 
 
+def seed_of(random_state: int | np.random.RandomState | None) -> int:
+    """`random_state` as a number. Unless it is one already, each call draws another."""
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int(check_random_state(random_state).randint(MAX_SEED, dtype=np.uint32))
+    return whole("random_state", random_state, 0, MAX_SEED)
+
+
 @dataclasses.dataclass(eq=False, repr=False)
 class TsetlinEstimator(BaseEstimator):
     """The base of the estimators. Its fields are the parameters that they share, which `TsetlinClassifier` explains."""
@@ -88,15 +95,8 @@ class TsetlinEstimator(BaseEstimator):
         self.validation_scores_: list[float] = []
         describe_input(self, encoding_of(booleanizer))
 
-    def _seed(self) -> int:
-        """`random_state` as a number. Unless it is one already, each call draws another."""
-        seed = self.random_state
-        if seed is None or isinstance(seed, np.random.RandomState):
-            return int(check_random_state(seed).randint(MAX_SEED, dtype=np.uint32))
-        return whole("random_state", seed, 0, MAX_SEED)
-
     def _new_machine(self, config: Config) -> Machine:
-        return Machine(config, self._seed(), self.init)
+        return Machine(config, seed_of(self.random_state), self.init)
 
     def _attach_kernels(self) -> None:
         self._scorer = native.Scorer(self._model.voter())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,29 +12,30 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import assert_all_finite
+from sklearn.utils.validation import assert_all_finite, check_is_fitted
 
-from tmhw._util.checks import flag
+from tmhw._util.checks import flag, real
 from tmhw._util.locking import one_at_a_time
-from tmhw.answers.base import Answers
+from tmhw.answers.base import UNSURE, Answers
 from tmhw.answers.classes import Classes
 from tmhw.answers.head import ClassifyingHead, classifying_head
 from tmhw.data.booleanizer import Booleanizer, booleanizer_of, encoding_of, table_bits
 from tmhw.data.columns import Columns, TableLike, is_whole_array
 from tmhw.data.dataset import Places
 from tmhw.data.sparse import TableBits
-from tmhw.data.splitting import Groups, Splitter
+from tmhw.data.splitting import Fold, Groups, Splitter
 from tmhw.errors import InputError
 from tmhw.estimators import calibration, defaults, passes
 from tmhw.estimators.supervised import SupervisedEstimator, Validation
-from tmhw.estimators.weights import ClassWeight, Weights, weighted_mean
+from tmhw.estimators.weights import ClassWeight, Weights, checked_sample_weight, weighted_mean
 from tmhw.estimators.windows import WindowParameters, encoding_under
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
 from tmhw.model.window import Window
 
-_ROWS_TO_CALIBRATE_ON = 4000
+_ROWS_TO_CALIBRATE_ON, _ROWS_FOR_LEAST_LEAD = 4000, 400
+_MOST_REJECTED = 0.9
 #: Clauses that came with no T have their probabilities on this scale.
 _T_OF_AN_IMPORT = 15
 
@@ -85,6 +86,9 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
     class_weight : "balanced", dict or None
         How often the rows of each class are shown. "balanced" shows every class equally often. A dict gives a weight
         for each label, and 1 to a label that it leaves out.
+    reject : float or None
+        The share of new rows on which the model is to be unsure: those where the winner's lead is smallest. `predict`
+        gives None for them. `fit` sets the least lead on `validation`, or else on rows that it keeps out of training.
     calibrate : bool or None
         Whether `fit` trains a twin on part of the rows, to learn from the rest how sure `predict_proba` may be. That
         changes no prediction. Otherwise it goes by the training rows. None means yes, unless `T` is given.
@@ -113,6 +117,7 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
     positions: bool = True
     bank_per_class: bool = False
     class_weight: ClassWeight = None
+    reject: float | None = None
 
     # Learning
 
@@ -136,7 +141,18 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
         """
         if sample_weight is None and isinstance(validation, Collection) and np.isscalar(next(iter(validation), None)):
             validation, sample_weight = None, np.asarray(validation)  # scikit-learn's estimators have the weights here
-        return self._fit(X, y, validation, sample_weight, groups)
+        if self.reject is None:
+            return self._fit(X, y, validation, sample_weight, groups)
+        real("reject", self.reject, 0, _MOST_REJECTED)
+        table, labels = self._checked_rows(X, y)
+        if UNSURE in labels.tolist():
+            raise InputError(f"a class is called {UNSURE!r}, which is what reject gives; rename it")
+        if validation is not None:
+            return set_least_lead(self._fit(table, labels, validation, sample_weight, groups), validation[0])
+        places, weights = Places.of(groups, len(labels)), checked_sample_weight(sample_weight, len(labels))
+        kept, held = rows_for_least_lead(Splitter(table, labels, Classes, places), len(labels))
+        self._fit(table.take(kept), labels[kept], None, None if weights is None else weights[kept], places.take(kept))
+        return set_least_lead(self, table.take(held))
 
     def _after_fit(self, table: Columns, y: NDArray[Any], samples: TableBits, weights: Weights, places: Places) -> None:
         """Fit the slopes of `predict_proba`."""
@@ -177,6 +193,8 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
         running, and one of weight 0.5 half of the time. `class_weight="balanced"` needs all rows, and is refused.
         """
         if "_model" not in vars(self):
+            if self.reject is not None:
+                raise InputError("reject needs rows to set its least lead on, so start with fit")
             if classes is None:
                 raise InputError("classes must be passed on the first call to partial_fit")
             table, labels = self._checked_rows(X, y)
@@ -276,13 +294,24 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
         return np.argsort(self._answers.values, kind="stable")
 
     def predict(self, X: TableLike) -> NDArray[Any]:
-        """The class with the largest sum, ties going to the first. With one bank: the second class at 0 or more."""
+        """The class with the largest sum, ties going to the first. With one bank: the second class at 0 or more.
+
+        With `reject`, the result holds objects, and None wherever the model is unsure.
+        """
         if type(X) is np.ndarray and X.ndim == 2 and "_model" in self.__dict__ and self._takes_bits:
-            winner = self._scorer.winner(X)
+            winner = -1 if self._answers.head.least_lead else self._scorer.winner(X)
             if winner >= 0:
                 return self._answers.values[winner : winner + 1].copy()
         sums = self.class_sums(X)
         return self._answers.predict(sums)
+
+    def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows that get their label. One on which the model is unsure does not."""
+        check_is_fitted(self)
+        if not self._answers.head.least_lead:
+            return float(super().score(X, y, sample_weight))
+        table, labels = self._checked_rows(X, y)
+        return self._score(self.predict(table), labels, checked_sample_weight(sample_weight, len(labels)))
 
     def decision_function(self, X: TableLike) -> NDArray[np.float64]:
         """The sums that decide. For two classes, one score that is positive exactly when the second wins."""
@@ -314,6 +343,24 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
         return {
             f"probability of {label}": column for label, column in zip(self.classes_.tolist(), chances, strict=True)
         }
+
+
+def rows_for_least_lead(splitter: Splitter, rows: int) -> Fold:
+    """A tenth of the rows, or up to a quarter if that is few."""
+    return splitter.hold_out(min(0.25, max(0.1, _ROWS_FOR_LEAST_LEAD / rows)), 0)
+
+
+def set_least_lead(model: TsetlinClassifier, X: TableLike) -> TsetlinClassifier:
+    """Make the model unsure on its share `reject` of these rows, which it must not have learnt from."""
+    share, encoding = real("reject", model.reject, 0, _MOST_REJECTED), encoding_of(model.booleanizer_)
+    head = model._answers.head.unsure_on(share, model._sums_of_bits(encoding.transform(X, "ignore")))
+    if isinstance(model._model, Machine):
+        model._model.config = replace(model._model.config, head=head)
+    else:
+        model._model = replace(model._model, head=head)
+    model._answers = replace(model._answers, head=head)
+    model._attach_kernels()
+    return model
 
 
 def log_odds_per_vote(model: TsetlinClassifier) -> list[float] | None:

@@ -23,6 +23,7 @@ from tmhw.data.columns import TableLike
 from tmhw.data.dataset import Places
 from tmhw.data.splitting import Fold, Groups, Splitter
 from tmhw.errors import InputError
+from tmhw.estimators.base import seed_of
 from tmhw.estimators.defaults import usual_epochs
 from tmhw.estimators.search_space import KINDS, Candidate, Settings, Space, memory_bits, step_work
 from tmhw.estimators.supervised import SupervisedEstimator
@@ -86,7 +87,9 @@ def search(
         raise InputError("the search for settings cannot be combined with a window")
     if max_memory_bits is not None:
         max_memory_bits = whole("max_memory_bits", max_memory_bits, 1, 1 << 62)
-    model = clone(model).set_params(booleanizer=clone(model._given_booleanizer()), random_state=model._seed())
+    model = clone(model).set_params(
+        booleanizer=clone(model._given_booleanizer()), random_state=seed_of(model.random_state)
+    )
     table, labels = model._checked_rows(X, y)
     answers = model._answers_for(labels)
     weights = row_weights(model._class_weight, sample_weight, labels, answers.labels)
@@ -97,9 +100,13 @@ def search(
         folds = [Fold(*(np.flatnonzero(np.isin(kept, rows)) for rows in fold)) for fold in cv]
     else:
         splitter = Splitter(shown, labels[kept], model.ANSWERS, places.take(kept))
-        folds = splitter.folds(model._seed()) if cv is None else splitter.folds(model._seed(), cv, repeats=1)
+        folds = (
+            splitter.folds(seed_of(model.random_state))
+            if cv is None
+            else splitter.folds(seed_of(model.random_state), cv, repeats=1)
+        )
     own_scorer = scorer and (lambda candidate, rows: scorer(candidate, kept[rows]))
-    trials = Trials(model, shown, labels[kept], answers, shares, model._seed(), folds, own_scorer)
+    trials = Trials(model, shown, labels[kept], answers, shares, seed_of(model.random_state), folds, own_scorer)
 
     given = {name: model.get_params()[name] for name in fixed}
     epochs = whole("epochs", given.get("epochs", usual_epochs(len(kept), answers.head.n_outputs)), 1, 1 << 30)

@@ -11,13 +11,17 @@ from sklearn.base import clone
 from tmhw._util.checks import real, whole
 from tmhw._util.files import StrPath
 from tmhw._util.json_values import JsonObject, plain
-from tmhw.data.booleanizer import booleanizer_from_json, booleanizer_to_json, encoding_of
+from tmhw.answers.base import Answers
+from tmhw.data.booleanizer import Booleanizer, booleanizer_from_json, booleanizer_to_json, encoding_of
 from tmhw.data.origin import Origin
 from tmhw.data.segments import Segmenting
 from tmhw.errors import InputError
 from tmhw.estimators.base import TsetlinEstimator
 from tmhw.model import modelfile
 from tmhw.model.config import MAX_SEED
+from tmhw.model.machine import Machine
+from tmhw.model.trained import TrainedModel, trained_model
+from tmhw.model.voter import Voter
 
 
 def write(estimator: TsetlinEstimator, path: StrPath) -> None:
@@ -30,10 +34,7 @@ def write(estimator: TsetlinEstimator, path: StrPath) -> None:
     metadata |= {
         "parameters": {name: plain(value) for name, value in parameters.items()},
         "rule_in_force": {name: plain(value) for name, value in estimator._rule_in_force.items()},
-        "segmenting": estimator._segmenting and dataclasses.asdict(estimator._segmenting),
-        "booleanizer": booleanizer_to_json(estimator.booleanizer_),
-        "answers": estimator._answers.to_json(),
-        "origin": estimator._origin and dataclasses.asdict(estimator._origin),
+        **input_of(trained_model(estimator), booleanizer_to_json(estimator.booleanizer_)),
         "passes": estimator._passes,
         "validation_scores": estimator.validation_scores_,
         "log_odds_per_vote": estimator._log_odds_per_vote,
@@ -41,9 +42,18 @@ def write(estimator: TsetlinEstimator, path: StrPath) -> None:
     modelfile.write(path, estimator.KIND, metadata, arrays)
 
 
-def read(kind: type[TsetlinEstimator], reader: modelfile.Reader) -> TsetlinEstimator:
-    stored = reader.metadata
-    state = modelfile.read_voter(reader) if "voter" in stored else modelfile.read_machine(reader)
+def input_of(trained: TrainedModel, booleanizer: JsonObject) -> JsonObject:
+    """The fields that say what a model takes, and what its answers stand for."""
+    return {
+        "segmenting": trained.segmenting and dataclasses.asdict(trained.segmenting),
+        "booleanizer": booleanizer,
+        "answers": trained.answers.to_json(),
+        "origin": trained.origin and dataclasses.asdict(trained.origin),
+    }
+
+
+def read_input(stored: JsonObject, state: Machine | Voter, answers: type[Answers]) -> tuple[Booleanizer, TrainedModel]:
+    """The inverse of `input_of`, for a file that holds this state."""
     voter, booleanizer = state.voter(), booleanizer_from_json(stored["booleanizer"])
     encoding = encoding_of(booleanizer)
     if encoding.n_bits != voter.n_features:
@@ -53,22 +63,29 @@ def read(kind: type[TsetlinEstimator], reader: modelfile.Reader) -> TsetlinEstim
     segmenting = None if stored["segmenting"] is None else Segmenting(**stored["segmenting"])
     if segmenting and encoding.shape != (segmenting.length, len(encoding.channels)):
         raise InputError("its segments do not fit its samples")
+    columns = len(encoding.channels if segmenting else encoding.columns)
+    origin = None if stored["origin"] is None else Origin.checked(stored["origin"], columns)
+    meanings = answers.from_json(voter.head, stored["answers"])
+    return booleanizer, TrainedModel(state, encoding, meanings, origin, booleanizer.unseen, segmenting)
 
+
+def read(kind: type[TsetlinEstimator], reader: modelfile.Reader) -> TsetlinEstimator:
+    stored = reader.metadata
+    state = modelfile.read_voter(reader) if "voter" in stored else modelfile.read_machine(reader)
+    booleanizer, trained = read_input(stored, state, kind.ANSWERS)
     given = clone(booleanizer) if stored["parameters"]["booleanizer"] else None
     parameters: JsonObject = stored["parameters"] | {"booleanizer": given}
     if isinstance(parameters.get("class_weight"), list):
         parameters["class_weight"] = dict(parameters["class_weight"])
     parameters = {name: tuple(value) if type(value) is list else value for name, value in parameters.items()}
     estimator = kind(**parameters)
-    estimator._hold(state, booleanizer, kind.ANSWERS.from_json(voter.head, stored["answers"]))
+    estimator._hold(state, booleanizer, trained.answers)
     estimator._rule_in_force = {name: stored["rule_in_force"][name] for name in estimator._rule_in_force}
     estimator._passes = whole("passes", stored["passes"], 0, MAX_SEED)
-    estimator._segmenting = segmenting
-    if stored["origin"] is not None:
-        estimator._origin = Origin.checked(stored["origin"], len(encoding.channels if segmenting else encoding.columns))
+    estimator._segmenting, estimator._origin = trained.segmenting, trained.origin
     if stored["log_odds_per_vote"] is not None:
         estimator._log_odds_per_vote = [real("log_odds_per_vote", x, 0, 1e30) for x in stored["log_odds_per_vote"]]
-        if len(estimator._log_odds_per_vote) not in (1, voter.n_classes):
+        if len(estimator._log_odds_per_vote) not in (1, trained.voter.n_classes):
             raise InputError("the scale of its probabilities does not fit its classes")
     estimator.validation_scores_ = [float(score) for score in stored["validation_scores"]]
     return estimator

@@ -33,9 +33,14 @@ def luts_of(voter: Voter, raw: RawInput | None, lut_inputs: int) -> int:
         return _streaming_luts(StreamingDesign(voter, raw), lut_inputs)
     # Clauses of four literals are laid out for four-input LUTs unless a part is named, and that way takes more.
     design = FrozenDesign(voter, raw, lut_inputs=4)
-    pool = sum(max(1, _gate_luts(len(term), lut_inputs)) for term in design.terms) + len(design.tables)
+    pool = math.ceil(sum(clause_luts(len(term), lut_inputs) for term in design.terms)) + len(design.tables)
     stage = int(comparator_luts(raw, lut_inputs)[sorted(design.bits_read)].sum()) if raw else 0
     return stage + pool + luts_after_pool(design.weights, voter.head, lut_inputs, design.lut_inputs)
+
+
+def clause_luts(literals: int, lut_inputs: int) -> float:
+    """Yosys splits about a third of the ANDs of six literals in two, to share a part of each with another."""
+    return max(1, _gate_luts(literals, lut_inputs)) * (1.35 if literals >= lut_inputs == 6 else 1)
 
 
 def comparator_luts(raw: RawInput, lut_inputs: int) -> NDArray[np.int64]:
@@ -75,7 +80,11 @@ def _ending_luts(head: Head, sum_bits: int, queue_depth: int, lut_inputs: int) -
     all_sums, stages = head.n_outputs * sum_bits, head_for(head).stages
     shift_registers = all_sums * (lut_inputs == 6 and stages >= 3)
     comparisons = max(head.n_outputs - 1, stages) * (2 * sum_bits + 2)
-    return comparisons + shift_registers + _ram_luts(1 + index_bits(head.n_classes) + all_sums, queue_depth, lut_inputs)
+    if head.n_decisions > head.n_classes:
+        comparisons += head.n_outputs * (sum_bits + 2)
+    return (
+        comparisons + shift_registers + _ram_luts(1 + index_bits(head.n_decisions) + all_sums, queue_depth, lut_inputs)
+    )
 
 
 def _streaming_luts(d: StreamingDesign, lut_inputs: int) -> int:
@@ -101,4 +110,5 @@ def _streaming_luts(d: StreamingDesign, lut_inputs: int) -> int:
         lines += _ram_luts(width, depth, lut_inputs) + 3 * index_bits(depth) if depth else width * (gap > 2)
     stage = comparator_luts(d.raw, lut_inputs)[sorted(d.pixel_bits_read)].sum() if d.raw else 0
     ending = _ending_luts(d.voter.head, d.sum_bits, StreamingCircuit.queue(d).depth, lut_inputs)
-    return math.ceil(stage + pool + picking + weights + sums + lines + ending)
+    # On a 7-series part, Yosys spends up to a third more on making the deepest logic shallower.
+    return math.ceil((stage + pool + picking + weights + sums + lines + ending) * (1 if narrow else 1.35))

@@ -11,20 +11,21 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tmhw.answers.head import Head, LevelHead, classifying_head
+from tmhw.answers.head import ClassifyingHead, Head, LevelHead, classifying_head
 from tmhw.data.encoding import Encoding
 from tmhw.data.raw import RawInput
 from tmhw.data.splitting import Fold
 from tmhw.errors import BudgetError
 from tmhw.hw import area
 from tmhw.logic.descent import Node, Rows, Style, descend
-from tmhw.logic.pruning import Smaller, cut_term, pool_for_each_bank
+from tmhw.logic.pruning import Smaller, cut_term, least_lead_of, pool_for_each_bank
 from tmhw.logic.rules import merged_clauses
 from tmhw.model.conjunctions import PackedSamples, Simplifier, Term
 from tmhw.model.truth_tables import disjoint_terms
 from tmhw.model.voter import Voter
 
 #: Here a classifier's `worth` is that of a vote times the root of a bank's tables, which suits budgets of any size.
+#: The first style is the best on most tables.
 _FOR_CLASSES = [
     Style(False, 1.5, 2, 2, 1),
     Style(False, 1.5, 2),
@@ -89,12 +90,19 @@ class TableSearch:
             sorted(bank.items(), key=lambda pair: -abs(pair[1])) for bank in merged_clauses(voter, encoding)
         ]
         self.candidates, self.input_luts = self._affordable_bits()
+        self.spare = budget.luts - self.input_luts
         self.samples = PackedSamples(rows.bits[:: 1 + len(rows.bits) // _ROWS_TO_CUT_BY])
 
     def best(self, folds: Sequence[Fold]) -> Smaller:
         """Try each style on these folds, and descend in the best one's on all rows."""
         folds = folds[: 1 if len(self.rows.bits) >= _MANY_ROWS else 4]
-        style = min(self.styles, key=lambda style: sum(self._error(style, fold) for fold in folds))
+        styles = [
+            style for style in self.styles if self._vote_luts(style, self.voter.n_banks) <= self.spare
+        ] or self.styles
+        errors = [sum(self._error(style, fold) for fold in folds) for style in styles]
+        if not self.has_levels:  # A count of errors varies by about its root, so a smaller gain is no reason to change.
+            errors[0] -= math.sqrt(errors[0] * self.rows.weights.mean())
+        style = styles[errors.index(min(errors))]
         count = self._affordable_nodes(style)
         nodes, head = self._descended(style, count, slice(None), _FINAL_SWEEPS)
         # Equal ANDs merge and empty tables go, which now and then makes for a worse tree of counters.
@@ -122,7 +130,7 @@ class TableSearch:
     def _head(self, style: Style, count: int) -> Head:
         if self.has_levels:
             return LevelHead(min(_MOST_STEPS, max(1, round(style.worth * count))) + 1)
-        return classifying_head(self.voter.n_banks)
+        return classifying_head(self.voter.n_banks, None, least_lead_of(self.voter))
 
     def _worth(self, style: Style, count: int) -> float:
         return style.worth / math.sqrt(count / self.voter.n_banks)
@@ -139,10 +147,11 @@ class TableSearch:
         weights: list[dict[int, int]] = [{} for _ in range(self.voter.n_banks)]
         for number, (bank, vote) in enumerate(self._votes(style, count)):
             weights[bank][number] = vote
-        return count + area.luts_after_pool(weights, self._head(style, count), self.budget.lut_inputs)
+        each = area.clause_luts(self.budget.lut_inputs, self.budget.lut_inputs) if style.ands else 1
+        return math.ceil(count * each) + area.luts_after_pool(weights, self._head(style, count), self.budget.lut_inputs)
 
     def _affordable_nodes(self, style: Style) -> int:
-        spare, low = self.budget.luts - self.input_luts, self.voter.n_banks
+        spare, low = self.spare, self.voter.n_banks
         high = min(self.budget.luts, _MOST_NODES_A_BANK * low)
         if self._vote_luts(style, low) > spare:
             raise self.budget.too_small(self._vote_luts(style, low) + self.input_luts)
@@ -195,10 +204,10 @@ class TableSearch:
         for node in nodes:
             cells = sum(columns[bit] << place for place, bit in enumerate(self.candidates[node.inputs]))
             sums[node.bank] += np.array([node.vote * (node.table >> cell & 1) for cell in range(64)], np.int32)[cells]
-        answers, truth = head.decide(sums.T), self.rows.targets[fold.scored]
-        if self.has_levels:
-            return math.fsum((answers / (head.n_classes - 1) - truth / (self.voter.n_classes - 1)) ** 2)
-        return math.fsum(self.rows.weights[fold.scored][answers != truth])
+        truth = self.rows.targets[fold.scored]
+        if isinstance(head, ClassifyingHead):
+            return math.fsum(self.rows.weights[fold.scored][head.winner(sums.T) != truth])
+        return math.fsum((head.decide(sums.T) / (head.n_classes - 1) - truth / (self.voter.n_classes - 1)) ** 2)
 
     def _voter_of(self, nodes: list[Node], head: Head) -> Voter:
         n_bits = self.voter.n_features

@@ -100,7 +100,10 @@ def pruned(
                 scale *= trial.unit
                 head = LevelHead(max(1, round((voter.n_classes - 1) / scale)) + 1)
             else:  # A clamp on the old sums means nothing for the new ones.
-                (weights, scale), head = trial.quantize(np.array(levels), tune), classifying_head(voter.n_banks)
+                (weights, scale), head = (
+                    trial.quantize(np.array(levels), tune),
+                    classifying_head(voter.n_banks, None, least_lead_of(voter)),
+                )
         left = {keys[i]: int(w) for i, w in zip(fit.kept, weights, strict=True) if w}
         arrays = _one_pool(left, voter) if steps.shared else pool_for_each_bank(list(left.items()), voter)
         return Smaller(Voter.from_arrays(*arrays, head, tolerance, voter.window), scale)
@@ -118,6 +121,11 @@ def pruned(
             target = int(fit.n_clauses / over)
         fit.prune(max(target, int(fit.n_clauses * _KEPT_A_ROUND), 1))
         progress()
+
+
+def least_lead_of(voter: Voter) -> int:
+    """A smaller model keeps this until it gets its own, so that a budget pays for the logic of being unsure."""
+    return voter.head.least_lead if isinstance(voter.head, ClassifyingHead) else 0
 
 
 def _cutter(rows: NDArray[np.uint8], samples: PackedSamples, window: Window | None) -> Callable[[Term, int], Term]:

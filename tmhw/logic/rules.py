@@ -6,7 +6,7 @@ import dataclasses
 import itertools
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,7 +18,9 @@ from tmhw.data.encoding import Encoding, number_text
 from tmhw.data.values import as_numbers
 from tmhw.engine import native
 from tmhw.errors import InputError
+from tmhw.estimators.novelty import TsetlinNoveltyDetector
 from tmhw.estimators.supervised import SupervisedEstimator
+from tmhw.logic.deviations import NoveltyExplanation, explanations
 from tmhw.logic.dnf import minimize
 from tmhw.logic.places import WindowedSamples, packed_samples
 from tmhw.model import fuzzy
@@ -185,12 +187,18 @@ def _checked_labels(trained: TrainedModel, y: ArrayLike | None) -> NDArray[np.ob
     return truth
 
 
-def explain(model: SupervisedEstimator, X: TableLike) -> Explanation:
-    """Why a classifier or a regressor predicts what it does for `X`, a table of one row."""
+@overload
+def explain(model: SupervisedEstimator, X: TableLike) -> Explanation: ...
+@overload
+def explain(model: TsetlinNoveltyDetector, X: TableLike) -> NoveltyExplanation: ...
+def explain(model: SupervisedEstimator | TsetlinNoveltyDetector, X: TableLike) -> Explanation | NoveltyExplanation:
+    """Why a classifier, a regressor or a novelty detector predicts what it does for `X`, a table of one row."""
     sums = model.class_sums(X)
     if len(sums) != 1:
         raise InputError(f"explain takes a table of one row; got {len(sums):,} rows")
     trained = trained_model(model)
+    if not trained.voter.head.adds_votes:
+        return explanations(trained, Columns.of(X))[0]
     by_label = dict(zip(trained.bank_labels, sums[0].tolist(), strict=True))
     find = _rules_at_places if trained.voter.window else _rules_on_row
     gaps = _gaps_in(trained, X)

@@ -16,7 +16,7 @@ from tmhw.data.raw import RawInput
 from tmhw.data.splitting import Fold, Groups, Splitter
 from tmhw.errors import InputError, require
 from tmhw.estimators import passes
-from tmhw.estimators.classifier import TsetlinClassifier, log_odds_per_vote
+from tmhw.estimators.classifier import TsetlinClassifier, log_odds_per_vote, rows_for_least_lead, set_least_lead
 from tmhw.estimators.defaults import usual_epochs
 from tmhw.estimators.regressor import TsetlinRegressor
 from tmhw.estimators.supervised import SupervisedEstimator, frozen_like
@@ -124,6 +124,13 @@ def shrink(
         steps = steps._replace(fullness=budget.fullness, weight_bits=steps.weight_bits or _STREAMING_WEIGHT_BITS)
 
     def made_from(start: Voter, part: NDArray[np.intp] | None = None) -> Estimator:
+        rejects = isinstance(model, TsetlinClassifier) and model.reject is not None
+        if rejects:  # The votes get a new scale, so the least lead is set again, on rows that are kept out.
+            rows = np.arange(len(bits)) if part is None else part
+            kept, held = _within(
+                [rows_for_least_lead(splitter, len(bits))] if part is None else splitter.folds(1), rows
+            )[0]
+            part, held = rows[kept], rows[held]
         taught = slice(None) if part is None else part
         smaller: Smaller
         if budget is None or voter.window:
@@ -133,10 +140,13 @@ def shrink(
         else:
             shares = np.ones(len(bits)) if weights is None else weights / weights.max()
             sources = sources_of_moves(encoding, table.sample_shape, shifts)
-            rows = Rows(bits[taught], labels[taught], shares[taught], sources)
+            lessons = Rows(bits[taught], labels[taught], shares[taught], sources)
             folds = splitter.folds(seed) if part is None else _within(splitter.folds(seed + 1), part)
-            smaller = TableSearch(start, encoding, rows, budget, seed, threads, bar.update).best(folds)
-        return frozen_like(model, *smaller)
+            smaller = TableSearch(start, encoding, lessons, budget, seed, threads, bar.update).best(folds)
+        made = frozen_like(model, *smaller)
+        if rejects and isinstance(made, TsetlinClassifier):
+            set_least_lead(made, table.take(held))
+        return made
 
     with bar:
         result = made_from(voter)
@@ -182,7 +192,8 @@ def _within(folds: list[Fold], part: NDArray[np.intp]) -> list[Fold]:
 def _score(model: Estimator, predictions: NDArray[np.generic], truth: NDArray[np.generic]) -> float:
     answers = trained_model(model).answers
     if answers.has_classes:
-        return float(np.mean(predictions == truth))
+        sure = np.array([answer is not None for answer in predictions.tolist()])
+        return float(np.mean((predictions == truth)[sure])) if sure.any() else 0.0
     return answers.scores(predictions, truth.astype(float)).get("r2", 0.0)
 
 

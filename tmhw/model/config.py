@@ -18,6 +18,8 @@ MAX_CLAUSES = 65_534
 MAX_AUTOMATA = 1 << 30
 MAX_STATE_BITS = 16
 MAX_T = 32_767
+#: A score is up to twice this, and T must be able to exceed it.
+MAX_DETECTOR_BITS = (MAX_T - 1) // 2
 MAX_S = 1000.0
 MAX_TOLERANCE = 255
 MAX_SUM = (1 << 31) - 1
@@ -66,8 +68,13 @@ class ClauseShape:
 
     @property
     def max_output(self) -> int:
-        """The largest output of one clause."""
-        return self.tolerance or 1
+        """The largest output of one clause. If it counts its false literals, half of all literals are the most."""
+        return self.tolerance or 1 if self.head.adds_votes else self.n_features + 1
+
+    @property
+    def counts_failures(self) -> bool:
+        """Whether it matters how many of a clause's literals are false, and not just whether any is."""
+        return self.tolerance is not None or not self.head.adds_votes
 
 
 @dataclass(frozen=True)
@@ -117,7 +124,12 @@ class Config(ClauseShape):
             checked["max_literals"] = whole("max_literals", self.max_literals, 1, 1 << 30)
         for name, value in checked.items():
             object.__setattr__(self, name, value)
+        object.__setattr__(self, "head", self.head.with_margin(self.T))
         check_window(self.window, self.n_features, self.tolerance, self.head)
+        if not self.head.adds_votes:
+            whole("the number of a novelty detector's input bits", self.n_features, 1, MAX_DETECTOR_BITS)
+            if self.weighted or self.tolerance or self.max_literals or self.boost_true_positive:
+                raise InputError("a novelty detector has no weights, tolerance, literal budget or boost")
         if coalesced and self.tolerance is not None:
             raise InputError("fuzzy clauses (tolerance) cannot be combined with coalesced=True")
         if self.n_clauses % 2 and self.has_halves:
@@ -177,6 +189,8 @@ class Config(ClauseShape):
     @property
     def largest_sum(self) -> int:
         """The sum when every clause that can vote one way gives its most at the largest weight."""
+        if not self.head.adds_votes:
+            return 2 * self.n_features
         agreeing = self.n_clauses // 2 if self.has_halves else self.n_clauses
         return agreeing * self.max_weight * self.max_output
 

@@ -15,7 +15,7 @@ _FITTING = {"early_stopping": False, "validation_fraction": 0.1, "n_iter_no_chan
 _NO_WINDOW = {"window": None, "dilation": 1, "positions": True}
 _RULE: JsonObject = {"classifier": {"tolerance": None, "coalesced": False}, "regressor": {"tolerance": None}}
 _PARAMETERS: JsonObject = {
-    "classifier": {"class_weight": None, **_NO_WINDOW},
+    "classifier": {"class_weight": None, "reject": None, **_NO_WINDOW},
     "regressor": {"target_range": None},
 }
 _PLAIN_CSV: JsonObject = {"separator": ",", "encoding": None, "decimal": None, "missing": [], "keep_case": False}
@@ -46,7 +46,9 @@ def upgraded(metadata: JsonObject) -> JsonObject:
     segments = new.pop("segmenting", None) or {"groups": [], "group_names": None}
     groups = {name: segments.pop(name) for name in ("groups", "group_names")}
     habits = _PLAIN_CSV | new.pop("habits", {})
-    new["origin"] = new.get("origin") and new["origin"] | groups | {"habits": habits, "clock": None, "clock_name": None}
+    if origin := new.setdefault("origin", None):
+        about_names = {"clock": None, "clock_name": None, "has_names": bool(origin["label_name"])}
+        new["origin"] = origin | groups | {"habits": habits} | about_names
 
     if kind == "bandit":
         new["settings"] = {"patience": 0, "reward_range": [0.0, 1.0]} | new["settings"]
@@ -66,4 +68,5 @@ def upgraded(metadata: JsonObject) -> JsonObject:
 def _head(banks: int, sum_clamp: int | None, levels: int | None) -> JsonObject:
     if levels is not None:
         return {"name": "level", "levels": levels}
-    return {"name": "sign"} if banks == 1 else {"name": "argmax", "classes": banks, "sum_clamp": sum_clamp}
+    head: JsonObject = {"name": "sign"} if banks == 1 else {"name": "argmax", "classes": banks, "sum_clamp": sum_clamp}
+    return head | {"least_lead": 0}

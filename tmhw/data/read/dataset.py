@@ -34,6 +34,8 @@ def for_training(path: Path, options: ReadOptions, answers: type[Answers] = Clas
     Given a `segment`, the rows are readings, of which so many will make a sample.
     """
     source, target = files.read(path, options, Expected()), TARGETS[answers]()
+    if isinstance(source, Dataset) and not answers.is_taught:
+        return dataclasses.replace(source, y=np.zeros(source.X.shape[0]))
     if isinstance(source, Dataset) and source.y is None:
         if source.images:
             raise InputError(f"{path} has no label file beside it, named as in train-labels-idx1-ubyte")
@@ -41,15 +43,15 @@ def for_training(path: Path, options: ReadOptions, answers: type[Answers] = Clas
     with files.about(path):
         if isinstance(source, Dataset):
             return dataclasses.replace(source, y=target.in_array(source.y))
-        features, label, groups = matching.for_training(source, options)
-        assert label is not None
-        table = labelled_rows(source, label, options, target.is_numeric)
+        features, label, groups = matching.for_training(source, options, answers.is_taught)
+        taught_by = [label] if label is not None and answers.is_taught else []
+        table = labelled_rows(source, taught_by[0], options, target.is_numeric) if taught_by else _filled_rows(source)
         role_of: RoleOf = roles.role_in_table
         if segment:
-            marks = [loose_values(table, index) for index in (label, *groups)]
+            marks = [table.lines * 0, *(loose_values(table, index) for index in (*taught_by, *groups))]
             within_runs = np.all([values[1:] == values[:-1] for values in marks], axis=0)
             role_of = functools.partial(roles.role_in_readings, within_runs=within_runs, length=segment)
-        found = features_in(table, features, options, role_of, [label] * target.is_numeric)
+        found = features_in(table, features, options, role_of, taught_by * target.is_numeric)
         if not found.positions:
             raise InputError("all its columns are identifiers or clocks. Name those to learn from with --keep")
         named, groups = (
@@ -61,8 +63,12 @@ def for_training(path: Path, options: ReadOptions, answers: type[Answers] = Clas
         group_names = table.names and [table.names[i] for i in groups]
         layout = table.width, label, found.positions, groups, group_names, found.habits, clock
         left_out = {table.name(i): role.value for i, role in found.others.items() if i in features}
-        y = target.in_table(table, label, options, found.decimal)
-        return Dataset(found.X, y, Origin(names[0], *layout, names[1]), places=places, left_out=left_out)
+        if label is not None and not taught_by:
+            left_out[table.name(label)] = "a label"
+        y = target.in_table(table, label or 0, options, found.decimal)
+        return Dataset(
+            found.X, y, Origin(names[0], *layout, names[1], bool(table.names)), places=places, left_out=left_out
+        )
 
 
 def for_model(
@@ -80,7 +86,7 @@ def for_model(
     """
     wanted, target = encoding, TARGETS[type(answers)](answers.labels if with_answers else None)
     if as_readings:
-        wanted = dataclasses.replace(encoding.of_one_place, named=bool(origin and origin.label_name))
+        wanted = dataclasses.replace(encoding.of_one_place, named=bool(origin and origin.has_names))
     remembered = options.following(origin.habits if origin else Habits())
     expected = matching.expected_by(wanted, origin, target, remembered)
     source = files.read(path, remembered, expected._replace(keeps_gaps=not (with_answers or as_readings)), test=True)
@@ -106,6 +112,11 @@ def for_model(
         X, decimal = features_for(table, features, remembered, wanted, [label] * target.is_numeric)
         y = target.in_table(table, label, remembered, decimal)
         return Dataset(X, y, places=_places(table, groups, [], clocks)[0])
+
+
+def _filled_rows(table: Table) -> Table:
+    report_skipped(table.lines[empty := table.empty_rows()].tolist(), "no values")
+    return table.without(empty)
 
 
 def _rows_to_answer(table: Table, encoding: Encoding, label: int | None) -> Table:

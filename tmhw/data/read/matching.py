@@ -16,6 +16,8 @@ from tmhw.data.read.table import Table
 from tmhw.data.read.targets import Target
 from tmhw.errors import InputError
 
+_ALARM_NAMES = {"anomaly", "outlier", "is_anomaly", "is_outlier"}
+
 
 class Match(NamedTuple):
     """The positions of a table's columns, by their parts."""
@@ -25,12 +27,24 @@ class Match(NamedTuple):
     groups: list[int]
 
 
-def for_training(table: Table, options: ReadOptions) -> Match:
+def for_training(table: Table, options: ReadOptions, needs_label: bool = True) -> Match:
     """Every column that is not the label, a group or ignored is offered as a feature."""
     ignored, groups = {table.find(key, "--ignore") for key in options.ignore}, _named_groups(table, options)
     others = [i for i in range(table.width) if i not in ignored and i not in groups]
-    label = _usual_label(table, others) if options.label is None else table.find(options.label, "--label")
-    if label in groups:
+    label: int | None
+    if options.label is not None:
+        label = table.find(options.label, "--label")
+    elif needs_label:
+        label = _usual_label(table, others)
+    else:  # What is plainly a label must not be learnt as a reading.
+        keys, kept = (
+            [name_key(table.name(i)) for i in range(table.width)],
+            [table.find(k, "--keep") for k in options.keep],
+        )
+        label = next(
+            (i for i in reversed(others) if keys[i] in _label_names(keys) | _ALARM_NAMES and i not in kept), None
+        )
+    if label is not None and label in groups:
         raise InputError(f"--group {table.name(label)!r} is the column of labels; name another with --label")
     features = [i for i in others if i != label]
     if not features:
@@ -38,10 +52,14 @@ def for_training(table: Table, options: ReadOptions) -> Match:
     return Match(features, label, groups)
 
 
+def _label_names(keys: list[str]) -> set[str]:
+    return {"label", "target", "class", "outcome", *["y"] * ("x" not in keys)}  # A y beside an x is a coordinate.
+
+
 def _usual_label(table: Table, others: list[int]) -> int:
     """The last column, unless another's name shows that it is the label, or leaves that in doubt."""
     keys, last = [name_key(table.name(i)) for i in range(table.width)], table.width - 1
-    usual = {"label", "target", "class", "outcome", *["y"] * ("x" not in keys)}  # A y beside an x is a coordinate.
+    usual = _label_names(keys)
     if not table.names or keys[last] in usual:
         return last
     stems = [key.rstrip("0123456789") for key in keys]
@@ -70,8 +88,10 @@ def _known_columns(table: Table, origin: Origin, positions: list[int], names: li
     """Where these columns of the training file are in this one. A file of one recording needs none of them."""
     if table.names and names:
         return [index for name in names for index in table.named(name)[:1]]
-    if table.width in (origin.width, origin.width - 1) and table.width > len(origin.features):
-        return [index - (table.width < origin.width and index > origin.label) for index in positions]
+    if table.width == origin.width > len(origin.features):
+        return positions
+    if origin.label is not None and table.width == origin.width - 1 > len(origin.features):
+        return [index - (index > origin.label) for index in positions]
     return []
 
 
@@ -110,16 +130,16 @@ def _line_up(
     if encoding.named and table.names:
         features = places_of(table, encoding, free)
         spare = sorted(set(free) - set(features))
-        if label is None:
+        if label is None and not (origin and origin.label is None):
             label_name = origin and origin.label_name
             label = next(iter(table.named(label_name) if label_name else spare[-1:]), None)
         return features, label
     if origin and len(free) == table.width == origin.width:
         return origin.features, origin.label
-    if origin and len(free) == table.width == origin.width - 1:
+    if origin and origin.label is not None and len(free) == table.width == origin.width - 1:
         return [i - (i > origin.label) for i in origin.features], None
     free = [i for i in free if i not in groups]
-    if label is None and len(free) == len(encoding.columns) + 1:
+    if label is None and len(free) == len(encoding.columns) + 1 and not (origin and origin.label is None):
         label = free.pop()
     return places_of(table, encoding, free), label
 

@@ -10,6 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from tmhw.answers.alarms import Alarms
 from tmhw.answers.base import Answers, Values
 from tmhw.answers.classes import Classes
 from tmhw.answers.levels import Levels, checked_targets
@@ -111,4 +112,16 @@ class _NumberColumn(Target):
         return checked_targets(y)
 
 
-TARGETS: dict[type[Answers], type[Target]] = {Classes: _ClassColumn, Levels: _NumberColumn}
+class _UnusedColumn(Target):
+    """A novelty detector is not taught by labels, even if a file has them."""
+
+    is_numeric = False
+
+    def in_table(self, table: Table, index: int, options: ReadOptions, decimal: str | None) -> Values:
+        return np.zeros(len(table.lines))
+
+    def in_array(self, y: Values) -> Values:
+        return np.zeros(len(y))
+
+
+TARGETS: dict[type[Answers], type[Target]] = {Classes: _ClassColumn, Levels: _NumberColumn, Alarms: _UnusedColumn}

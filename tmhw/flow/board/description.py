@@ -15,7 +15,7 @@ from tmhw.hw.board.frames import BAUD
 BOARDS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 _NEEDED_PINS = ("clock", "rx", "tx")
 _FLASH_PINS = ("flash_clock", "flash_select", "flash_in", "flash_out")
-_MAY_BE_ACTIVE_LOW = ("button", "error", "has_model")
+_MAY_BE_ACTIVE_LOW = ("button", "error", "has_model", "alarm")
 _PINS = (*_NEEDED_PINS, *_MAY_BE_ACTIVE_LOW, *_FLASH_PINS, "flash_protect", "flash_hold")
 INPUT_PINS = ("clock", "rx", "button", "flash_out")
 #: Both ends of a serial line may be off by about this share.

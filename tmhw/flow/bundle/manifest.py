@@ -33,6 +33,7 @@ def upgraded(settings: JsonObject) -> JsonObject:
         return options
     off = {"frozen": None}.get(options["core"], False)  # A frozen core has no such options.
     left_out = {"places_per_cycle": None, "result_bits": None, "bus": "axi-stream", "clock_mhz": None}
+    left_out |= {"learn_samples": None, "level_samples": None}
     return left_out | {"preload": off, "images": off} | options
 
 

@@ -21,6 +21,7 @@ from tmhw.data.columns import Columns, TableLike
 from tmhw.data.raw import RawInput
 from tmhw.engine import native
 from tmhw.errors import InputError
+from tmhw.estimators.novelty import TsetlinNoveltyDetector
 from tmhw.estimators.supervised import SupervisedEstimator
 from tmhw.flow.c_booleanizer import SampleLayout
 from tmhw.flow.cores.buses import BUSES, USUAL_BUS
@@ -50,7 +51,7 @@ from tmhw.hw.verilog.emit import to_verilog
 from tmhw.model.trained import TrainedModel, trained_model
 
 #: The flow saves an estimator, and looks at it only through `trained_model`.
-Estimator: TypeAlias = SupervisedEstimator | TsetlinBandit
+Estimator: TypeAlias = SupervisedEstimator | TsetlinNoveltyDetector | TsetlinBandit
 
 
 class Port(NamedTuple):
@@ -76,7 +77,7 @@ class Core(abc.ABC):
     #: The name that `--core` takes.
     kind: ClassVar[str]
     #: What error messages call the estimator that this kind is made from.
-    made_from: ClassVar[str] = "classifier or regressor"
+    made_from: ClassVar[str] = "classifier, regressor or detector"
     #: The fields of `CoreOptions` that this kind takes, apart from the common ones.
     own_options: ClassVar[tuple[str, ...]]
     #: Where `render` looks for a template, in order.
@@ -150,6 +151,9 @@ class Core(abc.ABC):
             Port(name, "in" if member.flow == wiring.In else "out", Shape.cast(member.shape).width)
             for name, member in self.top().signature.members.items()
         ]
+
+    def has_port(self, name: str) -> bool:
+        return any(port.name == name for port in self.ports)
 
     def verilog(self) -> str:
         banner = (
@@ -377,6 +381,9 @@ class Core(abc.ABC):
         return self.classify(X).then(
             lambda results: meaning(np.array([n for _, n in results]), np.array([sums for sums, _ in results]))
         )
+
+    def watch(self, X: TableLike) -> Request[NDArray[np.generic]]:
+        raise self._cannot("watch; that takes a novelty detector's compact core")
 
     def train(self, X: TableLike, y: ArrayLike) -> Request[None]:
         raise self._cannot("train on labels")

@@ -70,6 +70,8 @@ class FixedCore(Core):
         self.in_bits, self.out_bits = beats_per_unit * self.request_bits, self.design.result_beats * self.reply_bits
 
     def smaller_model(self, model: str, logic_share: float | None) -> str:
+        if not self.trained.answers.is_taught:
+            return f"tmhw train DATA -o {model} --novelty --clauses {max(2, self.voter.weights.shape[1] // 4)} --bits 8"
         luts, raw = int(self.part.luts * _SHARE_TO_AIM_AT), f" --raw {self.options.raw}" * bool(self.raw)
         return f"tmhw shrink {model} DATA -o smaller.npz --luts {luts} --part {self.options.part}{raw}"
 

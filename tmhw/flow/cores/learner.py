@@ -25,6 +25,7 @@ from tmhw.flow.host.packets import Integers
 from tmhw.flow.host.requests import Request
 from tmhw.hw.bus.protocol import Error, Flag, Op, header
 from tmhw.hw.datapath.geometry import Geometry
+from tmhw.hw.datapath.head import head_class
 from tmhw.hw.learning.design import LearnerDesign, learner_design
 from tmhw.model.trained import TrainedModel
 
@@ -42,11 +43,12 @@ class LearnerCore(LearningCore):
 
     @classmethod
     def suits(cls, trained: TrainedModel) -> bool:
-        if not trained.can_learn or isinstance(trained, TrainedBandit):
+        if not trained.can_learn or isinstance(trained, TrainedBandit) or not trained.voter.head.adds_votes:
             return False
         return trained.machine.config.coalesced or trained.voter.window is None
 
     def make_design(self, geometry: Geometry, seed: int) -> LearnerDesign:
+        head_class(geometry)  # A head that it lacks is refused here.
         return learner_design(geometry, seed, self.raw, self.options.places_per_cycle)
 
     def open_options(self) -> CoreOptions:
@@ -184,7 +186,7 @@ class LearnerScenario(LearningScenario):
         """Send one row, expect the result from before the update, and make the same update in the engine."""
         bits, labels = self.bits[row : row + 1], np.array([self.trial.labels[row] if label is None else label])
         sums = native.class_sums(self.machine.voter(), bits)[0]
-        reply = packets.result(sums if flags & Flag.SUMS else sums[:0], int(self.config.head.decide(sums)))
+        reply = packets.result(sums if flags & Flag.SUMS else sums[:0], int(self.machine.config.head.decide(sums)))
         packet = [header(op, labels[0] if op == Op.TRAIN else 0, flags), *self.sample(row)]
         self.step += 1
         describe = functools.partial(mismatch.of_result, packets.read_result)

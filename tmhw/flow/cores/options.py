@@ -31,6 +31,8 @@ class CoreOptions:
     clock_mhz: float | None = None
     preload: bool | None = None
     images: bool | None = None  #: Whether a core that learns has the port that takes and gives a whole model image.
+    learn_samples: int | None = None
+    level_samples: int | None = None
 
     def flags(self) -> list[str]:
         """The words of a command line that gives these options. Those that have their usual values are left out."""

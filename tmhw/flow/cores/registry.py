@@ -9,6 +9,7 @@ from tmhw.errors import InputError
 from tmhw.flow.cores.bandit import BanditCore
 from tmhw.flow.cores.base import Core, Estimator
 from tmhw.flow.cores.compact import CompactCore
+from tmhw.flow.cores.detector import DetectorCore
 from tmhw.flow.cores.frozen import FrozenCore
 from tmhw.flow.cores.learner import LearnerCore
 from tmhw.flow.cores.options import CoreOptions
@@ -19,7 +20,7 @@ from tmhw.model.trained import trained_model
 #: Unless the user names a kind, a model gets the first of these that suits it.
 KINDS: dict[str, type[Core]] = {kind.kind: kind for kind in (BanditCore, LearnerCore, CompactCore, FrozenCore)}
 #: Each of these stands in for the kind of the same name, for the models that it suits.
-_SPECIALISTS: tuple[type[Core], ...] = (StreamingCore,)
+_SPECIALISTS: tuple[type[Core], ...] = (StreamingCore, DetectorCore)
 
 
 def core_for(estimator: Estimator, options: CoreOptions | None = None) -> Core:

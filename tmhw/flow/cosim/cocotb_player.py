@@ -53,7 +53,7 @@ class _CommandPlayer:
             elif command == Command.READ:
                 self.report("done", *await bench.read(first))
             elif command == Command.PINS:
-                self.report("done", self.pin("error") | self.pin("has_model") << 1)
+                self.report("done", self.pin("error") | self.pin("has_model") << 1 | self.pin("alarm") << 2)
             elif command == Command.STALL:
                 bench.stall(first, second)
                 self.report("done")

@@ -25,7 +25,7 @@ class Command(enum.IntEnum):
     READ = 5  # The operands are a register's address and the value expected.
     RESET = 6
     STALL = 7  # The operands are the chance of a pause on each stream, in percent, and a seed.
-    PINS = 8  # The second operand is what is expected: `error` in bit 0, and any `has_model` in bit 1.
+    PINS = 8  # The second operand is what is expected: `error`, then any `has_model` and `alarm`, from bit 0.
     INTERRUPT = 14  # Wait until `irq` has this level. Only a core on a memory-mapped bus has one.
 
 

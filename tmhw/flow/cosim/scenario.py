@@ -149,9 +149,9 @@ class LearningScenario(abc.ABC):
         yield self.read("ERRORS", expected)
         yield self.write("ERRORS", expected)
 
-    def pins(self, error: bool, has_model: bool) -> Iterator[Control]:
+    def pins(self, error: bool, has_model: bool, alarm: bool = False) -> Iterator[Control]:
         if self.trial.probe:
-            yield Control(Command.PINS, 0, error | has_model << 1)
+            yield Control(Command.PINS, 0, error | has_model << 1 | alarm << 2)
 
     def load(self, transfers: list[Packet]) -> Iterator[Action]:
         """Send model.bin. A core that takes images must then say that it holds a model."""

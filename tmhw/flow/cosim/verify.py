@@ -136,7 +136,7 @@ def _wrong_answer(action: Control, answer: list[int]) -> str | None:
     if action.refused:
         return None if answer[0] else f"register {action.register}: expected a refusal, got none"
     if action.command == Command.PINS:
-        wrong = f"pins has_model and error: expected {action.second:02b}, got {answer[0]:02b}"
+        wrong = f"pins alarm, has_model and error: expected {action.second:03b}, got {answer[0]:03b}"
         return None if answer == [action.second] else wrong
     expected = {Command.READ: [0, action.second], Command.WRITE: [0]}.get(action.command, [])
     wrong = f"response and value of register {action.register}: expected {expected}, got {answer}"

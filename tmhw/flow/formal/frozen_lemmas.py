@@ -55,11 +55,14 @@ class FrozenLemmas(StepLemmas):
             conditions = [condition for bank in self.banks for condition in _counting(bank, levels[bank])]
             yield self._about_step(self.steps[f"compress_{i}"], f"every counter of level {i} counts", conditions)
         yield self._sums()
+        yield from self._two_least()
         yield self._about_step(self.steps["decide"], *self._decision())
         yield self._wiring()
 
     def differing_inputs(self, failure: dict[str, int], refute: Refuter) -> Integers | None:
         """Inputs on which the whole logic differs from the model: those that failed a lemma if they do, or else any."""
+        if self.design.merges:
+            return None
         width, raw, lemma = self.design.sample_bits, self.design.raw, self._whole_model()
         hint = failure.get("sample", failure.get("was_0", 0)) % (1 << width)
         found = refute(dataclasses.replace(lemma, assumptions=(f"-set held {width}'b{hint:b}",))) or refute(lemma)
@@ -128,6 +131,30 @@ class FrozenLemmas(StepLemmas):
         width, heaps = self.design.sum_bits, enumerate(self.design.columns)
         conditions = [f"out_{bank} == {_heap_total(bank, columns, width)}" for bank, columns in heaps]
         return self._about_step(self.steps["add"], "each sum is its last heap's", conditions)
+
+    def _two_least(self) -> Iterator[Lemma]:
+        """A detector's score. Each step gives its pairs in rising order, so the next may assume that."""
+        width = self.design.sum_bits
+        for i in range(self.design.merges):
+            step, conditions = self.steps[f"nearest_{i}"], []
+            ports = [
+                [f"was_{n}[{at} +: {width}]" for at in range(0, len(port), width)] for n, port in enumerate(step.inputs)
+            ]
+            for n, pair in enumerate(zip(ports[0::2], ports[1::2], strict=False)):
+                values, ordered = [*pair[0], *pair[1]], [f"{port[0]} <= {port[-1]}" for port in pair]
+                ranks = []
+                for rank in (0, 1):  # At most `rank` values lie below this one, and more lie at or below it.
+                    kept = f"out_{n}[{rank * width} +: {width}]"
+                    below, at_most = (
+                        " + ".join(f"({value} {test} {kept})" for value in values) for test in ("<", "<=")
+                    )
+                    ranks += [f"3'd0 + {below} <= {rank}", f"3'd0 + {at_most} > {rank}"]
+                conditions.append(f"!({all_of(ordered)}) || ({all_of(ranks)})")
+            conditions += [f"out_{len(ports) // 2} == was_{len(ports) - 1}"] * (len(ports) % 2)
+            yield self._about_step(step, f"merge {i} keeps the two least distances of each pair", conditions)
+        if self.design.merges:
+            total = f"out_0 == was_0[0 +: {width}] + was_0[{width} +: {width}]"
+            yield self._about_step(self.steps["score"], "the score is the sum of the two least distances", [total])
 
     def _whole_model(self) -> Lemma:
         """All the logic against the whole plain model, on one held sample. It is hard to prove, but quick to refute."""

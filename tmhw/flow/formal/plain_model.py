@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tmhw.answers.head import ArgmaxHead, LevelHead, SignHead
+from tmhw.answers.head import ArgmaxHead, LevelHead, NearestHead, SignHead
 from tmhw.data.raw import RawInput
 from tmhw.errors import InputError
 from tmhw.hw.frozen.design import FixedModel, FrozenDesign
@@ -65,9 +65,12 @@ def vote(voter: Voter, bank: int, number: int, vector: str) -> tuple[str, str]:
 
 def winner(design: FixedModel, sums: list[str]) -> tuple[str, str]:
     """Statements that decide on a class from these sums, and the name of the wire that holds its number."""
-    head = design.voter.head
+    head = design.head
+    if isinstance(head, NearestHead):
+        return f"wire winner = {sums[0]} >= {head.level};", "winner"
     if isinstance(head, SignHead):
-        return f"wire winner = {sums[0]} >= 0;", "winner"
+        unsure = f"{sums[0]} >= -{head.least_lead} && {sums[0]} < {head.least_lead}"
+        return f"wire [1:0] winner = {unsure} ? 2 : {sums[0]} >= 0;", "winner"
     if isinstance(head, LevelHead):
         top = head.levels - 1
         return f"wire [15:0] winner = {sums[0]} < 0 ? 0 : {sums[0]} > {top} ? {top} : {sums[0]};", "winner"
@@ -80,4 +83,10 @@ def winner(design: FixedModel, sums: list[str]) -> tuple[str, str]:
         lines += [f"{signed} score_{i} = {score};"]
         lines += [f"{signed} best_{i} = {better} ? score_{i} : {best};"]
         lines += [f"wire [15:0] who_{i} = {better} ? {i} : {who};"]
-    return "\n".join(lines), f"who_{len(sums) - 1}"
+    best, who = f"best_{len(sums) - 1}", f"who_{len(sums) - 1}"
+    if head.least_lead:
+        close = " || ".join(
+            f"({who} != {i} && {best} - score_{i} < {_number(head.least_lead)})" for i in range(len(sums))
+        )
+        lines += [f"wire [15:0] decision = {close} ? {len(sums)} : {who};"]
+    return "\n".join(lines), "decision" if head.least_lead else who

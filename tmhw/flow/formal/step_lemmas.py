@@ -80,9 +80,9 @@ class StepLemmas:
 
     def _decision(self) -> tuple[str, list[str], str]:
         """The claim about the head, its conditions, and the statements that those need."""
-        body, winner = plain_model.winner(self.design, [f"$signed(was_{bank})" for bank in self.banks])
-        conditions = [f"out_0 == {winner}", *(f"out_{bank + 1} == was_{bank}" for bank in self.banks)]
-        head = self.design.voter.head
+        head, banks = self.design.head, range(self.design.n_sums)
+        body, winner = plain_model.winner(self.design, [f"$signed(was_{bank})" for bank in banks])
+        conditions = [f"out_0 == {winner}", *(f"out_{bank + 1} == was_{bank}" for bank in banks)]
         return f"the {head.noun} is {head.rule}", conditions, body
 
     def _wiring(self) -> Lemma:

@@ -74,7 +74,8 @@ def _compact_luts(design: CompactDesign) -> float:
     if config.window:
         luts += 150 + window.place_columns * (8 + window.depth)
     if design.raw:
-        luts += 3 * design.raw.bits + window.row_bits * (design.raw.bits + 4) / 6
+        luts += 3 * design.raw.bits + window.row_bits * (design.raw.bits + 4) / 6 * (not design.threshold_memories)
+    luts += 300 * (not config.head.adds_votes)
     return luts + _seed_luts(design) * (g.preload is None and not design.in_spram)
 
 

@@ -25,7 +25,7 @@ class BoardCircuit(Block):
         The serial line.
     flash : Out
         To the flash.
-    error, has_model : Out
+    error, has_model, alarm : Out
         The core's outputs of those names.
     """
 
@@ -37,7 +37,15 @@ class BoardCircuit(Block):
         self.with_registers = with_registers and core.with_registers
         flash = {"flash": Out(SPI)} if slots else {}
         super().__init__(
-            clk=In(1), rst=In(1), reset_asked=Out(1), rx=In(1), tx=Out(1), **flash, error=Out(1), has_model=Out(1)
+            clk=In(1),
+            rst=In(1),
+            reset_asked=Out(1),
+            rx=In(1),
+            tx=Out(1),
+            **flash,
+            error=Out(1),
+            has_model=Out(1),
+            alarm=Out(1),
         )
 
     def circuit(self) -> Module:
@@ -47,7 +55,7 @@ class BoardCircuit(Block):
         m.submodules.bridge = bridge = SerialBridge(self.cycles_per_bit)
         m.d.comb += [domain.clk.eq(self.clk), domain.rst.eq(self.rst), bridge.rx.eq(self.rx), self.tx.eq(bridge.tx)]
         m.d.comb += [self.error.eq(core.error), self.has_model.eq(core.has_model if core.with_images else 1)]
-        m.d.comb += self.reset_asked.eq(bridge.resets)
+        m.d.comb += [self.reset_asked.eq(bridge.resets), self.alarm.eq(core.alarm if core.with_alarm else 0)]
         if self.with_registers:
             wiring.connect(m, bridge.registers, core.registers)
         wiring.connect(m, bridge.requests, core.requests)

@@ -21,6 +21,8 @@ class Adapter(Block):
         High once the core has refused something that it was sent.
     has_model : Out
         High while the core holds a whole model.
+    alarm : Out
+        A novelty detector's verdict on the last sample that it watched.
     """
 
     has_own_clock = True
@@ -28,16 +30,16 @@ class Adapter(Block):
 
     def __init__(self, core: CoreCircuit, **ports: wiring.Member) -> None:
         self.core = core
-        super().__init__(**ports, error=Out(1), **({"has_model": Out(1)} if core.with_images else {}))
+        self.flags = ["error", *["has_model"] * core.with_images, *["alarm"] * core.with_alarm]
+        super().__init__(**ports, **dict.fromkeys(self.flags, Out(1)))
 
     def with_core(self, clock: Value, reset: Value) -> Module:
         """A module that has the clock domain, the core, and the outputs that belong to no bus."""
         m = Module()
         m.domains.sync = domain = ClockDomain()
         m.submodules.core = core = self.core
-        m.d.comb += [domain.clk.eq(clock), domain.rst.eq(reset), self.error.eq(core.error)]
-        if core.with_images:
-            m.d.comb += self.has_model.eq(core.has_model)
+        m.d.comb += [domain.clk.eq(clock), domain.rst.eq(reset)]
+        m.d.comb += [getattr(self, name).eq(getattr(core, name)) for name in self.flags]
         return m
 
     def expose(self, m: Module, bus: Block, prefix: str, ports: Mapping[str, wiring.Member]) -> None:

@@ -58,17 +58,27 @@ class CoreCircuit(Block):
         High once the core has refused a request.
     has_model : Out
         High while a core that takes images holds a whole model.
+    alarm : Out
+        A novelty detector's verdict on the last sample that it watched.
     """
 
     module_name = "core"
 
-    def __init__(self, request_bits: int, reply_bits: int, with_registers: bool, with_images: bool = False) -> None:
+    def __init__(
+        self,
+        request_bits: int,
+        reply_bits: int,
+        with_registers: bool,
+        with_images: bool = False,
+        with_alarm: bool = False,
+    ) -> None:
         self.request_bits, self.reply_bits, self.with_registers = request_bits, reply_bits, with_registers
-        self.with_images = with_images
+        self.with_images, self.with_alarm = with_images, with_alarm
         super().__init__(
             requests=In(stream.Signature(beat(request_bits))),
             replies=Out(stream.Signature(beat(reply_bits))),
             **({"registers": In(RegisterAccess())} if with_registers else {}),
             **({"has_model": Out(1)} if with_images else {}),
+            **({"alarm": Out(1)} if with_alarm else {}),
             error=Out(1),
         )

@@ -34,6 +34,7 @@ class Op(enum.IntEnum):
     READ_ENTRY = 0x08
     WRITE_TREND = 0x09
     READ_TREND = 0x0A
+    WATCH = 0x0B
     WRITE_CLAUSE = 0x10
     READ_CLAUSE = 0x11
     MASK_CLAUSE = 0x12

@@ -17,10 +17,12 @@ from tmhw.hw.bus.regmap import Register
 from tmhw.hw.compact.dice import Dice
 from tmhw.hw.compact.matcher import Matcher
 from tmhw.hw.compact.port import PacketPort
+from tmhw.hw.compact.seeker import Seeker
 from tmhw.hw.compact.stepper import Stepper
 from tmhw.hw.compact.store import Store
 from tmhw.hw.compact.teacher import Teacher
 from tmhw.hw.compact.unfolder import Thresholder, Unfolder
+from tmhw.hw.compact.watcher import Watcher
 from tmhw.hw.learning.guard import Guard
 from tmhw.hw.learning.status import connect_images, connect_status
 from tmhw.hw.lib.logic import stage, transfers
@@ -37,7 +39,7 @@ class CompactCircuit(CoreCircuit):
         self, receiver: Receiver, port: PacketPort, guard: Guard, registers: list[Register], raw: RawInput | None
     ) -> None:
         self.receiver, self.port, self.guard, self.register_map, self.raw = receiver, port, guard, registers, raw
-        super().__init__(WORD, WORD, with_registers=True, with_images=port.fingerprint is not None)
+        super().__init__(WORD, WORD, True, port.fingerprint is not None, not port.layout.config.head.adds_votes)
 
     def circuit(self) -> Module:
         m = Module()
@@ -50,10 +52,10 @@ class CompactCircuit(CoreCircuit):
         wiring.connect(m, wiring.flipped(self.requests), receiver.requests)
         wiring.connect(m, wiring.flipped(self.registers), registers.access)
         wiring.connect(m, receiver.words, port.words)
-        self._add_learner(m, registers)
+        stepper = self._add_learner(m, registers)
         self._gather_replies(m)
 
-        stepped = transfers(port.step) & port.step.p.learns
+        stepped = transfers(port.step) & (stepper.learns if self.with_alarm else port.step.p.learns)
         m.d.comb += [
             port.awake.eq(guard.awake),
             port.freeze.eq(registers.freeze),
@@ -70,19 +72,40 @@ class CompactCircuit(CoreCircuit):
         if self.with_images:
             connect_images(m, self, registers, guard, receiver, port)
             m.d.comb += guard.spoilt.eq(port.spoilt | (receiver.refused_image & ~port.busy))
+        if self.with_alarm:
+            self._add_watcher(m, registers, stepper)
         return m
 
-    def _add_learner(self, m: Module, registers: RegisterFile) -> None:
+    def _add_watcher(self, m: Module, registers: RegisterFile, seeker: Stepper) -> None:
+        m.submodules.watcher = watcher = Watcher(self.port.layout)
+        wiring.connect(m, seeker.scores, watcher.scores)
+        settings = ("learn_samples", "level_samples", "level_rank", "pace", "margin")
+        m.d.comb += [
+            seeker.watched.eq(watcher.verdict),
+            *(getattr(watcher, name).eq(getattr(registers, name)) for name in settings),
+            registers.phase.eq(watcher.phase),
+            registers.score.eq(watcher.score),
+            watcher.has_been_given.eq(self.port.edits),
+            watcher.is_damaged.eq(self.guard.damaged),
+            self.alarm.eq(watcher.alarm),
+        ]
+        with m.If(watcher.new_level.valid):
+            m.d.comb += [registers.load_margin.valid.eq(1), registers.load_margin.payload.eq(watcher.new_level.payload)]
+        # A blank core that is about to learn a sample of WATCH answers it, with "not yet".
+        with m.If(seeker.scores.valid & seeker.scores.p.may_learn):
+            m.d.comb += self.guard.trained.eq(1)
+
+    def _add_learner(self, m: Module, registers: RegisterFile) -> Stepper:
         port, layout = self.port, self.port.layout
         m.submodules.unfolder = unfolder = Unfolder(layout)
         m.submodules.store = store = Store(layout)
-        m.submodules.stepper = stepper = Stepper(layout)
+        m.submodules.stepper = stepper = (Seeker if self.with_alarm else Stepper)(layout)
         m.submodules.matcher = matcher = Matcher(layout)
         m.submodules.teacher = teacher = Teacher(layout)
         m.submodules.dice = dice = Dice(layout)
         bits = port.bits
         if self.raw:
-            m.submodules.thresholder = thresholder = Thresholder(self.raw, layout.window.rows)
+            m.submodules.thresholder = thresholder = Thresholder(self.raw, layout)
             wiring.connect(m, port.codes, thresholder.codes)
             bits = thresholder.bits
         wiring.connect(m, unfolder.writes, matcher.sample)
@@ -123,6 +146,7 @@ class CompactCircuit(CoreCircuit):
                 asker.margin.eq(registers.margin),
             ]
             m.d.comb += [asker.scaled.eq(dice.scaled), asker.scaled_valid.eq(dice.scaled_valid)]
+        return stepper
 
     def _gather_replies(self, m: Module) -> None:
         """Shift the port's bits, through the guard, into the register that the host reads."""

@@ -3,17 +3,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from tmhw.hw.bus.protocol import WORD
+from tmhw.hw.bus.protocol import WORD, Op, Packet
 from tmhw.hw.bus.receiver import Receiver
+from tmhw.hw.bus.regmap import Register
 from tmhw.hw.compact.core import CompactCircuit
 from tmhw.hw.compact.layout import Layout
 from tmhw.hw.compact.port import CYCLES_PER_WORD, PacketPort
+from tmhw.hw.compact.unfolder import Thresholder
+from tmhw.hw.compact.watcher import watch_registers
 from tmhw.hw.learning.design import LearnerDesign
 from tmhw.hw.learning.guard import Guard
 from tmhw.hw.lib.ram import Memory
 from tmhw.model.lfsr import WORD_BITS
+from tmhw.model.watch import MAX_RANK, Schedule
 
 #: The cycles in which the matcher changes state, for a clause and for each row of places.
 _CLAUSE_OVERHEAD, _ROW_OVERHEAD = 6, 4
@@ -62,7 +66,11 @@ class CompactDesign(LearnerDesign):
 
     @property
     def shared_memories(self) -> list[Memory]:
-        return [Memory(WORD, self.request_queue_words), *self.layout.memories]
+        return [Memory(WORD, self.request_queue_words), *self.layout.memories, *self.threshold_memories]
+
+    @property
+    def threshold_memories(self) -> list[Memory]:
+        return Thresholder.memories(self.raw, self.layout)
 
     # Cycles
 
@@ -85,7 +93,7 @@ class CompactDesign(LearnerDesign):
         return int(self._taking_sample + config.n_clauses * (pools * matching + choosing + taught) + streams)
 
     def _matching(self, literals: float, worst: bool) -> float:
-        tried = literals if worst or self.geometry.config.tolerance else min(literals, _USUAL_LITERALS_A_ROW)
+        tried = literals if worst or self.geometry.config.counts_failures else min(literals, _USUAL_LITERALS_A_ROW)
         rows = self.layout.window.place_rows * (tried + _ROW_OVERHEAD) * (1 if worst else 0.7)
         return (
             self.layout.words + literals * (self.geometry.lanes > 1) * (1 if worst else 0.4) + rows + _CLAUSE_OVERHEAD
@@ -121,3 +129,31 @@ class CompactDesign(LearnerDesign):
             self.longest_step_with_result, config.n_banks + config.n_clauses + self.queue_words * CYCLES_PER_WORD
         )
         return self.clearing_cycles + 2 * CYCLES_PER_WORD * self.image_words + self.request_queue_words * slowest
+
+
+@dataclass(frozen=True)
+class DetectorDesign(CompactDesign):
+    """The compact core of a novelty detector."""
+
+    schedule: Schedule = field(kw_only=True)
+
+    @property
+    def own_packets(self) -> list[Packet]:
+        predict, train = super().own_packets
+        reply = "with SUMS, the score; then the decision, or 2 before phase 2; none with QUIET"
+        watch = replace(predict, op=Op.WATCH, flags=train.flags, reply=reply)
+        return [predict, replace(train, argument="0 or 1, which is not used"), watch]
+
+    @property
+    def registers(self) -> list[Register]:
+        level = {"doc": "The alarm level", "loadable": True}
+        common = [replace(one, **level) if one.name == "MARGIN" else one for one in super().registers]  # type: ignore[arg-type]
+        return common + watch_registers(self.layout, self.schedule)
+
+    def prediction_cycles(self, literals: float, worst: bool = False) -> int:
+        measuring = self.layout.stored_clauses * (self._matching(literals, True) + 1)
+        return int(self._taking_sample + measuring + 2 * (CYCLES_PER_WORD + MAX_RANK * worst))
+
+    def training_cycles(self, literals: float, worst: bool = False) -> int:
+        config, streams = self.geometry.config, 2 * (self.layout.n_streams + 1) * WORD
+        return self.prediction_cycles(literals, worst) + 2 * config.n_clauses + 4 * config.n_literals + streams + 20

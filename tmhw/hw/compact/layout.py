@@ -14,6 +14,7 @@ from tmhw.hw.lib.logic import index_bits
 from tmhw.hw.lib.ram import Memory
 from tmhw.hw.lib.spram import Spram
 from tmhw.model.config import Config
+from tmhw.model.watch import MAX_RANK
 from tmhw.model.window import Window
 
 LANES = (1, 2, 4, 8)
@@ -129,7 +130,7 @@ class Layout:
             *[(self.weight_shape.width, config.n_banks * config.n_clauses)] * config.weighted,
             (1, self.stored_clauses),
             *[(1, config.n_pools * WORD << self.stream_bits)] * (1 + self.in_spram),
-            (g.output_bits + 1, config.n_clauses),
+            (g.output_bits + 1, config.n_clauses) if config.head.adds_votes else (g.margin_bits, MAX_RANK + 1),
             (self.window.place_columns, self.sample_depth),
             (self.feature_bits + 1, config.n_literals),
             *[(config.draw_bits, WORD)] * self.has_delay_line,

@@ -104,8 +104,8 @@ class Matcher(Block):
         values = self._values(m, row, wire(m, "looked_up", feature), negated)
         m.d.comb += self.literal.eq(select(column, values))
         in_flight = Signal(2)
-        alive = Signal(window.place_columns if config.tolerance is None else layout.geometry.output_bits)
-        fresh = config.tolerance or (1 << len(alive)) - 1
+        alive = Signal(layout.geometry.output_bits if config.counts_failures else window.place_columns)
+        fresh = config.max_output if config.counts_failures else (1 << len(alive)) - 1
         dead = wire(m, "dead", (alive == 0) | row.too_early)
 
         def begin_row() -> None:
@@ -134,7 +134,7 @@ class Matcher(Block):
             with m.State("MATCH"):
                 m.d.sync += [place_in_list.eq(place_in_list + more), in_flight.eq(Cat(more, in_flight[0]))]
                 with m.If(in_flight[1]):
-                    m.d.sync += alive.eq(alive & values if config.tolerance is None else alive - ~values[0])
+                    m.d.sync += alive.eq(alive - ~values[0] if config.counts_failures else alive & values)
                 with m.If(dead):
                     next_row()
                 with m.Elif(~more & ~in_flight.any()):
@@ -157,7 +157,7 @@ class Matcher(Block):
             scanning.eq(fsm.ongoing("SCAN")),
             matching.eq(fsm.ongoing("MATCH") & more),
             self.done.eq(fsm.ongoing("DONE")),
-            self.verdict.output.eq(alive.any() if config.tolerance is None else alive),
+            self.verdict.output.eq(alive if config.counts_failures else alive.any()),
             self.verdict.nonempty.eq(count.any() if config.tolerance is None else 1),
             self.verdict.over_budget.eq(above(count, budget) if budget else 0),
             self.verdict.places.eq(places),

@@ -210,9 +210,11 @@ class PacketPort(Block):
                 self.new_dropped.eq(first.drop),
                 step.answers.eq(~first.quiet),
                 step.with_sums.eq(first.sums),
-                step.learns.eq(op_is(Op.TRAIN) & ~self.freeze),
+                step.learns.eq(op_is(Op.TRAIN, Op.WATCH) & ~self.freeze),
                 step.label.eq(first.argument),
             ]
+            if Op.WATCH in self.ops:
+                m.d.sync += step.watches.eq(op_is(Op.WATCH))
             with m.If(frames):
                 m.d.sync += self._loading.eq(self._loading | first.begin)
             with m.Elif(~op_is(Op.WRITE_CLAUSE, Op.WRITE_STREAMS, Op.WRITE_WEIGHTS)):
@@ -222,7 +224,7 @@ class PacketPort(Block):
             m.d.sync += self._part.eq(
                 Mux(first.begin | op_is(Op.READ_IMAGE), Part.BEGIN, Mux(first.end, Part.END, by_op))
             )
-            with m.If(op_is(Op.PREDICT, Op.TRAIN)):
+            with m.If(op_is(Op.PREDICT, Op.TRAIN, Op.WATCH)):
                 m.d.comb += words.ready.eq(1)
                 m.next = "SAMPLE"
             with m.Elif(frames | op_is(Op.READ_IMAGE)):

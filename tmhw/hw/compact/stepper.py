@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from amaranth import Cat, Module, Mux, Signal, Value, signed
-from amaranth.lib import data, stream
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.compact.dice import TRANSFER, product_bits
@@ -19,11 +19,12 @@ from tmhw.hw.lib.ram import Ram
 
 def step_layout(layout: Layout) -> data.StructLayout:
     """What a packet asks for its sample: to be answered, with sums or not, and to be learnt."""
-    return data.StructLayout({"answers": 1, "with_sums": 1, "learns": 1, "label": index_bits(layout.config.n_classes)})
+    flags = ["answers", "with_sums", "learns", *["watches"] * (not layout.config.head.adds_votes)]
+    return data.StructLayout(dict.fromkeys(flags, 1) | {"label": index_bits(layout.config.n_classes)})
 
 
 def results(layout: Layout) -> stream.Signature:
-    width = max(layout.geometry.sum_bits, index_bits(layout.config.n_classes) + 1)
+    width = max(layout.geometry.sum_bits, index_bits(layout.config.n_classes + 1) + 1)
     return stream.Signature(data.StructLayout({"value": signed(width), "last": 1}))
 
 
@@ -79,7 +80,7 @@ class Stepper(Block):
         Takes the step.
     """
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, **more: wiring.Member) -> None:
         self.layout, product = layout, product_bits(layout)
         port = {"step": In(stream.Signature(step_layout(layout))), "results": Out(results(layout))}
         store = {"commands": Out(COMMANDS), "at": In(cursor_layout(layout)), "found": In(found_layout(layout))}
@@ -87,7 +88,7 @@ class Stepper(Block):
         dice = {"transfer": Out(TRANSFER), "transferring": In(1), "scaling": Out(1), "bound": Out(product)}
         dice |= {"scaled": In(product), "scaled_valid": In(1)}
         teacher = {"teach": Out(1), "teaching": In(1), "lessons": Out(lessons_layout(layout)), "fires": Out(1)}
-        super().__init__(**port, margin=In(layout.geometry.margin_bits), **store, **matcher, **dice, **teacher)
+        super().__init__(**port, margin=In(layout.geometry.margin_bits), **store, **matcher, **dice, **teacher, **more)
 
     def circuit(self) -> Module:
         m = Module()

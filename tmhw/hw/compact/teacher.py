@@ -20,6 +20,8 @@ from tmhw.hw.lib.logic import above, index_bits, select, stage, wire
 def lessons_layout(layout: Layout) -> data.ArrayLayout:
     """The lessons of one pool. A coalesced machine's has two. An error above any draw may stand for another."""
     fields = {"bank": index_bits(layout.config.n_banks), "up": 1, "error": signed(layout.geometry.margin_bits + 3)}
+    if not layout.config.head.adds_votes:  # A detector's lesson names the one clause, which may be empty.
+        fields |= {"clause": index_bits(layout.config.n_clauses), "imprints": 1}
     return data.ArrayLayout(data.StructLayout(fields), 1 + layout.config.coalesced)
 
 
@@ -98,6 +100,11 @@ class Teacher(Block):
     def _choosing_states(self, m: Module, lesson: Signal, chosen: Signal) -> None:
         has_window = self.layout.config.window is not None
         needs_place = chosen.any() & self.fires
+        if not self.layout.config.head.adds_votes:
+            with m.State("CHOOSE"):
+                m.d.sync += chosen.eq(self.at.clause == self.lessons[0].clause)
+                m.next = "LESSON"
+            return
         with m.State("CHOOSE"):
             m.d.comb += [self.scaling.eq(1), self.bound.eq(self.margin << 1)]
             with m.If(self.scaled_valid):
@@ -196,7 +203,9 @@ class Teacher(Block):
             automata.feedback.eq(Mux(type_i, Mux(self.fires, Feedback.RECOGNIZE, Feedback.FORGET), Feedback.REJECT)),
             automata.over_budget.eq(self.verdict.over_budget),
             automata.literals.eq(stage(m, "is_true", self.literal & self.fires)),
-            automata.rare.eq(stage(m, "is_rare", self.rare)),
+            automata.rare.eq(
+                stage(m, "is_rare", self.rare if config.head.adds_votes else self.rare & ~self.lessons[0].imprints)
+            ),
             automata.old.eq(stage(m, "old_state", self.found.state)),
             self.new_state.eq(automata.updated),
         ]

@@ -11,7 +11,9 @@ from tmhw.hw.bus.receiver import WORDS
 from tmhw.hw.compact.layout import Layout
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import index_bits, is_last, pulses, select, stage, wire, wrapped
+from tmhw.hw.lib.ram import Memory, Ram
 
+_MOST_TESTS_IN_LOGIC = 256
 #: A sample's bits. A row ends at the first `boundary` at or after its last bit, and any bits between are padding.
 BITS = data.StructLayout({"valid": 1, "value": 1, "boundary": 1})
 
@@ -101,9 +103,19 @@ class Thresholder(Block):
         Their bits, with a boundary at the end of each row.
     """
 
-    def __init__(self, raw: RawInput, rows: int) -> None:
-        self.raw, self.columns = raw, len(raw.encoding.columns) // rows
+    def __init__(self, raw: RawInput, layout: Layout) -> None:
+        self.raw, self.columns = raw, len(raw.encoding.columns) // layout.window.rows
+        self.uses_ram = bool(self.memories(raw, layout))
         super().__init__(codes=In(WORDS), bits=Out(BITS))
+
+    @staticmethod
+    def memories(raw: RawInput | None, layout: Layout) -> list[Memory]:
+        """Many tests are the initial contents of a RAM, if the core is sure to be in an FPGA."""
+        if raw is None or not (layout.in_spram or layout.geometry.preload):
+            return []
+        columns = raw.encoding.columns[: len(raw.encoding.columns) // layout.window.rows]
+        tests = sum(max(1, column.n_bits) for column in columns)
+        return [Memory(raw.bits + 4, tests, True)] * (tests > _MOST_TESTS_IN_LOGIC)
 
     def circuit(self) -> Module:
         m = Module()
@@ -120,7 +132,11 @@ class Thresholder(Block):
 
         # The test is looked up in one cycle, made in the next, and handed on in a third.
         number = Signal(index_bits(len(tests)))
-        test = data.View(layout, stage(m, "test", select(number, (layout.const(test).as_value() for test in tests))))
+        words = [layout.const(test).as_value() for test in tests]
+        if self.uses_ram:
+            m.submodules.tests = ram = Ram(layout.size, len(words), True, [word.value for word in words])
+            m.d.comb += [ram.r_en.eq(1), ram.r_addr.eq(number)]
+        test = data.View(layout, ram.r_data if self.uses_ram else stage(m, "test", select(number, words)))
         passes = Mux(test.by_equality, code == test.bound, code > test.bound)
         m.d.comb += self.bits.value.eq(stage(m, "passed", passes & ~(test.unless_missing & (code == raw.missing))))
         waited = Signal(2)

@@ -157,6 +157,8 @@ class Geometry:
     @property
     def margin_bits(self) -> int:
         """Width of the T register: room for four times the model's T, and for 255."""
+        if not self.config.head.adds_votes:  # It holds the alarm level, which may be just above any score.
+            return max(2, (self.config.largest_sum + 1).bit_length())
         return 15 if self.growing_margin else min(15, max(8, self.config.T.bit_length() + 2))
 
     @property

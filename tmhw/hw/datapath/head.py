@@ -12,7 +12,7 @@ from tmhw.errors import InputError
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.datapath.interfaces import lessons_layout, tallies
 from tmhw.hw.lib.block import Block
-from tmhw.hw.lib.logic import clamped, held_within, index_bits, pulses, stage, wire
+from tmhw.hw.lib.logic import above, clamped, held_within, index_bits, pulses, stage, wire
 from tmhw.model.lfsr import WORD_BITS
 
 
@@ -46,9 +46,10 @@ class Head(Block):
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
         class_bits = index_bits(geometry.config.n_classes)
+        self.least_lead = getattr(geometry.config.head, "least_lead", 0)
         super().__init__(
             tallies=In(tallies(geometry)),
-            decision=Out(pulses(class_bits)),
+            decision=Out(pulses(index_bits(geometry.config.head.n_decisions))),
             label=In(class_bits),
             draw=In(WORD_BITS),
             lessons=Out(lessons_layout(geometry)),
@@ -70,13 +71,20 @@ class Head(Block):
         return Correction(target, stage(m, f"error_{lesson}", error, tallied, shape=signed(g.error_bits)))
 
 
+def sign_decision(total: Value, least_lead: int) -> Value:
+    """The class that a signed sum stands for, or 2 if it is too near the line."""
+    if not least_lead:
+        return ~total[-1]
+    return Mux(above(total, -least_lead - 1) & ~above(total, least_lead - 1), 2, ~total[-1])
+
+
 class SignHead(Head):
     """Two classes share one bank. Class 1 wins at a sum of 0 or more, and the bank learns the label itself."""
 
     def circuit(self) -> Module:
         m = Module()
         m.d.sync += self.decision.valid.eq(self.tallies.valid & self.tallies.p.last)
-        m.d.sync += self.decision.payload.eq(~self.tallies.p.sum[-1])
+        m.d.sync += self.decision.payload.eq(sign_decision(self.tallies.p.sum, self.least_lead))
         m.d.comb += self.lessons.target.eq(self.label)
         return m
 
@@ -96,8 +104,17 @@ class ArgmaxHead(Head):
         best = Signal(tally.sum.shape())
         score = wire(m, "score", clamped(tally.sum, config.head.sum_clamp))
         m.d.sync += self.decision.valid.eq(self.tallies.valid & tally.last)
-        with m.If(self.tallies.valid & ((tally.bank == 0) | (score > best))):
-            m.d.sync += [best.eq(score), self.decision.payload.eq(tally.bank)]
+        winner = Signal.like(tally.bank) if self.least_lead else self.decision.payload
+        leads = wire(m, "leads", (tally.bank == 0) | (score > best))
+        with m.If(self.tallies.valid & leads):
+            m.d.sync += [best.eq(score), winner.eq(tally.bank)]
+        if self.least_lead:
+            # A new leader need only be far enough ahead of the last one, and any other sum only far enough behind.
+            is_close, gap = Signal(), wire(m, "gap", score - best)
+            near = above(gap, -self.least_lead) & ~above(gap, self.least_lead - 1)
+            with m.If(self.tallies.valid):
+                m.d.sync += is_close.eq((tally.bank != 0) & (near | (is_close & ~leads)))
+            m.d.comb += self.decision.payload.eq(Mux(is_close, config.n_classes, winner))
 
         # The draw numbers the other classes, so from the label on it stands for the next higher class.
         drawn = stage(m, "drawn", (self.draw * (config.n_banks - 1))[WORD_BITS:], shape=len(self.label))
@@ -143,5 +160,5 @@ _CIRCUITS: dict[type[model.Head], type[Head]] = {
 def head_class(geometry: Geometry) -> type[Head]:
     """The circuit of this machine's head."""
     if type(head := geometry.config.head) not in _CIRCUITS:
-        raise InputError(f"a learner core has no {head.name} head")
+        raise InputError(f"the fast learner has no {head.name} head; use --core compact")
     return _CIRCUITS[type(head)]

@@ -22,7 +22,7 @@ _INPUT_REGISTER = 1  # the cycle that a sample spends in the registers that gath
 
 def result_layout(d: FixedModel) -> data.StructLayout:
     """A result as it waits in the queue."""
-    sums = data.ArrayLayout(signed(d.sum_bits), d.voter.n_banks)
+    sums = data.ArrayLayout(signed(d.sum_bits), d.n_sums)
     return data.StructLayout({"last": 1, "winner": d.class_bits, "sums": sums})
 
 
@@ -32,7 +32,7 @@ def reply_from(m: Module, d: FixedModel, results: stream.Interface, replies: str
         m.submodules.slicer = slicer = Slicer(d.result_bits, d.result_beat_bits)
         wiring.connect(m, slicer.narrow, wiring.flipped(replies))
         replies = slicer.wide
-    sums = [wire(m, f"sum_{bank}", results.p.sums[bank], d.field_bits) for bank in range(d.voter.n_banks)]
+    sums = [wire(m, f"sum_{bank}", results.p.sums[bank], d.field_bits) for bank in range(d.n_sums)]
     m.d.comb += [
         results.ready.eq(replies.ready),
         replies.valid.eq(results.valid),

@@ -13,6 +13,7 @@ from tmhw.errors import InputError
 from tmhw.hw.frozen import compressor
 from tmhw.hw.frozen.fuzzy_plan import FuzzyPlan
 from tmhw.hw.frozen.head import head_for
+from tmhw.hw.frozen.nearest import distance_voter
 from tmhw.hw.lib.logic import index_bits
 from tmhw.model.conjunctions import Simplifier, total_weights
 from tmhw.model.truth_tables import Table, tables_among
@@ -74,6 +75,9 @@ class FixedModel:
     lut_inputs = LUT_INPUTS
 
     def __init__(self, voter: Voter, raw: RawInput | None, output_width: int | None = None) -> None:
+        #: The model's own head, and the sums in a result. A detector's `voter` gives the distances instead.
+        self.head, self.n_sums = voter.head, voter.n_banks
+        voter = voter if voter.head.adds_votes else distance_voter(voter)
         self.voter, self.raw, self._output_width = voter, raw, output_width
         self.tables: list[Table] = []
         if output_width is not None and whole("result_bits", output_width, 8, WIDEST_DMA_BITS).bit_count() != 1:
@@ -86,11 +90,11 @@ class FixedModel:
 
     @property
     def class_bits(self) -> int:
-        return index_bits(self.voter.n_classes)
+        return index_bits(self.head.n_decisions)
 
     @property
     def result_bits(self) -> int:
-        return CLASS_BITS + self.voter.n_banks * self.field_bits
+        return CLASS_BITS + self.n_sums * self.field_bits
 
     @property
     def result_beat_bits(self) -> int:
@@ -164,6 +168,7 @@ class FrozenDesign(FixedModel):
         lut_inputs: int = LUT_INPUTS,
     ) -> None:
         super().__init__(voter, raw, output_width)
+        voter = self.voter
         if max(np.unpackbits(pool, axis=-1).sum(axis=-1).max() for pool in voter.include) <= lut_inputs:
             self.lut_inputs = lut_inputs
         self.sample_bits = len(raw.encoding.columns) * raw.bits if raw else voter.n_features
@@ -180,17 +185,21 @@ class FrozenDesign(FixedModel):
             self.output_bits, constants = self.fuzzy.output_bits, self.fuzzy.constants
             extremes = [extreme for bank in banks for extreme in self.fuzzy.extremes(bank)]
         else:
-            self.merge_clauses(Simplifier(voter.n_features, raw.encoding if raw else None), with_tables=True)
+            self.merge_clauses(
+                Simplifier(voter.n_features, raw.encoding if raw else None), with_tables=self.head.adds_votes
+            )
             self.output_bits, constants = len(self.terms) + len(self.tables), [0] * voter.n_banks
             extremes = self.extreme_sums()
-        self.size_sums(extremes)
+        self.size_sums(extremes if self.head.adds_votes else [2 * extreme for extreme in extremes])
         self.addends = [first_heap(self.weights[bank], constants[bank], self.sum_bits) for bank in banks]
         if max(map(len, self.addends)) > MAX_HEAP_BITS:
             raise InputError(f"a class sum has more than {MAX_HEAP_BITS:,} bits to add. Try tmhw shrink")
         heaps = [[addend.column for addend in bank] for bank in self.addends]
         self.levels, self.columns = compressor.plan(heaps, [self.sum_bits] * voter.n_banks, self.lut_inputs)
 
-        self.rounds = head_for(voter.head).stages
+        #: The steps in which a detector finds its two least distances.
+        self.merges = 0 if self.head.adds_votes else (voter.n_banks - 1).bit_length()
+        self.rounds = head_for(self.head).stages + self.merges + bool(self.merges)
         pool_steps = len(self.fuzzy.levels) + 1 if self.fuzzy else 1
         steps = bool(raw) + pool_steps + len(self.levels) + 1 + self.rounds
         self.pipeline = steps if pipeline is None else whole("pipeline", pipeline, 0, steps)

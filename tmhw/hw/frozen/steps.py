@@ -10,7 +10,7 @@ from amaranth import Cat, Const, Module, Value
 from amaranth.lib.wiring import In, Out
 
 from tmhw.data.raw import RawInput
-from tmhw.hw.frozen import fuzzy_pool, vote
+from tmhw.hw.frozen import fuzzy_pool, nearest, vote
 from tmhw.hw.frozen.design import FixedModel, FrozenDesign
 from tmhw.hw.frozen.head import head_for
 from tmhw.hw.frozen.pool import TERMS_PER_PORT, evaluate_terms
@@ -100,6 +100,14 @@ def steps_of(d: FrozenDesign) -> list[Step]:
     summary = "Adds the two numbers that are left of each heap, which gives the class sums."
     add("add", summary, sums, functools.partial(vote.add_last_heaps, d), next(registered))
 
+    for i in range(d.merges):
+        sums = nearest.merged_widths(sums, d.sum_bits)
+        summary = "Keeps the two least distances of each two inputs, the least in the low bits."
+        add(f"nearest_{i}", summary, sums, functools.partial(nearest.merge_pairs, d.sum_bits), next(registered))
+    if d.merges:
+        sums, summary = [d.sum_bits], "Adds the two least distances, which gives the score."
+        add("score", summary, sums, functools.partial(nearest.add_two_least, d.sum_bits), next(registered))
+
     rest = list(registered)
     summary = "The head: out_0 is the class, and the other outputs are the sums that it was decided from."
     head = Step("decide", summary, sums, [d.class_bits, *sums], sum(rest), functools.partial(decide, d, rest))
@@ -114,5 +122,5 @@ def thresholds(raw: RawInput, read: set[int], m: Module, inputs: list[Value]) ->
 
 def decide(d: FixedModel, registered: list[bool], m: Module, sums: list[Value]) -> list[Value]:
     """The class, and the sums as late as it is."""
-    winner = head_for(d.voter.head).decide(m, sums, registered)
+    winner = head_for(d.head).decide(m, sums, registered)
     return [winner, *(delayed(m, f"sum_{bank}", value, sum(registered)) for bank, value in enumerate(sums))]
