@@ -48,7 +48,7 @@ test-floors: .venv/.dev .tools/.ready .peers/.ready ## Build and test with the o
 test-newest: .venv/.dev .tools/.ready .peers/.ready ## Build and test on the newest Python that the dependencies support
 	bash .ci/versions newest
 
-mutation: .venv/.dev .tools/.ready build/yosys/bin/yosys-abc ## Plant 300 faults in emitted Verilog, and count what verify catches. SEED= picks others
+mutation: .venv/.dev .tools/.ready build/yosys/bin/yosys-abc ## Plant 350 faults in emitted Verilog, and count what verify catches. SEED= picks others
 	PATH="$$PATH:$(CURDIR)/build/yosys/bin" .venv/bin/python tests/mutation.py --seed $(or $(SEED),0)
 
 # YoWASP's Yosys comes without ABC as a program of its own.
