@@ -21,6 +21,9 @@ from tmhw.hw.frozen.design import FrozenDesign
 from tmhw.hw.frozen.fuzzy_plan import FuzzyPlan
 from tmhw.hw.frozen.steps import steps_of
 
+#: The solver's time grows much faster than the number of truth tables, so it gets them a few at a time.
+_TABLES_IN_A_LEMMA = 40
+
 
 def _counting(bank: int, level: compressor.Level) -> Iterator[str]:
     n = len(level.counters)
@@ -49,7 +52,7 @@ class FrozenLemmas(StepLemmas):
         if self.design.fuzzy:
             yield from self._fuzzy_pool(self.design.fuzzy)
         else:
-            yield self._clauses()
+            yield from self._clauses()
         yield self._weights()
         for i, levels in enumerate(self.design.levels):
             conditions = [condition for bank in self.banks for condition in _counting(bank, levels[bank])]
@@ -79,17 +82,19 @@ class FrozenLemmas(StepLemmas):
         conditions = [f"out_0[{bit}] == {tests[bit]}" for bit in sorted(self.design.bits_read)]
         return self._about_step(self.steps["thresholds"], "each bit is its threshold's or category's test", conditions)
 
-    def _clauses(self) -> Lemma:
-        design = self.design
-        claim = "each clause is the AND of its included literals"
-        if not design.raw:
-            return self._about_step(self.steps["clauses"], claim, self._clause_conditions("was_0"))
-        # Only the bits that some sample gives matter. Any sample will do, so it is a free value.
-        body = f"(* anyseq *) wire [{design.sample_bits - 1}:0] sample;\n"
-        body += f"wire [{design.voter.n_features - 1}:0] bits = {vector(plain_model.bits(design, 'sample'))};"
-        claim += ", on any bits that a sample gives"
-        condition = f"!({self._agree_where_read('bits')}) || {all_of(self._clause_conditions('bits'))}"
-        return self._about_step(self.steps["clauses"], claim, [condition], body, ("sample",))
+    def _clauses(self) -> Iterator[Lemma]:
+        design, step = self.design, self.steps["clauses"]
+        claim, pieces = "each clause is the AND of its included literals", 1 + len(design.tables) // _TABLES_IN_A_LEMMA
+        conditions = self._clause_conditions("bits" if design.raw else "was_0")
+        for some in (conditions[piece::pieces] for piece in range(pieces)):
+            if not design.raw:
+                yield self._about_step(step, claim, some)
+                continue
+            # Only the bits that some sample gives matter. Any sample will do, so it is a free value.
+            body = f"(* anyseq *) wire [{design.sample_bits - 1}:0] sample;\n"
+            body += f"wire [{design.voter.n_features - 1}:0] bits = {vector(plain_model.bits(design, 'sample'))};"
+            condition = f"!({self._agree_where_read('bits')}) || {all_of(some)}"
+            yield self._about_step(step, f"{claim}, on any bits that a sample gives", [condition], body, ("sample",))
 
     def _fuzzy_pool(self, plan: FuzzyPlan) -> Iterator[Lemma]:
         n, last = self.design.voter.n_features, len(plan.terms)

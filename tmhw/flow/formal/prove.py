@@ -60,7 +60,7 @@ def prove(core: Provable, verilog: Path, native_tools: bool = False, timeout: fl
             failure = _first_failure(chain, core.name, lemmas, lambda done: bar.update(done - bar.n))
         tool, claims = chain.yosys_version(), [lemma.claim for lemma in lemmas]
         if failure is None:
-            return Proof(tool, claims, {})
+            return Proof(tool, list(dict.fromkeys(claims)), {})  # Several lemmas may share a claim.
 
         def refute(lemma: Lemma) -> dict[str, int] | None:
             hurried = Toolchain(chain.folder, native_tools, min(timeout, _SEARCH_SECONDS))
@@ -72,7 +72,8 @@ def prove(core: Provable, verilog: Path, native_tools: bool = False, timeout: fl
 
         refutation: dict[str, object] = {"misfit": failure.misfit} if failure.misfit else {}
         refutation |= {"refuted": claims[failure.number], **core.counterexample(outline, failure.values, refute)}
-        return Proof(tool, claims[: failure.number], refutation)
+        proved = [claim for claim in dict.fromkeys(claims[: failure.number]) if claim != claims[failure.number]]
+        return Proof(tool, proved, refutation)
 
 
 def _first_failure(
