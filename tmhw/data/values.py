@@ -58,7 +58,7 @@ def whole_scale(values: ArrayLike) -> int | None:
 
     def are_whole(some: NDArray[np.float64], scales: NDArray[np.int64] | int) -> NDArray[np.bool_]:
         with np.errstate(invalid="ignore", over="ignore"):
-            rounded = (np.round(some * scales) / scales).astype(held_as)
+            rounded: NDArray[np.floating] = (np.round(some * scales) / scales).astype(held_as)
             return ((rounded == some) | (np.abs(rounded - some) <= 1e-14 * np.abs(some))).all(axis=-1)
 
     scales = np.array(_SCALES)

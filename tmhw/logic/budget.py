@@ -124,7 +124,7 @@ class TableSearch:
         ranked = np.array(sorted(range(n_bits), key=lambda bit: -use[bit]))
         totals = np.cumsum(area.comparator_luts(raw, self.budget.lut_inputs)[ranked])
         spare = self.budget.luts - self._vote_luts(self.styles[0], self.voter.n_banks)
-        count = max(1, np.count_nonzero(totals <= _FOR_COMPARATORS * spare))
+        count = max(1, int(np.count_nonzero(totals <= _FOR_COMPARATORS * spare)))
         return np.sort(ranked[:count]), int(totals[count - 1])
 
     def _head(self, style: Style, count: int) -> Head:
@@ -183,13 +183,10 @@ class TableSearch:
     def _descended(
         self, style: Style, count: int, part: slice | NDArray[np.intp], sweeps: int
     ) -> tuple[list[Node], Head]:
-        nodes, head, (bits, targets, weights, sources) = (
-            self._first_nodes(style, count),
-            self._head(style, count),
-            self.rows,
-        )
+        nodes, head = self._first_nodes(style, count), self._head(style, count)
+        bits, targets, weights, sources = self.rows
         if self.has_levels:
-            targets = targets * ((head.n_classes - 1) / (self.voter.n_classes - 1))
+            targets = targets.astype(np.float64) * np.float64((head.n_classes - 1) / (self.voter.n_classes - 1))
         elif len(bits) >= _MANY_ROWS:
             style = style._replace(resolution=min(style.resolution, _COARSE))
         rows = Rows(bits[part], targets[part], weights[part], np.ascontiguousarray(sources[:, self.candidates]))

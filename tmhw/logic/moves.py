@@ -28,7 +28,7 @@ def sources_of_moves(encoding: Encoding, shape: tuple[int, ...] | None, shifts: 
         raise InputError(f"shifts must be less than the size of a sample, which is {height}x{width}")
     columns = np.arange(len(encoding.columns)).reshape(height, width, -1)
     moves = [move for move in itertools.product(range(-shifts, shifts + 1), repeat=2) if width > 1 or not move[1]]
-    sources = []
+    sources: list[list[int]] = []
     for down, right in sorted(move for move in moves if abs(move[0]) + abs(move[1]) <= shifts):
         moved = columns[(np.arange(height) - down).clip(0, height - 1)][
             :, (np.arange(width) - right).clip(0, width - 1)

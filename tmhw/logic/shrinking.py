@@ -94,6 +94,8 @@ def shrink(
     trained = trained_model(model)
     if not isinstance(model, SupervisedEstimator):
         raise InputError(f"shrink takes a classifier or a regressor; got a {type(model).__name__}")
+    if trained.front_end:
+        raise InputError("a model of sound cannot be shrunk; train it with fewer clauses")
     voter, encoding, table = trained.voter, trained.encoding, Columns.of(X)
     if not any(merged_clauses(voter, encoding)):
         raise InputError("this model has no clause that can fire, so there is nothing to shrink")
@@ -164,7 +166,7 @@ def shrink(
             pairs = (trained.answers, twin), (rehearsed.answers, rehearsed.voter)
             scores = [_score(model, answers.predict(passes.class_sums(v, bits[scored])), truth) for answers, v in pairs]
     small = trained_model(result).voter
-    estimate = budget and round(budget.fullness(small) * budget.luts)
+    estimate = round(budget.fullness(small) * budget.luts) if budget else None
     return Shrunk(result, _summary(model, voter, scores[0]), _summary(model, small, scores[1]), estimate)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from tmhw.bandit.trained import TrainedBandit
 from tmhw.flow.cores.base import Core
 from tmhw.flow.cores.learner import LearnerCore
@@ -16,9 +18,9 @@ from tmhw.model.trained import TrainedModel
 
 class CompactCore(LearnerCore):
     kind = "compact"
-    own_options = ("lanes", "preload", "images")
-    template_folders = ("compact", "learner", "learning", "common")
-    inner_blocks = ("store", "stepper", "matcher", "teacher", "dice")
+    own_options: ClassVar[tuple[str, ...]] = ("lanes", "preload", "images")
+    template_folders: ClassVar[tuple[str, ...]] = ("compact", "learner", "learning", "common")
+    inner_blocks: ClassVar[tuple[str, ...]] = ("store", "stepper", "matcher", "teacher", "dice")
 
     design: CompactDesign
 

@@ -19,7 +19,7 @@ from tmhw.flow.host.packets import Integers
 from tmhw.hw.frozen import compressor
 from tmhw.hw.frozen.design import FrozenDesign
 from tmhw.hw.frozen.fuzzy_plan import FuzzyPlan
-from tmhw.hw.frozen.steps import steps_of
+from tmhw.hw.frozen.steps import Step, steps_of
 
 #: The solver's time grows much faster than the number of truth tables, so it gets them a few at a time.
 _TABLES_IN_A_LEMMA = 40
@@ -86,15 +86,19 @@ class FrozenLemmas(StepLemmas):
         design, step = self.design, self.steps["clauses"]
         claim, pieces = "each clause is the AND of its included literals", 1 + len(design.tables) // _TABLES_IN_A_LEMMA
         conditions = self._clause_conditions("bits" if design.raw else "was_0")
+        # Once a register is split into bits, Yosys drops the logic of those that a lemma does not look at.
+        prepare = ("simplemap t:$dff",) if pieces > 1 else ()
         for some in (conditions[piece::pieces] for piece in range(pieces)):
-            if not design.raw:
-                yield self._about_step(step, claim, some)
-                continue
-            # Only the bits that some sample gives matter. Any sample will do, so it is a free value.
-            body = f"(* anyseq *) wire [{design.sample_bits - 1}:0] sample;\n"
-            body += f"wire [{design.voter.n_features - 1}:0] bits = {vector(plain_model.bits(design, 'sample'))};"
-            condition = f"!({self._agree_where_read('bits')}) || {all_of(some)}"
-            yield self._about_step(step, f"{claim}, on any bits that a sample gives", [condition], body, ("sample",))
+            lemma = self._on_any_sample(step, claim, some) if design.raw else self._about_step(step, claim, some)
+            yield dataclasses.replace(lemma, prepare=prepare)
+
+    def _on_any_sample(self, step: Step, claim: str, conditions: list[str]) -> Lemma:
+        """Only the bits that some sample gives matter. Any sample will do, so it is a free value."""
+        design = self.design
+        body = f"(* anyseq *) wire [{design.sample_bits - 1}:0] sample;\n"
+        body += f"wire [{design.voter.n_features - 1}:0] bits = {vector(plain_model.bits(design, 'sample'))};"
+        condition = f"!({self._agree_where_read('bits')}) || {all_of(conditions)}"
+        return self._about_step(step, f"{claim}, on any bits that a sample gives", [condition], body, ("sample",))
 
     def _fuzzy_pool(self, plan: FuzzyPlan) -> Iterator[Lemma]:
         n, last = self.design.voter.n_features, len(plan.terms)
