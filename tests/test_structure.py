@@ -32,6 +32,7 @@ LAYERS = {
         "data",
         "model",
         "engine hw",
+        "sound",
         "estimators bandit",
         "logic loading",
         "markov",

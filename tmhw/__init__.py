@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from tmhw.logic.rules import extract_rules as extract_rules
     from tmhw.logic.rules import simplified_dnf as simplified_dnf
     from tmhw.logic.shrinking import shrink as shrink
+    from tmhw.sound.filter_bank import FilterBank as FilterBank
 
 __version__ = "0.2.0"
 _NAMES = {
@@ -40,6 +41,7 @@ _NAMES = {
     "loading": "load",
     "logic.rules": "explain extract_rules simplified_dnf",
     "logic.shrinking": "shrink",
+    "sound.filter_bank": "FilterBank",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 __all__ = sorted(_HOMES)

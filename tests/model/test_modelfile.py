@@ -157,6 +157,15 @@ def test_a_stored_sample_of_version_3_is_what_its_ancestor_is_saved_as(kind, tmp
     assert (tmp_path / "again.npz").read_bytes() == (tmp_path / "upgraded.npz").read_bytes()
 
 
+def test_a_stored_detector_with_a_front_end_scores_as_it_did(tmp_path):
+    detector, time = tmhw.load(STORED / "v3-novelty.npz"), np.arange(2048)
+    clips = [(time * pitch % 200 - 100).astype(np.int16) * 100 for pitch in (7, 31)]
+    assert detector.class_sums(clips).ravel().tolist() == [13, 379]
+    assert detector.predict(clips).tolist() == [1, -1]
+    detector.save(tmp_path / "again.npz")
+    assert (tmp_path / "again.npz").read_bytes() == (STORED / "v3-novelty.npz").read_bytes()
+
+
 def test_an_unknown_head_is_refused(path):
     rewrite_metadata(path, lambda metadata: metadata["config"].update(head={"name": "median"}))
     with pytest.raises(InputError, match="its head must be one of"):

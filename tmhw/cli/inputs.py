@@ -23,6 +23,8 @@ from tmhw.estimators.novelty import TsetlinNoveltyDetector
 from tmhw.estimators.supervised import SupervisedEstimator
 from tmhw.loading import load
 from tmhw.model.trained import Model, TrainedModel, trained_model
+from tmhw.sound import files as sound_files
+from tmhw.sound.detection import is_sound_file
 
 MACHINE = ("n_clauses", "T", "s", "state_bits", "boost_true_positive", "epochs")
 #: A model that answers for rows, which a bandit does not.
@@ -79,9 +81,12 @@ def estimator(args: Namespace, kind: type[Estimator], images: bool = False) -> E
     settings = given(args, "n_bits", "strategy", "thresholds", "unseen")
     if images and not settings.keys() - {"unseen"}:
         settings["thresholds"] = PIXEL_THRESHOLD
-    parameters = given(args, *kind().get_params().keys() - {"class_weight", "reject"})
-    parameters = {name: tuple(value) if type(value) is list else value for name, value in parameters.items()}
-    return kind().set_params(**parameters, booleanizer=Booleanizer(**settings), random_state=args.seed)
+    return kind().set_params(**parameters(args, kind), booleanizer=Booleanizer(**settings), random_state=args.seed)
+
+
+def parameters(args: Namespace, kind: type[Estimator]) -> dict[str, Any]:
+    flags = given(args, *kind().get_params().keys() - {"class_weight", "reject"})
+    return {name: tuple(value) if type(value) is list else value for name, value in flags.items()}
 
 
 def bandit_settings(args: Namespace, policy: str) -> dict[str, Any]:
@@ -106,6 +111,13 @@ def rows_for(model: Model, path: Path, args: Namespace, labels: bool = False, tr
     """A file's rows in the model's columns. With `labels`, those too if the file has them."""
     assert isinstance(model, Predictor | TsetlinBandit)
     booleanizer = model.booleanizer if isinstance(model, TsetlinBandit) else model.booleanizer_
+    if not isinstance(model, TsetlinBandit) and (bank := model.front_end_):
+        clips = sound_files.clips_at(
+            path, reading(args), labels and path.is_dir() and isinstance(model, SupervisedEstimator)
+        )
+        return Dataset(bank.table_of(sound_files.read_clips(clips.paths, bank.rate)), clips.labels)
+    if is_sound_file(path):
+        raise InputError(f"{path} is sound, and this model was not trained on sound")
     if args.unseen and booleanizer:
         booleanizer.unseen = args.unseen
     if training and path.is_dir():

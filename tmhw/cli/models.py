@@ -10,7 +10,7 @@ from typing import cast
 from tmhw._util import outputs
 from tmhw._util.files import csv_text, replacing, write_text
 from tmhw._util.text import cell, fields, table
-from tmhw.cli import inputs
+from tmhw.cli import inputs, sound
 from tmhw.cli.output import Outcome
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
@@ -27,7 +27,13 @@ def predict(args: Namespace) -> Outcome:
         if args.output.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet"):
             raise InputError(f"predictions are written as CSV, so {args.output} needs another ending")
         outputs.check_output(args.output, outputs.PREDICTIONS, args.data, args.model)
+    if args.plot:
+        outputs.check_output(args.plot, outputs.PICTURE, args.data, args.model)
     model = inputs.model(args.model, args)
+    if model.front_end_:
+        return sound.predict(args, model, model.front_end_)
+    if args.plot:
+        raise InputError("--plot applies to a model of sound")
     trained = trained_model(model)
     data = inputs.rows_for(model, args.data, args)
     sums = model.class_sums(data.X)
@@ -101,6 +107,11 @@ def rules(args: Namespace) -> Outcome:
         lines.append(f"# Another {len(found) - len(shown):,} rules hold too; --top shows more.")
     if found and (window := trained.voter.window):
         lines.append(f"# A place is the {' and '.join(logic.place_names(window))} of the window's first tap, from 0.")
+    if found and trained.front_end:
+        frame = 1000 * trained.front_end.framing.frame_seconds
+        lines.append(
+            f"# Steps are frames of {frame:.3g} ms. A value is in dB, and a band's is against its frame's mean."
+        )
     if found and trained.voter.tolerance is not None:
         lines.append("# A rule's vote stops at 0, however many of its conditions fail.")
     if note := trained.answers.rules_note():

@@ -22,7 +22,7 @@ def train_detector(args: Namespace) -> Outcome:
     settings = inputs.given(args, "n_clauses", "false_alarm_rate", "s", "state_bits", "epochs")
     detector = TsetlinNoveltyDetector(**settings, random_state=args.seed)
     if cuts := inputs.given(args, "n_bits", "thresholds", "strategy", "unseen"):
-        detector.set_params(booleanizer=Booleanizer(**{"n_bits": 64, "strategy": "spread", "unseen": "ignore"} | cuts))
+        detector.set_params(booleanizer=Booleanizer(64, strategy="spread", unseen="ignore").set_params(**cuts))
     data, held_out = inputs.training_data(args, Alarms), None
     splitter = Splitter(data.X, data.y, Alarms, data.places)
     if args.holdout:

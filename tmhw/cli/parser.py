@@ -25,6 +25,7 @@ _TRAIN = [
     switch("--regress", "predict a number, and not a class").needing(_TAUGHT),
     switch("--novelty", "learn what is normal, with no labels, and raise an alarm for what is not"),
     flag("--false-alarm-rate P", "for new normal rows (default: 0.01)", float).needing(with_flag("--novelty")),
+    toggle("--steady", "sound that goes on, and not events such as words (default: as the clips suggest)"),
     flag("--reject P", "be unsure on this share of the rows, the weakest", float).needing(_CLASSIFYING),
 ]
 #: A novelty detector has only these of the flags about the machine.
@@ -271,6 +272,7 @@ COMMANDS = {
     ]),
     "predict": Command("models", "MODEL DATA", "print a label or a value for each row", [
         flags.MODEL, flags.DATA, flag("-o --output CSV", "write a table of answers there instead", Path),
+        flag("--plot PNG", "draw a recording's band levels and events", Path),
     ], [Section(flags.READING, flags.LATER_FILE)]),
     "rules": Command("models", "MODEL", "print the clauses in your own columns and units", _RULES, [
         Section("the list of rules", _LISTING, Only("without --dnf", lambda args: not args.dnf)),

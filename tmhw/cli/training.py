@@ -15,7 +15,7 @@ from tmhw._util import outputs
 from tmhw._util.checks import real
 from tmhw._util.text import fields, table
 from tmhw.answers.base import UNSURE
-from tmhw.cli import inputs, training_report
+from tmhw.cli import inputs, sound, training_report
 from tmhw.cli.flags import SEARCH, searches
 from tmhw.cli.novelty import train_detector
 from tmhw.cli.output import Outcome
@@ -31,12 +31,17 @@ from tmhw.estimators.supervised import SupervisedEstimator, check_rule
 from tmhw.estimators.weights import ClassWeight
 from tmhw.model.config import Config
 from tmhw.model.trained import trained_model, with_origin
+from tmhw.sound.detection import is_sound
 
 #: The flags of the settings that a search can choose, where the flag is not simply the setting's name.
 _FLAGS = {"n_clauses": "--clauses", THRESHOLDS: "--bits", STRATEGY: "--strategy"}
 
 
 def train(args: Namespace) -> Outcome:
+    if is_sound(args.data):
+        return sound.train(args)
+    if args.steady is not None:
+        raise InputError(f"--steady applies to sound, and {args.data} is none")
     if args.novelty:
         return train_detector(args)
     kind: type[SupervisedEstimator] = TsetlinRegressor if args.regress else TsetlinClassifier

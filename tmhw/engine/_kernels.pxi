@@ -25,3 +25,4 @@ include "_batch.pxi"  # classifying hundreds of samples at a time
 include "_nearest.pxi"  # a novelty detector's scores and training steps
 include "_bandit.pxi"  # a bandit's rounds
 include "_descent.pxi"  # improving truth tables, for a frozen core
+include "_bands.pxi"  # the levels of a sound's bands

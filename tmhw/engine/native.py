@@ -17,7 +17,7 @@ from tmhw._util.checks import one_of
 from tmhw.answers.head import Head
 from tmhw.engine import _portable
 from tmhw.errors import InputError
-from tmhw.model import lfsr
+from tmhw.model import bands, lfsr
 from tmhw.model.machine import Machine
 from tmhw.model.packing import VECTOR_BYTES, aligned_zeros, pack, row_bytes
 from tmhw.model.voter import Voter
@@ -61,6 +61,9 @@ class _Kernels(Protocol):
     DescentKernel: type[DescentKernel]
 
     def pack_false(self, bits: Bits, out: Bits) -> bool: ...
+    def band_levels(
+        self, samples: NDArray[np.int16], coefficients: NDArray[np.int64], state: NDArray[np.int64], out: Bits
+    ) -> None: ...
     def novelty_scores(self, included: Bits, falses: Bits, out: NDArray[np.int32]) -> None: ...
 
 
@@ -107,6 +110,23 @@ def descent_kernel(
     rows[: len(bits), : -(-bits.shape[1] // 8)] = np.packbits(bits, axis=1, bitorder="little")
     columns[:, : -(-len(bits) // 8)] = np.packbits(bits, axis=0, bitorder="little").T
     return _kernels().DescentKernel(rows, columns, sources, weights, first_row, banks)
+
+
+class BandFilters:
+    """A filter bank that is fed a piece of a signal at a time. Samples that fill no frame wait for the next piece."""
+
+    def __init__(self, frame_samples: int) -> None:
+        self._length, self._waiting = frame_samples, np.zeros(0, np.int16)
+        self._state, self._coefficients = np.zeros((5, bands.BANDS), np.int64), np.array(bands.COEFFICIENTS, np.int64)
+
+    def levels(self, samples: NDArray[np.int16]) -> NDArray[np.uint8]:
+        """Those of the frames that this piece completes, as (frames, bands)."""
+        joined = np.concatenate([self._waiting, samples])
+        out = np.empty((len(joined) // self._length, bands.BANDS), np.uint8)
+        whole, self._waiting = np.split(joined, [len(out) * self._length])
+        if len(out):
+            _kernels().band_levels(whole, self._coefficients, self._state, out)
+        return out
 
 
 def _winner_under_window(kernel: WindowKernel, voter: Voter, bits: NDArray[np.generic]) -> int:

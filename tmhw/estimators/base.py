@@ -19,7 +19,7 @@ from tqdm import tqdm
 from tmhw._util.checks import flag, real, whole
 from tmhw._util.locking import LOCK
 from tmhw.answers.base import Answers
-from tmhw.data.booleanizer import Booleanizer, describe_input, encoding_of, table_bits
+from tmhw.data.booleanizer import Booleanizer, booleanizer_of, describe_input, encoding_of, table_bits
 from tmhw.data.columns import Columns, TableLike
 from tmhw.data.origin import Origin
 from tmhw.data.segments import Segmenting
@@ -32,6 +32,7 @@ from tmhw.estimators.weights import Weights, epoch_order
 from tmhw.model.config import MAX_SEED, Config
 from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
+from tmhw.sound.filter_bank import FilterBank
 
 Result = TypeVar("Result")
 _FEWEST_FIRST_ROWS = 12
@@ -89,6 +90,7 @@ class TsetlinEstimator(BaseEstimator):
         self._passes = 0
         self._origin: Origin | None = None
         self._segmenting: Segmenting | None = None
+        self.front_end_ = self._given_front_end()
         self._log_odds_per_vote: list[float] | None = None  # one for each class, or one for all
         self.booleanizer_ = booleanizer
         self._takes_bits = encoding_of(booleanizer).passthrough
@@ -184,7 +186,12 @@ class TsetlinEstimator(BaseEstimator):
 
     # Input
 
+    def _given_front_end(self) -> FilterBank | None:
+        return None
+
     def _given_booleanizer(self) -> Booleanizer:
+        if front_end := self._given_front_end():
+            return booleanizer_of(front_end.encoding)
         if not isinstance(self.booleanizer, Booleanizer | None):
             raise InputError(f"booleanizer must be a Booleanizer or None; got {self.booleanizer!r}")
         return self.booleanizer or Booleanizer()
@@ -203,6 +210,10 @@ class TsetlinEstimator(BaseEstimator):
             )
         return fitted
 
+    def _samples_of(self, X: TableLike) -> TableLike:
+        """X itself, unless a front end makes samples of it."""
+        return self.front_end_.table_of(X) if self.front_end_ else X
+
     def _on_bits(self, X: TableLike, kernel: Callable[[TableBits], Result]) -> Result:
         """Call `kernel` on the bits of X.
 
@@ -210,7 +221,7 @@ class TsetlinEstimator(BaseEstimator):
         """
         if "_model" not in vars(self):
             check_is_fitted(self)
-        encoding = encoding_of(self.booleanizer_)
+        encoding, X = encoding_of(self.booleanizer_), self._samples_of(X)
         if (
             encoding.passthrough
             and type(X) is np.ndarray

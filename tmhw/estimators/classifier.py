@@ -26,6 +26,7 @@ from tmhw.data.sparse import TableBits
 from tmhw.data.splitting import Fold, Groups, Splitter
 from tmhw.errors import InputError
 from tmhw.estimators import calibration, defaults, passes
+from tmhw.estimators.base import seed_of
 from tmhw.estimators.supervised import SupervisedEstimator, Validation
 from tmhw.estimators.weights import ClassWeight, Weights, checked_sample_weight, weighted_mean
 from tmhw.estimators.windows import WindowParameters, encoding_under
@@ -33,6 +34,8 @@ from tmhw.model.config import Config
 from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
 from tmhw.model.window import Window
+from tmhw.sound.filter_bank import FilterBank, clips_in, settled_front_end
+from tmhw.sound.lessons import lessons_from
 
 _ROWS_TO_CALIBRATE_ON, _ROWS_FOR_LEAST_LEAD = 4000, 400
 _MOST_REJECTED = 0.9
@@ -89,6 +92,8 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
     reject : float or None
         The share of new rows on which the model is to be unsure: those where the winner's lead is smallest. `predict`
         gives None for them. `fit` sets the least lead on `validation`, or else on rows that it keeps out of training.
+    front_end : FilterBank or None
+        Makes X a list of clips of sound or vibration. For events, `fit` varies each clip, and adds a class for noise.
     calibrate : bool or None
         Whether `fit` trains a twin on part of the rows, to learn from the rest how sure `predict_proba` may be. That
         changes no prediction. Otherwise it goes by the training rows. None means yes, unless `T` is given.
@@ -118,6 +123,7 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
     bank_per_class: bool = False
     class_weight: ClassWeight = None
     reject: float | None = None
+    front_end: FilterBank | None = None
 
     # Learning
 
@@ -151,8 +157,36 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
             return set_least_lead(self._fit(table, labels, validation, sample_weight, groups), validation[0])
         places, weights = Places.of(groups, len(labels)), checked_sample_weight(sample_weight, len(labels))
         kept, held = rows_for_least_lead(Splitter(table, labels, Classes, places), len(labels))
-        self._fit(table.take(kept), labels[kept], None, None if weights is None else weights[kept], places.take(kept))
+        clips = self._clips_in(X)
+        taught = [clips[row] for row in kept] if clips else table.take(kept)
+        self._fit(taught, labels[kept], None, None if weights is None else weights[kept], places.take(kept))
         return set_least_lead(self, table.take(held))
+
+    def _fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        validation: Validation | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: Groups = None,
+    ) -> Self:
+        """Clips are first made into lessons."""
+        front_end, clips = self._given_front_end(), self._clips_in(X)
+        if not front_end or not clips:
+            return super()._fit(X, y, validation, sample_weight, groups)
+        labels, weights = self._checked_y(y), checked_sample_weight(sample_weight, len(clips))
+        if len(labels) != len(clips):
+            raise InputError(f"there are {len(clips):,} clips but {len(labels):,} labels")
+        lessons = lessons_from(front_end, clips, seed_of(self.random_state))
+        weights = None if weights is None else np.append(weights, weights.mean())[lessons.clips]
+        return super()._fit(lessons.X, lessons.labels(labels), validation, weights, lessons.groups(groups, len(clips)))
+
+    def _given_front_end(self) -> FilterBank | None:
+        return settled_front_end(self.front_end, self.booleanizer, is_usually_steady=False)
+
+    def _clips_in(self, X: TableLike) -> list[ArrayLike] | None:
+        front_end = self._given_front_end()
+        return clips_in(X) if front_end and not front_end.are_features(X) else None
 
     def _after_fit(self, table: Columns, y: NDArray[Any], samples: TableBits, weights: Weights, places: Places) -> None:
         """Fit the slopes of `predict_proba`."""
@@ -353,7 +387,7 @@ def rows_for_least_lead(splitter: Splitter, rows: int) -> Fold:
 def set_least_lead(model: TsetlinClassifier, X: TableLike) -> TsetlinClassifier:
     """Make the model unsure on its share `reject` of these rows, which it must not have learnt from."""
     share, encoding = real("reject", model.reject, 0, _MOST_REJECTED), encoding_of(model.booleanizer_)
-    head = model._answers.head.unsure_on(share, model._sums_of_bits(encoding.transform(X, "ignore")))
+    head = model._answers.head.unsure_on(share, model._sums_of_bits(encoding.transform(model._samples_of(X), "ignore")))
     if isinstance(model._model, Machine):
         model._model.config = replace(model._model.config, head=head)
     else:

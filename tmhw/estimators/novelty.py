@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Self
 
 import numpy as np
@@ -32,6 +32,8 @@ from tmhw.model import modelfile
 from tmhw.model.config import MAX_DETECTOR_BITS, MAX_T, Config
 from tmhw.model.machine import Machine
 from tmhw.model.trained import TrainedModel, trained_model, training_copy, with_trained
+from tmhw.sound.filter_bank import FilterBank, clips_in, settled_front_end
+from tmhw.sound.lessons import lessons_from
 
 _USUAL_THRESHOLDS = 64
 #: `fit` makes about so many steps, but at least one pass and at most so many.
@@ -64,6 +66,8 @@ class TsetlinNoveltyDetector(OutlierMixin, BaseEstimator):
         Bits of one automaton, 1 to 16.
     epochs : int or None
         Shuffled passes that `fit` makes. None is from 1 for many rows to 20 for few.
+    front_end : FilterBank or None
+        Makes X a list of recordings of normal sound or vibration.
     """
 
     KIND, ANSWERS = "novelty", Alarms
@@ -76,6 +80,11 @@ class TsetlinNoveltyDetector(OutlierMixin, BaseEstimator):
     s: float = 1.6
     state_bits: int = 5
     epochs: int | None = None
+    front_end: FilterBank | None = None
+
+    #: The rows of `partial_fit` so far, while they are too few to settle the thresholds.
+    _first_rows: Columns | None = field(init=False)
+    _steps: int = field(init=False)
 
     # Learning
 
@@ -86,7 +95,11 @@ class TsetlinNoveltyDetector(OutlierMixin, BaseEstimator):
         The level is set on the scores that twins give to rows which they have not seen. Rows with the same value in
         `groups` are held out together, so the false alarm rate then holds for a new group.
         """
-        table, seed = Columns.of(X), seed_of(self.random_state)
+        seed, front_end = seed_of(self.random_state), self._given_front_end()
+        if front_end and not front_end.are_features(X):
+            lessons = lessons_from(front_end, clips := clips_in(X), seed, with_noise=False)
+            X, groups = lessons.X, lessons.groups(groups, len(clips))
+        table = _table(front_end, X)
         alarms, rows = Alarms(NearestHead(), self.false_alarm_rate), table.shape[0]
         scores: list[int] = []
         enough = alarms.rows_to_set_the_level // 4
@@ -113,7 +126,7 @@ class TsetlinNoveltyDetector(OutlierMixin, BaseEstimator):
         Unless the booleanizer is fitted already, the thresholds are settled by the first 200 rows. Until then each
         call starts again from the first row.
         """
-        table = Columns.of(X)
+        table = _table(self._given_front_end(), X)
         if "_trained" not in vars(self) or self._first_rows is not None:
             if "_trained" in vars(self):
                 self._trained.encoding.transform(table, "ignore")  # This checks the columns.
@@ -135,7 +148,12 @@ class TsetlinNoveltyDetector(OutlierMixin, BaseEstimator):
         self._set_level(scores[-max(len(self._recent_scores), self._trained_alarms.rows_to_set_the_level) :])
         return self
 
+    def _given_front_end(self) -> FilterBank | None:
+        return settled_front_end(self.front_end, self.booleanizer, is_usually_steady=True)
+
     def _given_booleanizer(self, table: Columns) -> Booleanizer:
+        if front_end := self._given_front_end():
+            return booleanizer_of(front_end.encoding)
         if not isinstance(self.booleanizer, Booleanizer | None):
             raise InputError(f"booleanizer must be a Booleanizer or None; got {self.booleanizer!r}")
         thresholds = max(1, min(_USUAL_THRESHOLDS, MAX_DETECTOR_BITS // table.shape[1]))
@@ -147,7 +165,8 @@ class TsetlinNoveltyDetector(OutlierMixin, BaseEstimator):
 
     def _taught(self, table: Columns, seed: int, twin_of: Columns | None = None) -> tuple[Booleanizer, Machine]:
         """A twin has thresholds of its own, since those at the ends of a range give away the rows that set them."""
-        booleanizer, rows = clone(self._given_booleanizer(table)).fit(table), table.shape[0]
+        given, rows = self._given_booleanizer(table), table.shape[0]
+        booleanizer = given if self.front_end else clone(given).fit(table)
         if twin_of and encoding_of(booleanizer).passthrough:  # The rows that it lacks may hold other values.
             booleanizer.fit(twin_of)
         encoding, shuffler = encoding_of(booleanizer), np.random.RandomState(seed)
@@ -165,8 +184,9 @@ class TsetlinNoveltyDetector(OutlierMixin, BaseEstimator):
 
     def _hold(self, booleanizer: Booleanizer, machine: Machine, scores: list[int]) -> None:
         encoding, alarms = encoding_of(booleanizer), Alarms(NearestHead(), self.false_alarm_rate)
-        self._trained, self.booleanizer_ = TrainedModel(machine, encoding, alarms), booleanizer
-        self._first_rows: Columns | None = None
+        self.booleanizer_, self.front_end_ = booleanizer, self._given_front_end()
+        self._trained = TrainedModel(machine, encoding, alarms, front_end=self.front_end_)
+        self._first_rows = None
         self._steps = machine.config.n_clauses * bool(scores)
         self._set_level(scores)
         describe_input(self, encoding)
@@ -186,7 +206,8 @@ class TsetlinNoveltyDetector(OutlierMixin, BaseEstimator):
     def class_sums(self, X: TableLike) -> NDArray[np.int32]:
         """Each row's score as a core gives it, shaped (samples, 1). It is 0 or more, and higher for the stranger."""
         check_is_fitted(self)
-        return _scores(self._trained.machine, self._trained.encoding, Columns.of(X), self.booleanizer_.unseen)[:, None]
+        table = _table(self.front_end_, X)
+        return _scores(self._trained.machine, self._trained.encoding, table, self.booleanizer_.unseen)[:, None]
 
     def score_samples(self, X: TableLike) -> NDArray[np.float64]:
         """The negative of the score, so that it is higher for what is more normal."""
@@ -224,7 +245,7 @@ class TsetlinNoveltyDetector(OutlierMixin, BaseEstimator):
         trained = trained_model(self)
         metadata, arrays = modelfile.store_model(trained.state)
         parameters = self.get_params(deep=False) | {"booleanizer": self.booleanizer is not None}
-        parameters["random_state"] = trained.machine.seed
+        parameters |= {"random_state": trained.machine.seed, "front_end": None}
         metadata |= storage.input_of(trained, booleanizer_to_json(self.booleanizer_))
         metadata |= {"parameters": {name: plain(value) for name, value in parameters.items()}}
         modelfile.write(
@@ -242,6 +263,10 @@ class TsetlinNoveltyDetector(OutlierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+
+def _table(front_end: FilterBank | None, X: TableLike) -> Columns:
+    return front_end.table_of(X) if front_end else Columns.of(X)
 
 
 def _blocks(table: Columns) -> list[Columns]:
@@ -273,7 +298,8 @@ def read_detector(reader: modelfile.Reader) -> TsetlinNoveltyDetector:
     stored, machine = reader.metadata, modelfile.read_machine(reader)
     booleanizer, trained = storage.read_input(stored, machine, Alarms)
     given = clone(booleanizer) if stored["parameters"]["booleanizer"] else None
-    detector = TsetlinNoveltyDetector(**stored["parameters"] | {"booleanizer": given})
+    detector = TsetlinNoveltyDetector(**stored["parameters"] | {"booleanizer": given, "front_end": trained.front_end})
+    detector.front_end_ = detector._given_front_end()
     detector._trained, detector.booleanizer_, detector._first_rows = trained, booleanizer, None
     detector._steps = whole("steps", stored["steps"], 0, 1 << 62)
     detector._recent_scores = [whole("a score", score, 0, MAX_T) for score in stored["recent_scores"]]

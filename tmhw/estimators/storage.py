@@ -22,6 +22,7 @@ from tmhw.model.config import MAX_SEED
 from tmhw.model.machine import Machine
 from tmhw.model.trained import TrainedModel, trained_model
 from tmhw.model.voter import Voter
+from tmhw.sound.filter_bank import FilterBank
 
 
 def write(estimator: TsetlinEstimator, path: StrPath) -> None:
@@ -32,7 +33,7 @@ def write(estimator: TsetlinEstimator, path: StrPath) -> None:
     if isinstance(parameters.get("class_weight"), Mapping):  # its keys may be numbers, which JSON's may not
         parameters["class_weight"] = list(parameters["class_weight"].items())
     metadata |= {
-        "parameters": {name: plain(value) for name, value in parameters.items()},
+        "parameters": {name: plain(value) for name, value in parameters.items() if name != "front_end"},
         "rule_in_force": {name: plain(value) for name, value in estimator._rule_in_force.items()},
         **input_of(trained_model(estimator), booleanizer_to_json(estimator.booleanizer_)),
         "passes": estimator._passes,
@@ -46,6 +47,7 @@ def input_of(trained: TrainedModel, booleanizer: JsonObject) -> JsonObject:
     """The fields that say what a model takes, and what its answers stand for."""
     return {
         "segmenting": trained.segmenting and dataclasses.asdict(trained.segmenting),
+        "front_end": trained.front_end and trained.front_end.to_json(),
         "booleanizer": booleanizer,
         "answers": trained.answers.to_json(),
         "origin": trained.origin and dataclasses.asdict(trained.origin),
@@ -63,10 +65,13 @@ def read_input(stored: JsonObject, state: Machine | Voter, answers: type[Answers
     segmenting = None if stored["segmenting"] is None else Segmenting(**stored["segmenting"])
     if segmenting and encoding.shape != (segmenting.length, len(encoding.channels)):
         raise InputError("its segments do not fit its samples")
+    front_end = None if stored["front_end"] is None else FilterBank(**stored["front_end"]).settled(False)
+    if front_end and (encoding.shape, encoding.n_bits) != (front_end.encoding.shape, front_end.encoding.n_bits):
+        raise InputError("its front end does not fit its samples")
     columns = len(encoding.channels if segmenting else encoding.columns)
     origin = None if stored["origin"] is None else Origin.checked(stored["origin"], columns)
     meanings = answers.from_json(voter.head, stored["answers"])
-    return booleanizer, TrainedModel(state, encoding, meanings, origin, booleanizer.unseen, segmenting)
+    return booleanizer, TrainedModel(state, encoding, meanings, origin, booleanizer.unseen, segmenting, front_end)
 
 
 def read(kind: type[TsetlinEstimator], reader: modelfile.Reader) -> TsetlinEstimator:
@@ -78,7 +83,7 @@ def read(kind: type[TsetlinEstimator], reader: modelfile.Reader) -> TsetlinEstim
     if isinstance(parameters.get("class_weight"), list):
         parameters["class_weight"] = dict(parameters["class_weight"])
     parameters = {name: tuple(value) if type(value) is list else value for name, value in parameters.items()}
-    estimator = kind(**parameters)
+    estimator = kind(**parameters).set_params(**{"front_end": trained.front_end} if trained.front_end else {})
     estimator._hold(state, booleanizer, trained.answers)
     estimator._rule_in_force = {name: stored["rule_in_force"][name] for name in estimator._rule_in_force}
     estimator._passes = whole("passes", stored["passes"], 0, MAX_SEED)

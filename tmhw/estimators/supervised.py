@@ -97,9 +97,9 @@ class SupervisedEstimator(TsetlinEstimator, ABC):
             kept = rows_with_weight(weights)
             table, y, weights, places = table.take(kept), y[kept], weights[kept], places.take(kept)
         epochs = usual_epochs(len(y), answers.head.n_outputs) if self.epochs is None else self.epochs
-        epochs, booleanizer = whole("epochs", epochs, 0, 1 << 30), clone(self._given_booleanizer())
+        epochs, given = whole("epochs", epochs, 0, 1 << 30), self._given_booleanizer()
         with self._unchanged_if_refused():
-            self._start(answers, booleanizer.fit(table, y))
+            self._start(answers, given if self._given_front_end() else clone(given).fit(table, y))
             scored = None if validation is None else self._checked_validation(validation)
             if self.early_stopping and not scored:
                 share = real("validation_fraction", self.validation_fraction, 0, 0.9)
@@ -179,7 +179,8 @@ class SupervisedEstimator(TsetlinEstimator, ABC):
         return {}
 
     def _checked_rows(self, X: TableLike, y: ArrayLike | None) -> tuple[Columns, NDArray[Any]]:
-        table = Columns.of(X)
+        front_end = self._given_front_end()
+        table = front_end.table_of(X) if front_end else Columns.of(X)
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         values = self._checked_y(y)
@@ -196,7 +197,7 @@ class SupervisedEstimator(TsetlinEstimator, ABC):
                 f"validation must be a pair (X, y), or (X, y, sample_weight); got {type(rows).__name__}. "
                 "Pass weights by name, as sample_weight="
             )
-        bits = table_bits(self.booleanizer_, rows[0])
+        bits = table_bits(self.booleanizer_, self._samples_of(rows[0]))
         if len(bits) != np.size(rows[1]):
             raise InputError(f"validation has {len(bits):,} rows but {np.size(rows[1]):,} labels")
         y = self._validation_y(rows[1])
@@ -248,7 +249,7 @@ def check_rule(model: SupervisedEstimator) -> None:
 @trained_model.register(SupervisedEstimator)
 def _as_trained(model: SupervisedEstimator) -> TrainedModel:
     state, encoding, unseen = model._state, encoding_of(model.booleanizer_), model.booleanizer_.unseen
-    return TrainedModel(state, encoding, model._answers, model._origin, unseen, model._segmenting)
+    return TrainedModel(state, encoding, model._answers, model._origin, unseen, model._segmenting, model.front_end_)
 
 
 @with_trained.register(SupervisedEstimator)

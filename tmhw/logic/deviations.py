@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,17 +39,11 @@ class Deviation(NamedTuple):
         low, high = (None if end is None else number_text(end) for end in (self.low, self.high))
         if self.categories is not None:
             expected = " or ".join(map(repr, self.categories)) or "another"
+        elif low and high:
+            expected = low if low == high else f"{low} to {high}"
         else:
-            expected = (
-                low
-                if low == high
-                else f"{low} to {high}"
-                if low and high
-                else f"above {low}"
-                if low
-                else f"at most {high}"
-            )
-        return f"{self.column} is {value}, expected {expected or 'a gap'}"
+            expected = f"above {low}" if low else f"at most {high}" if high else "a gap"
+        return f"{self.column} is {value}, expected {expected}"
 
 
 @dataclass(frozen=True)
@@ -90,7 +84,7 @@ def _deviations(
         if not distances[index] or distances[index] < _WORTH_NAMING * distances.max():
             break
         true, false = clauses[nearest].reshape(2, -1)[:, starts[index] : starts[index + 1]]
-        value = plain(table.values[index][row])
+        value = cast("float | str | None", plain(table.values[index][row]))
         expected = _expected(columns[index], true, false, trained.encoding.passthrough)
         found.append(
             Deviation(columns[index].name, None if value != value else value, *expected, int(distances[index]))

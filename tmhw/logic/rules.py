@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tmhw._util.checks import one_of
 from tmhw.answers.base import Label
-from tmhw.data.columns import Columns, TableLike
+from tmhw.data.columns import TableLike
 from tmhw.data.encoding import Encoding, number_text
 from tmhw.data.values import as_numbers
 from tmhw.engine import native
@@ -198,7 +198,7 @@ def explain(model: SupervisedEstimator | TsetlinNoveltyDetector, X: TableLike) -
         raise InputError(f"explain takes a table of one row; got {len(sums):,} rows")
     trained = trained_model(model)
     if not trained.voter.head.adds_votes:
-        return explanations(trained, Columns.of(X))[0]
+        return explanations(trained, trained.samples(X))[0]
     by_label = dict(zip(trained.bank_labels, sums[0].tolist(), strict=True))
     find = _rules_at_places if trained.voter.window else _rules_on_row
     gaps = _gaps_in(trained, X)
@@ -208,7 +208,7 @@ def explain(model: SupervisedEstimator | TsetlinNoveltyDetector, X: TableLike) -
 
 def _gaps_in(trained: TrainedModel, X: TableLike) -> set[str]:
     """The columns of numbers whose value this row lacks, though training saw no gap in them."""
-    pairs = zip(trained.encoding.columns, Columns.of(X).values, strict=True)
+    pairs = zip(trained.encoding.columns, trained.samples(X).values, strict=True)
     return {c.name for c, value in pairs if c.thresholds and not c.missing and np.isnan(as_numbers(value, c.name)[0])}
 
 

@@ -15,12 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmhw._util.files import StrPath
+from tmhw._util.json_values import JsonObject
 from tmhw.answers.base import Answers, Label
-from tmhw.data.columns import TableLike
+from tmhw.data.columns import Columns, TableLike
 from tmhw.data.encoding import Encoding
 from tmhw.data.origin import Origin
 from tmhw.data.segments import Segmenting
 from tmhw.errors import FrozenModelError, InputError
+from tmhw.model.bands import Framing
 from tmhw.model.machine import Machine
 from tmhw.model.voter import Voter
 
@@ -32,6 +34,15 @@ class Model(Protocol):
     """A classifier, a regressor or a bandit: whatever `tmhw.load` returns, and the functions below take."""
 
     def save(self, path: StrPath) -> None: ...
+
+
+class FrontEnd(Protocol):
+    """What turns clips of a signal into samples, such as a `FilterBank`."""
+
+    @property
+    def framing(self) -> Framing: ...
+    def table_of(self, X: TableLike) -> Columns: ...
+    def to_json(self) -> JsonObject: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +65,8 @@ class TrainedModel:
     unseen: str = "error"
     #: How a run of readings becomes samples, if a sample is more than one of them.
     segmenting: Segmenting | None = None
+    #: How a clip of sound becomes a sample, if the model hears.
+    front_end: FrontEnd | None = None
 
     @property
     def target_name(self) -> str | None:
@@ -81,9 +94,13 @@ class TrainedModel:
             raise FrozenModelError
         return self.state
 
+    def samples(self, X: TableLike) -> Columns:
+        """What the encoding takes: X itself, or what the front end makes of it."""
+        return self.front_end.table_of(X) if self.front_end else Columns.of(X)
+
     def bits(self, X: TableLike) -> NDArray[np.uint8]:
         """The bits of raw rows, as (rows, bits), exactly as the estimator's booleanizer makes them."""
-        return self.encoding.transform(X, self.unseen)
+        return self.encoding.transform(self.front_end.table_of(X) if self.front_end else X, self.unseen)
 
     def copy(self) -> Self:
         """The same model with a state of its own, so that training one leaves the other alone."""

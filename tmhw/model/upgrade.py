@@ -27,6 +27,8 @@ def upgraded(metadata: JsonObject) -> JsonObject:
     if metadata["version"] == FORMAT_VERSION:
         return metadata
     new: JsonObject = metadata | {"version": FORMAT_VERSION}
+    if new["kind"] != "bandit":
+        new["front_end"] = None
     kind = new["kind"] = "classifier" if new["kind"] == "frozen" else new["kind"]
 
     if "config" in new:

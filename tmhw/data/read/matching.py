@@ -35,7 +35,7 @@ def for_training(table: Table, options: ReadOptions, needs_label: bool = True) -
     if options.label is not None:
         label = table.find(options.label, "--label")
     elif needs_label:
-        label = _usual_label(table, others)
+        label = usual_label(table, others, table.width - 1)
     else:  # What is plainly a label must not be learnt as a reading.
         keys, kept = (
             [name_key(table.name(i)) for i in range(table.width)],
@@ -56,9 +56,9 @@ def _label_names(keys: list[str]) -> set[str]:
     return {"label", "target", "class", "outcome", *["y"] * ("x" not in keys)}  # A y beside an x is a coordinate.
 
 
-def _usual_label(table: Table, others: list[int]) -> int:
+def usual_label(table: Table, others: list[int], last: int) -> int:
     """The last column, unless another's name shows that it is the label, or leaves that in doubt."""
-    keys, last = [name_key(table.name(i)) for i in range(table.width)], table.width - 1
+    keys = [name_key(table.name(i)) for i in range(table.width)]
     usual = _label_names(keys)
     if not table.names or keys[last] in usual:
         return last

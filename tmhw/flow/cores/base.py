@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from tmhw import __version__
 from tmhw._util.checks import one_of, real
 from tmhw.bandit import TsetlinBandit
-from tmhw.data.columns import Columns, TableLike
+from tmhw.data.columns import TableLike
 from tmhw.data.raw import RawInput
 from tmhw.engine import native
 from tmhw.errors import InputError
@@ -274,7 +274,7 @@ class Core(abc.ABC):
     def inputs(self, X: TableLike) -> Integers:
         """What the core takes for these rows: raw codes if it has an input stage, and otherwise bits."""
         bits = self.trained.bits(X)  # This also checks the rows.
-        return bits if self.raw is None else self.raw.codes(Columns.of(X))
+        return bits if self.raw is None else self.raw.codes(self.trained.samples(X))
 
     def bits(self, inputs: Integers) -> NDArray[np.uint8]:
         """The bits that software makes of `inputs`."""
@@ -291,7 +291,9 @@ class Core(abc.ABC):
         """Rows as the model takes them, which exercise it."""
         if self.encoding.passthrough:
             return self.example_inputs(count, rng)
-        return stimulus.table(self.encoding, self.raw, count, rng)
+        rows = stimulus.table(self.encoding, self.raw, count, rng)
+        # A front end would take flat rows for clips.
+        return rows.astype(float).reshape(count, *self.encoding.shape or ()) if self.trained.front_end else rows
 
     # Simulation and proof
 
