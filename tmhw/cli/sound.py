@@ -29,7 +29,7 @@ from tmhw.sound.lessons import NO_WORD
 
 #: Machines that fit the compact core on an iCE40 UP5K. A flag replaces any of these settings.
 _FOR_STEADY: JsonObject = {"coalesced": True, "n_clauses": 56, "max_literals": 16, "weight_bits": 7, "epochs": 20}
-_FOR_EVENTS = _FOR_STEADY | {"n_clauses": 280, "s": 5.0, "window": (3,), "dilation": 2, "positions": False}
+_FOR_EVENTS: JsonObject = _FOR_STEADY | {"n_clauses": 280, "s": 5.0, "window": (3,), "dilation": 2, "positions": False}
 _MARGIN_PER_CLAUSE = 3
 #: Words and the like are resampled to at most this rate, since they have little above half of it.
 _HIGHEST_RATE_OF_EVENTS = 16_000
@@ -86,8 +86,9 @@ def _estimator(args: Namespace, bank: FilterBank) -> TsetlinClassifier | Tsetlin
     if args.novelty:
         settings = inputs.given(args, "n_clauses", "false_alarm_rate", "s", "state_bits", "epochs")
         return TsetlinNoveltyDetector(**settings, front_end=bank, random_state=args.seed)
-    given = (_FOR_STEADY if bank.steady else _FOR_EVENTS) | inputs.parameters(args, TsetlinClassifier)
-    given.setdefault("T", _MARGIN_PER_CLAUSE * given["n_clauses"])
+    usual = _FOR_STEADY if bank.steady else _FOR_EVENTS
+    given = usual | inputs.parameters(args, TsetlinClassifier)
+    given.setdefault("T", _MARGIN_PER_CLAUSE * (args.n_clauses or usual["n_clauses"]))
     own = {"front_end": bank, "reject": args.reject, "random_state": args.seed, "n_jobs": args.jobs, "verbose": True}
     return TsetlinClassifier().set_params(**given | own)
 
