@@ -45,7 +45,7 @@ LAYERS = {
         "lib",
         "bus",
         "datapath input verilog",
-        "coalesced",
+        "coalesced sound",
         "learning frozen board",
         "bandit streaming compact",
         "area",

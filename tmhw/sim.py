@@ -8,25 +8,29 @@ The flow needs optional packages, so it is imported only when one of these class
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tmhw._util.checks import real, whole
 from tmhw._util.files import StrPath
-from tmhw.errors import InputError, require
+from tmhw.errors import InputError, NoModelError, ToolError, require
 from tmhw.flow.cosim.commands import Command, beats
+from tmhw.hw.board.frames import MAX_PASSES, Mark
 from tmhw.model.trained import trained_model, with_trained
 
 if TYPE_CHECKING:
     from cocotb.handle import HierarchyObject
 
+    from tmhw.answers.base import Label
     from tmhw.data.columns import TableLike
     from tmhw.flow.board.line import SerialPort
     from tmhw.flow.cores.base import Estimator
     from tmhw.flow.host.requests import Request
+    from tmhw.model.bands import Framing
 
 __all__ = ["BoardCore", "CoreDriver", "SimulatedCore"]
 
@@ -180,6 +184,14 @@ class SimulatedCore(_Closing):
         return request.answer(replies)
 
 
+class Heard(NamedTuple):
+    """An event, or a hop of a steady signal. Times are seconds from the board's reset."""
+
+    start: float
+    end: float
+    label: Label | None
+
+
 class BoardCore(_Closing):
     """The core on a board that has the bitstream of this folder. Use it in a `with` block, or `close` it.
 
@@ -190,7 +202,49 @@ class BoardCore(_Closing):
         super().__init__(bundle)
         from tmhw.flow.board.line import Line
 
-        self._line = Line(port, timeout, self._core.longest_packet, self._core.registers)
+        hears = self._core.trained.front_end is not None
+        self._line = Line(port, timeout, self._core.longest_packet, self._core.registers, hears)
+
+    def listen(self) -> Iterator[Heard]:
+        """What the board's microphone hears from now on, until `timeout` passes with nothing. No word is among it."""
+        from tmhw.hw.bus.protocol import NO_ANSWER
+        from tmhw.hw.sound.finder import span_in
+
+        framing, meaning = self._framing(), self._core.trained.answers.meaning
+        for word, decision in self._line.events():
+            if decision == NO_ANSWER:
+                raise NoModelError("the board has no model. Give it a sound one with load_image, and save that")
+            (label,) = meaning(np.array([decision]), np.zeros((1, 1), np.int32)).tolist()
+            yield Heard(*framing.seconds_of(span_in(word, framing)), label)
+
+    def record(self, label: Label) -> Heard:
+        """Have the board keep its next event as one of this class, and return what it took that event for."""
+        self._framing(to_teach=True)
+        if not self._line.order(Mark.RECORD, int(self._core.trained.answers.numbers([label], 1)[0])):
+            raise InputError("the board has no room for another event; let it learn these, and then forget them")
+        if (heard := next(self.listen(), None)) is None:
+            self._line.order(Mark.PING)  # Otherwise it would keep whatever it hears later.
+            raise ToolError("the board heard nothing")
+        return heard
+
+    def learn(self, passes: int = 10) -> None:
+        """Have the board train on the events that it keeps, in their order. `save` makes that last."""
+        self._framing(to_teach=True)
+        if not self._line.order(Mark.LEARN, whole("passes", passes, 1, MAX_PASSES)):
+            raise InputError("the board keeps no events to learn from; record some first")
+
+    def forget(self) -> None:
+        """Drop the events that the board keeps, to make room for others. What it has learnt from them stays."""
+        self._framing(to_teach=True)
+        self._line.order(Mark.FORGET)
+
+    def _framing(self, to_teach: bool = False) -> Framing:
+        trained = self._core.trained
+        if trained.front_end is None:
+            raise InputError("this board has no microphone, since its model has no front end")
+        if to_teach and not trained.voter.head.adds_votes:
+            raise InputError("a detector takes no labels; the board's button makes it learn what is normal")
+        return trained.front_end.framing
 
     def reset(self) -> None:
         """A board with a flash then has the model that was saved last."""

@@ -20,6 +20,7 @@ from tmhw.flow import sweep as search
 from tmhw.flow.board.build import build
 from tmhw.flow.board.description import board_named
 from tmhw.flow.board.design import core_on
+from tmhw.flow.board.hearing import hearing_of
 from tmhw.flow.bundle import check
 from tmhw.flow.bundle.read import read_bundle, read_core
 from tmhw.flow.bundle.write import write_bundle
@@ -110,16 +111,20 @@ def synth(args: Namespace) -> Outcome:
 
 
 def bitstream(args: Namespace) -> Outcome:
-    board, options = board_named(args.board), CoreOptions(**inputs.given(args, "core", "name", "raw", "raw_scale"))
+    board, options = (
+        board_named(args.board),
+        CoreOptions(**inputs.given(args, "core", "name", "raw", "raw_scale", "learn_samples", "level_samples")),
+    )
     core = core_on(board, inputs.model(args.model, args, bandit=True), options)
-    write_bundle(core, args.output)  # A folder that may not be written is refused before the long work.
+    # A model that this board cannot hear with, or a folder that may not be written, is refused before the long work.
+    hearing_of(board, core, board.clocks[0])
+    write_bundle(core, args.output)
     report: dict[str, object] = {"board": args.board, "core": core.kind, "part": board.part}
     if core.memory_fits:
         _say_if_yosys_is_slow_to_start(args.native)
         design, synthesis, files, to_flash = build(board, core, args.seed, args.native, args.timeout)
         write_bundle(core, args.output, files)
-        report |= synthesis.report() | {"clock_mhz": design.clock_mhz} | core.rates(design.clock_mhz)
-        report |= {"has_registers": design.with_registers and bool(core.registers), "remembers": bool(design.slots)}
+        report |= synthesis.report() | design.figures()
         if to_flash:
             report["bitstream"] = str(path := args.output / to_flash)
             report |= {"program": board.program.replace("{file}", shlex.quote(str(path)))} if board.program else {}

@@ -25,6 +25,7 @@ _TRAIN = [
     switch("--regress", "predict a number, and not a class").needing(_TAUGHT),
     switch("--novelty", "learn what is normal, with no labels, and raise an alarm for what is not"),
     flag("--false-alarm-rate P", "for new normal rows (default: 0.01)", float).needing(with_flag("--novelty")),
+    flag("--rate HZ", "resample sound to this rate (default: that of the clips, up to 15625 or if steady 31250)", int),
     toggle("--steady", "sound that goes on, and not events such as words (default: as the clips suggest)"),
     flag("--reject P", "be unsure on this share of the rows, the weakest", float).needing(_CLASSIFYING),
 ]
@@ -50,6 +51,10 @@ _LISTING = [
     flag("--top N", "only the first rules of each class", count),
     choice("--order", "weight importance", "importance is the loss on DATA without a rule", default="weight"),
     flag("--plot PNG", "draw the clauses of a model of pictures or signals", Path),
+]
+_PHASES = [
+    flag("--learn-samples N", "those that a blank novelty detector learns from (default: 3000)", int),
+    flag("--level-samples N", "those that it then sets its level on (default: 10 / its false alarm rate)", int),
 ]
 _RAW = [
     flag("--raw FORMAT", "apply the thresholds on the chip, to integers such as u8 or s16"),
@@ -97,8 +102,7 @@ _LEARNING_CORE = [
     _LANES,
     _CLAUSES_PER_CYCLE,
     flag("--places-per-cycle N", "places of a window in one cycle", int),
-    flag("--learn-samples N", "those that a blank novelty detector learns from (default: 3000)", int),
-    flag("--level-samples N", "those that it then sets its level on (default: 10 / its false alarm rate)", int),
+    *_PHASES,
     flag("--pending N", "a bandit's decisions that can await a reward (default: 16)", int),
 ]
 _FROZEN_CORE = [
@@ -133,6 +137,7 @@ _BITSTREAM = [
     _CORE,
     _NAME,
     *_RAW,
+    *_PHASES,
     flag("--seed N", "nextpnr's (default: 1)", count, default=1),
     flags.NATIVE,
     flag("--timeout SECONDS", "for each tool", seconds, default=3600),

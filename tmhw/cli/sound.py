@@ -31,8 +31,8 @@ from tmhw.sound.lessons import NO_WORD
 _FOR_STEADY: JsonObject = {"coalesced": True, "n_clauses": 56, "max_literals": 16, "weight_bits": 7, "epochs": 20}
 _FOR_EVENTS: JsonObject = _FOR_STEADY | {"n_clauses": 280, "s": 5.0, "window": (3,), "dilation": 2, "positions": False}
 _MARGIN_PER_CLAUSE = 3
-#: Words and the like are resampled to at most this rate, since they have little above half of it.
-_HIGHEST_RATE_OF_EVENTS = 16_000
+#: A board's microphone can give these rates exactly. Words and the like have little above half of the first.
+_HIGHEST_RATE_OF_EVENTS, _HIGHEST_STEADY_RATE = 15_625, 31_250
 #: The flags that mean nothing for sound, by where their values go.
 _NOT_FOR_SOUND = {
     "regress": "--regress", "segment": "--segment", "hop": "--hop", "n_bits": "--bits", "strategy": "--strategy",
@@ -61,7 +61,8 @@ def train(args: Namespace) -> Outcome:
     steady = args.steady
     if steady is None:
         steady = args.novelty or are_steady(files.read_clips(clips.paths[:: 1 + len(clips.paths) // 100], rate), rate)
-    bank = FilterBank(rate if steady else min(rate, _HIGHEST_RATE_OF_EVENTS), steady=steady).settled(steady)
+    rate = min(rate, _HIGHEST_STEADY_RATE if steady else _HIGHEST_RATE_OF_EVENTS) if args.rate is None else args.rate
+    bank = FilterBank(rate, steady=steady).settled(steady)
     sounds, test_sounds = (files.read_clips(some.paths if some else [], bank.rate) for some in (clips, held_out))
 
     start, model = time.perf_counter(), _estimator(args, bank)

@@ -40,8 +40,8 @@ _FLAGS = {"n_clauses": "--clauses", THRESHOLDS: "--bits", STRATEGY: "--strategy"
 def train(args: Namespace) -> Outcome:
     if is_sound(args.data):
         return sound.train(args)
-    if args.steady is not None:
-        raise InputError(f"--steady applies to sound, and {args.data} is none")
+    if args.steady is not None or args.rate is not None:
+        raise InputError(f"{'--steady' if args.rate is None else '--rate'} applies to sound, and {args.data} is none")
     if args.novelty:
         return train_detector(args)
     kind: type[SupervisedEstimator] = TsetlinRegressor if args.regress else TsetlinClassifier

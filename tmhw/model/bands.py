@@ -1,6 +1,6 @@
 """The specification of a filter bank's integers: from samples to levels, and from levels to events and features.
 
-The kernel equals it bit for bit. A level is a logarithm in eighths of an octave.
+The kernel and the circuit equal it bit for bit. A level is a logarithm in eighths of an octave.
 """
 
 from __future__ import annotations
@@ -82,6 +82,15 @@ class Framing:
     @property
     def frame_seconds(self) -> float:
         return self.frame_samples / self.rate
+
+    @property
+    def shortest_gap(self) -> int:
+        """The fewest frames from one sample to the next."""
+        return self.hop if self.steady else PAUSE + 1
+
+    def seconds_of(self, span: Span) -> tuple[float, float]:
+        """When it starts and ends, to a millisecond."""
+        return round(span.first * self.frame_seconds, 3), round((span.last + 1) * self.frame_seconds, 3)
 
     @property
     def hertz(self) -> list[float]:

@@ -39,7 +39,7 @@ def events_in(path: Path, bank: FilterBank, class_sums: Callable[[NDArray[np.flo
     last_pause = [] if framing.steady else [np.zeros((bands.PAUSE + 2) * framing.frame_samples, np.int16)]
     for _, spans, samples in bank.follow(itertools.chain(files.pieces_of(path, bank.rate), last_pause)):
         for span, sums in zip(spans, class_sums(samples).tolist() if spans else [], strict=True):
-            start, end = (round(min(seconds, at * framing.frame_seconds), 3) for at in (span.first, span.last + 1))
+            start, end = (min(round(seconds, 3), at) for at in framing.seconds_of(span))
             yield Event(start, end, sums)
 
 

@@ -15,9 +15,11 @@ from tmhw.hw.board.frames import BAUD
 BOARDS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 _NEEDED_PINS = ("clock", "rx", "tx")
 _FLASH_PINS = ("flash_clock", "flash_select", "flash_in", "flash_out")
-_MAY_BE_ACTIVE_LOW = ("button", "error", "has_model", "alarm")
-_PINS = (*_NEEDED_PINS, *_MAY_BE_ACTIVE_LOW, *_FLASH_PINS, "flash_protect", "flash_hold")
-INPUT_PINS = ("clock", "rx", "button", "flash_out")
+_MICROPHONE_PINS = ("microphone_clock", "microphone_select", "microphone_data")
+_LIGHTS = ("error", "has_model", "alarm")
+_MAY_BE_ACTIVE_LOW = ("button", *_LIGHTS)
+_PINS = (*_NEEDED_PINS, *_MAY_BE_ACTIVE_LOW, *_FLASH_PINS, "flash_protect", "flash_hold", *_MICROPHONE_PINS)
+INPUT_PINS = ("clock", "rx", "button", "flash_out", "microphone_data")
 #: Both ends of a serial line may be off by about this share.
 _BAUD_TOLERANCE = 0.02
 _LEAST_CYCLES_PER_BIT = 8
@@ -45,7 +47,8 @@ class Board:
         for role in self.active_low:
             one_of("a pin in active_low", role, _MAY_BE_ACTIVE_LOW)
         has_flash = any(role.startswith("flash") for role in self.pins)
-        if missing := [role for role in (*_NEEDED_PINS, *_FLASH_PINS * has_flash) if role not in self.pins]:
+        needed = (*_NEEDED_PINS, *_FLASH_PINS * has_flash, *_MICROPHONE_PINS * self.has_microphone)
+        if missing := [role for role in needed if role not in self.pins]:
             raise InputError(f"it lacks the pin {missing[0]}")
         if family != "ice40" and (self.pll or has_flash):
             raise InputError("only an iCE40 board can have a PLL or a flash")
@@ -57,6 +60,14 @@ class Board:
     @property
     def has_flash(self) -> bool:
         return "flash_clock" in self.pins
+
+    @property
+    def has_microphone(self) -> bool:
+        return any(role in self.pins for role in _MICROPHONE_PINS)
+
+    @property
+    def lights(self) -> list[str]:
+        return [role for role in _LIGHTS if role in self.pins]
 
     @property
     def clocks(self) -> list[float]:
