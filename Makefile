@@ -21,7 +21,7 @@ KERNELS := setup.py pyproject.toml $(wildcard tmhw/engine/*.pyx tmhw/engine/*.px
 PEER := PYTHONPATH=. .peers/bin/python
 NEEDS_DATA = @test -d "$$TMHW_DATA" || { echo "make $@ needs DATA=folder; see docs/benchmarks.md"; exit 2; }
 
-.PHONY: help verilog sim test test-quick test-long test-floors test-newest mutation lint mnist watch bitstream soc bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables bench-novelty bench-sound bench-reading bench-regression clean
+.PHONY: help verilog sim test test-quick test-long test-floors test-newest mutation lint mnist watch digits bearings bitstream soc bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables bench-novelty bench-sound bench-reading bench-regression clean
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
 
@@ -104,6 +104,14 @@ $(TMHW) train "$$TMHW_DATA" --coalesced --window 10x10 --clauses 1000 --T 2500 -
 $(TMHW) shrink build/mnist_camera.npz "$$TMHW_DATA" --luts $(or $(LUTS),4000) -o build/mnist_camera-small.npz
 $(TMHW) verilog build/mnist_camera-small.npz -o rtl/mnist_camera --name mnist_camera --core frozen --part ecp5-25f $(VERILOG)
 endef
+
+digits: .venv/.dev .tools/.ready ## From DATA=folder/spoken_digits to a simulated iCEBreaker that hears words and is taught
+	$(NEEDS_DATA)
+	.venv/bin/python benchmarks/hearing_board.py digits "$$TMHW_DATA" build/digits
+
+bearings: .venv/.dev .tools/.ready ## From DATA=folder/bearings to a simulated iCEBreaker that hears a damaged bearing
+	$(NEEDS_DATA)
+	.venv/bin/python benchmarks/hearing_board.py bearings "$$TMHW_DATA" build/bearings
 
 bitstream: .venv/.synth ## Train on Iris or DATA=my.csv, and build build/BOARD/ for BOARD=icebreaker or another
 	$(TMHW) train "$${TMHW_DATA:-tmhw/data/iris.csv}" --holdout 0.2 -o build/board.npz $(TRAIN)

@@ -12,6 +12,9 @@ import soundfile
 import soxr
 from small_parts import report_of
 
+import tmhw
+from tmhw._util.files import csv_text, write_text
+
 RATE = 8000
 NOISE_DECIBELS = -30
 
@@ -57,14 +60,44 @@ def digits(folder: Path, model: Path) -> None:
     print("bursts taken for a word:", np.mean([bool(labels) for labels in heard(model, signal, RATE, times)]))
 
 
-def bearings(folder: Path, model: Path) -> None:
+def new_speakers(folder: Path, model: Path) -> None:
+    """Each speaker is left out in turn, and then adapted to with ten passes over five clips of each digit."""
+    tables = (csv.DictReader((folder / name).read_text().splitlines()) for name in ("train.csv", "test.csv"))
+    (taught, tested), scores = (
+        ([row | {"file": (folder / row["file"]).resolve()} for row in rows] for rows in tables),
+        [],
+    )
+    for speaker in sorted({row["speaker"] for row in taught}):
+        others = [list(row.values()) for row in taught if row["speaker"] != speaker]
+        write_text(table := model.with_suffix(".csv"), csv_text([list(taught[0]), *others]))
+        report_of("train", table, "--group", "speaker", "-o", model)
+        own = np.random.RandomState(0).permutation([row for row in taught + tested if row["speaker"] == speaker])
+        clips, digits = (
+            np.array([soundfile.read(row["file"])[0] for row in own], object),
+            np.array([row["digit"] for row in own]),
+        )
+        adapting = np.array([np.sum(digits[:at] == digit) < 5 for at, digit in enumerate(digits)])
+        learner = tmhw.load(model)
+        before = learner.score(list(clips[~adapting]), digits[~adapting])
+        for _ in range(10):
+            learner.partial_fit(list(clips[adapting]), digits[adapting])
+        scores.append((before, learner.score(list(clips[~adapting]), digits[~adapting])))
+    print("a speaker left out, and after adapting:", np.mean(scores, axis=0).round(3), np.round(scores, 2).tolist())
+
+
+def at_one_loudness(folder: Path) -> tuple[dict[str, np.ndarray], int]:
+    """The recordings by name, and their rate."""
     recordings = {path.stem: soundfile.read(path) for path in sorted(folder.glob("*.wav"))}
-    scaled = {name: (0.05 * signal / signal.std(), rate) for name, (signal, rate) in recordings.items()}
-    (first, second), rate = np.array_split(scaled["normal"][0], 2), scaled["normal"][1]
+    return {name: 0.05 * signal / signal.std() for name, (signal, _) in recordings.items()}, recordings["normal"][1]
+
+
+def bearings(folder: Path, model: Path) -> None:
+    scaled, rate = at_one_loudness(folder)
+    first, second = np.array_split(scaled["normal"], 2)
     soundfile.write(path := model.with_suffix(".wav"), first, rate)
     report_of("train", path, "--novelty", "-o", model)
-    for name, recording in (scaled | {"normal": (second, rate)}).items():
-        soundfile.write(path, *recording)
+    for name, recording in (scaled | {"normal": second}).items():
+        soundfile.write(path, recording, rate)
         events = report_of("predict", model, path)["events"]
         print(f"{name}: alarms on", np.mean([one["label"] == "alarm" for one in events]), "of", len(events))
 
@@ -76,3 +109,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         bearings(data / "bearings", Path(scratch, "bearings.npz"))
         digits(data / "spoken_digits", Path(scratch, "digits.npz"))
+        new_speakers(data / "spoken_digits", Path(scratch, "speaker.npz"))

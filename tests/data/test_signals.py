@@ -1,6 +1,7 @@
 """Long tables of sensor readings, and NumPy's files."""
 
 import io
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -134,7 +135,6 @@ def test_holdout_early_stopping_and_the_search_take_groups(cli, short_search):
         ("--segment 8 --group move", "is the column of labels"),
         ("--segment 8 --group who", "names no single column"),
         ("--segment 8 --group take --window 9", "does not fit"),
-        ("--segment 8 --group take --window 2 --auto", "--auto cannot be combined with --window"),
         ("--segment 8 --group take --window 2x2", "--window needs a single length"),
         ("--dilation 2", "only with --window"),
     ],
@@ -182,3 +182,20 @@ def test_idx_images_are_shaped_for_a_window(cli):
     np.testing.assert_array_equal(tmhw.load("m.npz").states_, expected.states_)
     assert cli.json("predict", "m.npz", "train-images-idx3-ubyte")["predictions"] == expected.predict(X > 75).tolist()
     assert "such as 3x3" in cli("train", ".", "-o", "m.npz", "--window", 3, status=2)
+
+
+@pytest.mark.parametrize("flags", [[], ["--auto", "--window", 3, "--max-memory-bits", 3000]], ids=["free", "given"])
+def test_the_search_takes_windows_and_its_command_gives_the_same_model(flags, cli, short_search):
+    """A class has a bump, or a dip, somewhere in each segment. Only a window learns that from so few."""
+    rng = np.random.RandomState(0)
+    signal, labels = rng.randint(3, size=(120, 64)), np.arange(120) % 2
+    for row, at in enumerate(rng.randint(60, size=120)):
+        signal[row, at : at + 3] = [5, 7, 9] if labels[row] else [9, 7, 5]
+    log = {"take": np.repeat(np.arange(120), 64), "x": signal.ravel(), "label": np.repeat(labels, 64)}
+    pd.DataFrame(log).to_csv("log.csv", index=False)
+    report = cli.json("train", "log.csv", "--segment", 64, "--group", "take", "--holdout", 0.3, "-o", "m.npz", *flags)
+    model = tmhw.load("m.npz")
+    assert model.window and report["held_out_accuracy"] > 0.9
+    assert not flags or (model.window == (3,) and report["model_memory_bits"] <= 3000)
+    cli(*shlex.split(report["train_command"])[1:])
+    assert (tmhw.load("m.npz").class_sums(signal[..., None]) == model.class_sums(signal[..., None])).all()

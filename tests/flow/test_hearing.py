@@ -122,7 +122,11 @@ def test_a_monitor_learns_at_the_press_of_its_button_and_remembers(tmp_path):
         ({}, ["--board", "icebreaker", "--core", "frozen"], "needs a core that learns"),
         ({"rate": 44_100}, ["--board", "icebreaker"], "train the model with --rate 34091"),
         ({"frame_samples": 4}, ["--board", "icebreaker"], "too short"),
-        ({"frame_samples": 16, "n_clauses": 900, "state_bits": 4} | WINDOW, ["--board", "icebreaker"], "cannot keep up"),
+        (
+            {"frame_samples": 16, "n_clauses": 900, "state_bits": 4} | WINDOW,
+            ["--board", "icebreaker"],
+            "cannot keep up",
+        ),
     ],
 )
 def test_a_board_that_could_not_hear_is_refused_at_once(settings, flags, message, cli, tmp_path):

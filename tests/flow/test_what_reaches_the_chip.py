@@ -81,12 +81,35 @@ def test_readings_that_no_scale_makes_whole_are_refused_unless_one_is_named():
     assert core_for(model, CoreOptions(raw="s16", raw_scale=1000)).raw.scale == 1000
 
 
-def test_a_hop_is_named_in_the_report_and_the_datasheet(cli):
+@pytest.mark.tool
+@pytest.mark.parametrize(
+    ("hop", "flags"), [(1, []), (3, ["--raw", "s16", "--stream-bits", 8]), (7, ["--bus", "wishbone"]), (21, [])]
+)
+def test_the_streaming_core_answers_at_every_hop_and_a_learner_says_that_it_does_not(hop, flags, cli):
     rng = np.random.RandomState(0)
-    pd.DataFrame({"x": rng.randint(9, size=200), "label": np.repeat(list("abab"), 50)}).to_csv("log.csv", index=False)
-    cli("train", "log.csv", "--segment", 8, "--hop", 2, "--window", 3, "--clauses", 4, "--epochs", 1, "-o", "m.npz")
-    assert "each hop of 2" in cli.json("verilog", "m.npz", "-o", "core", "--core", "frozen")["hop"]
-    assert "begin every 2 steps" in Path("core/README.md").read_text()
+    labels = np.repeat(list("abab"), 150)
+    pd.DataFrame({"x": rng.randint(9, size=600) + 3 * (labels == "a"), "label": labels}).to_csv("log.csv", index=False)
+    cli(
+        "train",
+        "log.csv",
+        "--segment",
+        8,
+        "--hop",
+        hop,
+        "--window",
+        3,
+        "--coalesced",
+        "--clauses",
+        8,
+        "--bits",
+        4,
+        "-o",
+        "m.npz",
+    )
+    assert f"each hop of {hop}" in cli.json("verilog", "m.npz", "-o", "learner")["hop"]
+    assert "hop" not in cli.json("verilog", "m.npz", "-o", "core", "--core", "frozen", *flags)
+    assert f"after every {hop} more" in Path("core/README.md").read_text()
+    cli("verify", "core", "--samples", 20, *["--formal"] * (hop == 3))
 
 
 @pytest.mark.parametrize("bus", ["axi-stream", "wishbone"])

@@ -120,7 +120,7 @@ def test_events_are_written_and_drawn_and_noise_is_no_word(cli, listener):
     header, row = Path("events.csv").read_text().splitlines()
     assert header.startswith("start,end,label,sum for ") and row.split(",")[2] == "down"
     assert Path("events.png").read_bytes().startswith(b"\x89PNG")
-    assert cli("predict", listener, write("b.wav", stream([]) * 3)).strip() == "no events"
+    assert cli("predict", listener, write("b.wav", np.tile(stream([]), 2) * 3)).strip() == "no events"
 
 
 @settings(max_examples=10)
@@ -139,7 +139,7 @@ def test_a_stored_model_takes_clips_learns_on_and_explains_itself(cli, listener)
     assert clone(model).front_end == model.front_end_ == BANK.settled(False)
     assert model.partial_fit([clip], ["up"]).predict([clip]).tolist() == ["up"]
     assert tmhw.explain(model, [clip]).prediction == "up"
-    assert " Hz" in (rules := cli("rules", listener)) and "32 ms" in rules
+    assert " Hz" in (rules := cli("rules", listener)) and "[t+64 ms]" in rules
     assert cli.json("predict", listener, write("one.wav", clip))["events"][0]["label"] == "up"
     with pytest.raises(tmhw.InputError, match="put a single one in brackets"):
         model.predict(clip)
@@ -221,3 +221,14 @@ def test_what_does_not_go_with_sound_is_refused(cli, listener):
     assert "--regress does not apply" in cli("train", path, "-o", "m.npz", "--regress", status=2)
     with pytest.raises(tmhw.InputError, match="cannot be shrunk"):
         tmhw.shrink(tmhw.load(listener), [hum(300)], ["up"])
+
+
+def test_the_search_chooses_a_window_for_sound_within_a_limit(cli, short_search, monkeypatch):
+    monkeypatch.setattr("tmhw.sound.lessons._FEWEST_LESSONS", 100)
+    rng = np.random.RandomState(0)
+    for take in range(12):
+        write(f"clips/{(name := [*SWEEPS][take % 3])}/{take}.wav", word(name, rng))
+    report = cli.json(
+        "train", "clips", "--auto", "--max-memory-bits", 150_000, "--epochs", 2, "--holdout", 0.25, "-o", "m.npz"
+    )
+    assert report["chosen"]["window"] and report["model_memory_bits"] <= 150_000 and report["held_out_accuracy"] == 1

@@ -6,6 +6,7 @@ import time
 from argparse import Namespace
 
 import numpy as np
+from sklearn.base import clone
 
 from tmhw._util import outputs
 from tmhw._util.files import csv_text, replacing, write_text
@@ -13,7 +14,7 @@ from tmhw._util.json_values import JsonObject
 from tmhw._util.text import fields, table
 from tmhw.answers.base import Values
 from tmhw.answers.classes import Classes
-from tmhw.cli import inputs
+from tmhw.cli import inputs, searching
 from tmhw.cli.output import Outcome
 from tmhw.data.columns import Columns
 from tmhw.data.splitting import Splitter
@@ -33,11 +34,12 @@ _FOR_EVENTS: JsonObject = _FOR_STEADY | {"n_clauses": 280, "s": 5.0, "window": (
 _MARGIN_PER_CLAUSE = 3
 #: A board's microphone can give these rates exactly. Words and the like have little above half of the first.
 _HIGHEST_RATE_OF_EVENTS, _HIGHEST_STEADY_RATE = 15_625, 31_250
+#: A search for a part leaves these block RAMs to a board's filter bank, and to the events that it keeps.
+_BRAMS_TO_HEAR = 6
 #: The flags that mean nothing for sound, by where their values go.
 _NOT_FOR_SOUND = {
     "regress": "--regress", "segment": "--segment", "hop": "--hop", "n_bits": "--bits", "strategy": "--strategy",
-    "thresholds": "--thresholds", "auto": "--auto", "part": "--part", "max_memory_bits": "--max-memory-bits",
-    "class_weight": "--class-weight", "unseen": "--unseen",
+    "thresholds": "--thresholds", "class_weight": "--class-weight", "unseen": "--unseen",
 }  # fmt: skip
 
 
@@ -50,6 +52,7 @@ def _refuse_other_flags(args: Namespace) -> None:
 def train(args: Namespace) -> Outcome:
     _refuse_other_flags(args)
     outputs.check_output(args.output, outputs.MODEL, args.data, args.test)
+    fits = searching.fits_part(args, _BRAMS_TO_HEAR)
     clips, held_out = files.clips_at(args.data, inputs.reading(args), not args.novelty), None
     if args.test:
         held_out = files.clips_at(args.test, inputs.reading(args), not args.novelty)
@@ -65,8 +68,12 @@ def train(args: Namespace) -> Outcome:
     bank = FilterBank(rate, steady=steady).settled(steady)
     sounds, test_sounds = (files.read_clips(some.paths if some else [], bank.rate) for some in (clips, held_out))
 
-    start, model = time.perf_counter(), _estimator(args, bank)
-    model.fit(sounds, [] if clips.labels is None else clips.labels, groups=clips.groups)
+    start, model, found = time.perf_counter(), _estimator(args, bank), None
+    labels = np.zeros(0) if clips.labels is None else clips.labels
+    if isinstance(model, TsetlinClassifier) and _searches(args):
+        found = searching.best_model(args, clone(model).set_params(reject=None), sounds, labels, clips.groups, fits)
+        model.set_params(**found.settings)
+    model.fit(sounds, labels, groups=clips.groups)
     seconds, trained = round(time.perf_counter() - start, 2), trained_model(model)
     (model if args.novelty else model.set_params(n_jobs=1, verbose=False)).save(args.output)
 
@@ -80,7 +87,15 @@ def train(args: Namespace) -> Outcome:
         report["held_out_clips"] = len(samples)
         report |= {f"held_out_{name}": score for name, score in trained.answers.scores(answers, truth).items()}
     report["model"] = str(args.output)
-    return Outcome(report, fields(report).replace("held out", "held-out"))
+    lines = [fields(report).replace("held out", "held-out")]
+    if found:
+        lines += searching.add_commands(args, report, found.model, found.settings)
+    return Outcome(report, "\n".join(lines))
+
+
+def _searches(args: Namespace) -> bool:
+    """The usual machines suit most sound, so a search must be asked for, or be given a limit."""
+    return bool(args.auto or args.part or args.max_memory_bits)
 
 
 def _estimator(args: Namespace, bank: FilterBank) -> TsetlinClassifier | TsetlinNoveltyDetector:
@@ -88,8 +103,8 @@ def _estimator(args: Namespace, bank: FilterBank) -> TsetlinClassifier | Tsetlin
         settings = inputs.given(args, "n_clauses", "false_alarm_rate", "s", "state_bits", "epochs")
         return TsetlinNoveltyDetector(**settings, front_end=bank, random_state=args.seed)
     usual = _FOR_STEADY if bank.steady else _FOR_EVENTS
-    given = usual | inputs.parameters(args, TsetlinClassifier)
-    given.setdefault("T", _MARGIN_PER_CLAUSE * (args.n_clauses or usual["n_clauses"]))
+    usual = usual | {"T": _MARGIN_PER_CLAUSE * (args.n_clauses or usual["n_clauses"])}
+    given = ({} if _searches(args) else usual) | inputs.parameters(args, TsetlinClassifier)
     own = {"front_end": bank, "reject": args.reject, "random_state": args.seed, "n_jobs": args.jobs, "verbose": True}
     return TsetlinClassifier().set_params(**given | own)
 

@@ -27,7 +27,7 @@ from tmhw.data.splitting import Fold, Groups, Splitter
 from tmhw.errors import InputError
 from tmhw.estimators import calibration, defaults, passes
 from tmhw.estimators.base import seed_of
-from tmhw.estimators.supervised import SupervisedEstimator, Validation
+from tmhw.estimators.supervised import Rows, SupervisedEstimator, Validation
 from tmhw.estimators.weights import ClassWeight, Weights, checked_sample_weight, weighted_mean
 from tmhw.estimators.windows import WindowParameters, encoding_under
 from tmhw.model.config import Config
@@ -162,24 +162,16 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
         self._fit(taught, labels[kept], None, None if weights is None else weights[kept], places.take(kept))
         return set_least_lead(self, table.take(held))
 
-    def _fit(
-        self,
-        X: TableLike,
-        y: ArrayLike,
-        validation: Validation | None = None,
-        sample_weight: ArrayLike | None = None,
-        groups: Groups = None,
-    ) -> Self:
-        """Clips are first made into lessons."""
+    def _lessons(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: Groups) -> Rows:
         front_end, clips = self._given_front_end(), self._clips_in(X)
         if not front_end or not clips:
-            return super()._fit(X, y, validation, sample_weight, groups)
+            return X, y, sample_weight, groups
         labels, weights = self._checked_y(y), checked_sample_weight(sample_weight, len(clips))
         if len(labels) != len(clips):
             raise InputError(f"there are {len(clips):,} clips but {len(labels):,} labels")
         lessons = lessons_from(front_end, clips, seed_of(self.random_state))
         weights = None if weights is None else np.append(weights, weights.mean())[lessons.clips]
-        return super()._fit(lessons.X, lessons.labels(labels), validation, weights, lessons.groups(groups, len(clips)))
+        return lessons.X, lessons.labels(labels), weights, lessons.groups(groups, len(clips))
 
     def _given_front_end(self) -> FilterBank | None:
         return settled_front_end(self.front_end, self.booleanizer, is_usually_steady=False)

@@ -22,7 +22,6 @@ from tmhw.data.booleanizer import encoding_of
 from tmhw.data.columns import TableLike
 from tmhw.data.dataset import Places
 from tmhw.data.splitting import Fold, Groups, Splitter
-from tmhw.errors import InputError
 from tmhw.estimators.base import seed_of
 from tmhw.estimators.defaults import usual_epochs
 from tmhw.estimators.search_space import KINDS, Candidate, Settings, Space, memory_bits, step_work
@@ -83,15 +82,16 @@ def search(
     `cv` is a number of folds, or the folds themselves. A search that `is_thrifty` takes a smaller model than the best
     if that scores as well, as far as the folds can tell.
     """
-    if getattr(model, "window", None) is not None:
-        raise InputError("the search for settings cannot be combined with a window")
     if max_memory_bits is not None:
         max_memory_bits = whole("max_memory_bits", max_memory_bits, 1, 1 << 62)
+    has_front_end = model._given_front_end() is not None
     model = clone(model).set_params(
-        booleanizer=clone(model._given_booleanizer()), random_state=seed_of(model.random_state)
+        booleanizer=None if has_front_end else clone(model._given_booleanizer()),
+        random_state=seed_of(model.random_state),
     )
+    X, y, sample_weight, groups = model._lessons(X, y, sample_weight, groups)
     table, labels = model._checked_rows(X, y)
-    answers = model._answers_for(labels)
+    table, answers = model._shaped(table), model._answers_for(labels)
     weights = row_weights(model._class_weight, sample_weight, labels, answers.labels)
     kept = np.arange(len(labels)) if weights is None else rows_with_weight(weights)
     shown = table if len(kept) == len(labels) else table.take(kept)
@@ -113,12 +113,14 @@ def search(
     work = _SEARCH_WORK * math.sqrt(max(len(kept), _LEAST_ROWS))
     booleanizer = trials.booleanizer({})
     is_free = booleanizer.thresholds is None or isinstance(booleanizer.thresholds, Mapping)
+    grid = encoding_of(booleanizer).grid if answers.head.takes_a_window else None
     space = Space(
         kinds=KINDS[type(answers)],
         config_of=trials.config,
         fixed=given,
         n_columns=table.shape[1],
-        chooses_thresholds=is_free and not encoding_of(booleanizer).passthrough,
+        steps=grid[0] if grid and grid[1] == 1 else 0,
+        chooses_thresholds=is_free and not has_front_end and not encoding_of(booleanizer).passthrough,
         max_clauses=max(1000, len(kept) // 2),
         max_step_work=max(_REFIT_SHARE * work / len(kept), _REFIT_WORK_PER_ROW) / epochs,
         max_memory_bits=max_memory_bits,

@@ -28,6 +28,7 @@ Settings = dict[str, Any]
 Choices = Mapping[str, Sequence[Any]]
 
 THRESHOLDS, STRATEGY = "booleanizer__n_bits", "booleanizer__strategy"
+VIEW = ("window", "dilation", "positions")
 #: The numbers of clauses that a search tries. Neighbours are about an eighth apart.
 SIZES = sorted({2 * round(1.125**step) for step in range(60)})
 
@@ -137,6 +138,14 @@ _FOR_LEVELS = (
         favourites=((2, None, 0.5),),
     ),
 )
+_UNDER_A_WINDOW = Kind(
+    marks={"coalesced": True, "weighted": True},
+    choices={"s": (2, 3, 5, 10), "max_literals": (8, 16, 32), "margin": (1.5, 3, 6)},
+    unit_margin=lambda clauses, _: clauses,
+    favourites=((4, 16, 3),),
+)
+#: A window has few automata, so these are not traded for clauses. A weight fills a byte with its sign.
+_WINDOW_SHAPES: Choices = {THRESHOLDS: (4, 12, 8), "state_bits": (8,), "weight_bits": (7,)}
 #: What a search tries, for each kind of answer.
 KINDS: dict[type[Answers], tuple[Kind, ...]] = {Classes: _FOR_CLASSES, Levels: _FOR_LEVELS}
 
@@ -166,6 +175,8 @@ def memory_bits(config: Config) -> int:
 def step_work(config: Config) -> int:
     """The work of one training step. The unit is roughly that of evaluating 512 literals of one clause."""
     vectors = -(-config.n_literals // 512)
+    if window := config.window:  # A sample is unfolded first, and a clause then takes its literals one by one.
+        return window.clause_bits * 8 + config.n_clauses * (vectors + 12 * -(-window.n_places // 256))
     return 60 + min(config.n_banks, 2) * config.n_clauses * (2 + vectors)
 
 
@@ -215,6 +226,8 @@ class Space:
     #: The settings that the user gave.
     fixed: Settings
     n_columns: int
+    #: Those of a sample that is a signal, along which a window may slide. For any other sample this is 0.
+    steps: int
     #: Whether the search may choose how many thresholds a column gets.
     chooses_thresholds: bool
     max_clauses: int
@@ -228,14 +241,17 @@ class Space:
         # The two families are drawn apart. A shared pool fits where a pool for each bank needs barer shapes, and
         # it must not keep those from being tried.
         separate, shared = self._with_separate_pools(seed), self._with_one_pool(seed)
+        families = [(self._under_a_window(seed), 2 * _SEPARATE_PER_SHARED)]
+        if not self.fixed.get("window"):
+            families += [(separate, _SEPARATE_PER_SHARED), (shared, 1)]
         seen = set()
-        while turn := [*itertools.islice(separate, _SEPARATE_PER_SHARED), *itertools.islice(shared, 1)]:
+        while turn := [one for family, count in families for one in itertools.islice(family, count)]:
             for candidate in turn:
                 if (key := candidate.key) not in seen:
                     seen.add(key)
                     yield candidate
         if not seen:
-            recipes = self._recipes(_BARE, seed, self._kinds)
+            recipes = self._recipes(_BARE, seed, [_UNDER_A_WINDOW] if self.fixed.get("window") else self._kinds)
             least = min(memory_bits(self.config_of(recipe.settings(2))) for recipe in recipes)
             raise InputError(
                 f"no model of this data fits: the smallest has {least:,} bits of model memory. "
@@ -276,10 +292,32 @@ class Space:
                 last.append(candidate)
         yield from sorted(last, key=lambda candidate: -candidate.n_clauses)
 
+    def _under_a_window(self, seed: int) -> Iterator[Candidate]:
+        """The favourite under each window, and then random draws under each in turn."""
+        kind, views = _UNDER_A_WINDOW, self._views()
+        shapes = {
+            name: values for name, values in _WINDOW_SHAPES.items() if self.chooses_thresholds or name != THRESHOLDS
+        }
+        last = {name: values[-1] for name, values in shapes.items()}
+        favourites = [dict(zip(kind.choices, values, strict=True)) | last for values in kind.favourites for _ in views]
+        draws = [*favourites, *(recipe.drawn for recipe in self._draws(kind, shapes, seed))]
+        recipes = (Recipe(kind, drawn | view, self.fixed) for drawn, view in zip(draws, itertools.cycle(views)))
+        return filter(None, map(self._largest, recipes))
+
+    def _views(self) -> list[Settings]:
+        """The user's window, or else a few taps that span from one step of a signal to about half of it."""
+        if self.fixed.get("window"):
+            return [{}]
+        if not self.steps or not _UNDER_A_WINDOW.allows(self.fixed):
+            return []
+        shapes = [(4, self.steps // 16), (3, 2), (3, self.steps // 8), (4, 1), (6, self.steps // 12), (2, 3), (1, 1)]
+        fitting = dict.fromkeys((taps, gap) for taps, gap in shapes if gap and 2 * (taps - 1) * gap < self.steps - 1)
+        return [{"window": (taps,), "dilation": gap, "positions": False} for taps, gap in fitting]
+
     @functools.cached_property
     def is_tight(self) -> bool:
         """Whether memory is so short that clauses must be traded against thresholds and state bits."""
-        return not self._fits(self._usual)
+        return not self.fixed.get("window") and not self._fits(self._usual)
 
     @functools.cached_property
     def _usual(self) -> Config:

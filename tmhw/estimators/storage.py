@@ -83,7 +83,11 @@ def read(kind: type[TsetlinEstimator], reader: modelfile.Reader) -> TsetlinEstim
     if isinstance(parameters.get("class_weight"), list):
         parameters["class_weight"] = dict(parameters["class_weight"])
     parameters = {name: tuple(value) if type(value) is list else value for name, value in parameters.items()}
-    estimator = kind(**parameters).set_params(**{"front_end": trained.front_end} if trained.front_end else {})
+    if hasattr(kind, "front_end"):
+        parameters["front_end"] = trained.front_end
+    estimator = kind(**parameters)
+    if trained.front_end and not estimator._given_front_end():
+        raise InputError(f"a {kind.KIND} cannot have a front end")
     estimator._hold(state, booleanizer, trained.answers)
     estimator._rule_in_force = {name: stored["rule_in_force"][name] for name in estimator._rule_in_force}
     estimator._passes = whole("passes", stored["passes"], 0, MAX_SEED)

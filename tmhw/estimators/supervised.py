@@ -32,6 +32,7 @@ from tmhw.model.voter import Voter
 
 #: Rows to score after each epoch: (X, y), or (X, y, sample_weight).
 Validation = tuple[TableLike, ArrayLike] | tuple[TableLike, ArrayLike, ArrayLike | None]
+Rows = tuple[TableLike, ArrayLike, ArrayLike | None, Groups]
 Supervised = TypeVar("Supervised", bound="SupervisedEstimator")
 
 
@@ -90,6 +91,7 @@ class SupervisedEstimator(TsetlinEstimator, ABC):
         groups: Groups = None,
     ) -> Self:
         self._checked_patience()
+        X, y, sample_weight, groups = self._lessons(X, y, sample_weight, groups)
         table, y = self._checked_rows(X, y)
         table, answers, places = self._shaped(table), self._answers_for(y), Places.of(groups, len(y))
         weights = row_weights(self._class_weight, sample_weight, y, answers.labels)
@@ -169,6 +171,10 @@ class SupervisedEstimator(TsetlinEstimator, ABC):
         return self
 
     # Input
+
+    def _lessons(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: Groups) -> Rows:
+        """The rows that a fit learns from. They are those given, unless a front end makes others of clips."""
+        return X, y, sample_weight, groups
 
     def _shaped(self, table: Columns) -> Columns:
         """The table in the shape that the machine takes."""

@@ -19,7 +19,7 @@ from tmhw.data.sparse import TableBits
 from tmhw.data.splitting import Fold
 from tmhw.engine import native
 from tmhw.estimators import passes
-from tmhw.estimators.search_space import STRATEGY, THRESHOLDS, Settings
+from tmhw.estimators.search_space import STRATEGY, THRESHOLDS, VIEW, Settings
 from tmhw.estimators.supervised import SupervisedEstimator
 from tmhw.estimators.weights import Weights, epoch_order
 from tmhw.model.config import Config
@@ -59,6 +59,7 @@ class Trials:
         self._truth = answers.within_reach(labels)
         self._targets: dict[Head, tuple[Answers, NDArray[np.int32]]] = {}
         self._booleanizers: dict[tuple[int, str], Booleanizer] = {}
+        self._viewers: dict[tuple[tuple[str, object], ...], SupervisedEstimator] = {}
         self._encoded: dict[Booleanizer, tuple[TableBits, TableBits]] = {}
 
     def enough_folds(self, rows: int) -> list[Fold]:
@@ -69,14 +70,20 @@ class Trials:
         given = self._model._given_booleanizer()
         key = settings.get(THRESHOLDS, given.n_bits), settings.get(STRATEGY, given.strategy)
         if key not in self._booleanizers:
-            self._booleanizers[key] = (
-                clone(given).set_params(n_bits=key[0], strategy=key[1]).fit(self.table, self._labels)
-            )
+            own = clone(given).set_params(n_bits=key[0], strategy=key[1])
+            self._booleanizers[key] = given if self._model._given_front_end() else own.fit(self.table, self._labels)
         return self._booleanizers[key]
 
     def config(self, settings: Settings) -> Config:
         rule = {name: settings.get(name, value) for name, value in self._model._rule().items()}
-        return self._model._config(encoding_of(self.booleanizer(settings)).n_bits, self.answers, rule)
+        booleanizer, view = (
+            self.booleanizer(settings),
+            tuple((name, settings[name]) for name in VIEW if name in settings),
+        )
+        if view not in self._viewers:
+            self._viewers[view] = clone(self._model).set_params(**dict(view))
+        rule |= self._viewers[view]._view(booleanizer, self.table.sample_shape)
+        return self._model._config(encoding_of(booleanizer).n_bits, self.answers, rule)
 
     def prepare(self, settings: Settings) -> None:
         """Encode the table for these settings. After this, `run` changes nothing here, and threads can share it."""

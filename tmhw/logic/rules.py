@@ -311,8 +311,12 @@ def literal_conditions(trained: TrainedModel) -> list[Condition]:
         return _conditions(trained.encoding)
     names, pixel = place_names(window), _conditions(trained.encoding.of_one_place)
     thermometers = list(zip(names, (window.row_position_bits, window.column_position_bits), strict=False))
+
+    def later(steps: int) -> str:
+        return f"{1000 * steps * trained.front_end.framing.frame_seconds:.4g} ms" if trained.front_end else str(steps)
+
     taps = [
-        ",".join(f"{name}+{at * window.dilation}" if at else name for name, at in zip(names, tap, strict=False))
+        ",".join(f"{name}+{later(at * window.dilation)}" if at else name for name, at in zip(names, tap, strict=False))
         for tap in np.ndindex(window.height, window.width)
     ]
     found: list[Condition] = []

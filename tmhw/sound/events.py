@@ -63,7 +63,9 @@ def picture(path: Path, bank: FilterBank, events: list[Event], labels: list[Labe
     for event, label in zip(events, labels, strict=True):
         goes_on = runs and runs[-1][0] == label and runs[-1][2] >= event.start
         runs.append((label, runs.pop()[1] if goes_on else event.start, event.end))
-    axes.hlines([bands.BANDS] * len(runs), [run[1] for run in runs], [run[2] for run in runs], linewidth=3)
+    colour_of = {label: f"C{number}" for number, label in enumerate(dict.fromkeys(labels))}
+    colours = [colour_of[run[0]] for run in runs]
+    axes.hlines([bands.BANDS] * len(runs), [run[1] for run in runs], [run[2] for run in runs], colours, linewidth=3)
     for label, start, end in runs[:_MOST_NAMED]:
         axes.text((start + end) / 2, bands.BANDS + 0.5, str(label), ha="center", parse_math=False)
     figure.savefig(png := io.BytesIO(), format="png")

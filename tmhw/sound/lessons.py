@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import soxr
 from numpy.typing import ArrayLike, NDArray
-from scipy import signal as filters
 
 from tmhw.answers.base import Values
 from tmhw.data.columns import Columns
@@ -27,6 +25,8 @@ _COPIES, _FEWEST_LESSONS, _MOST_COPIES = 7, 4000, 60
 _BURSTS = 0.12
 _STRETCHES = 8
 _SPEEDS = (0.86, 1.16)
+#: A smooth random curve of about so many steps over the bands stands for another voice or room.
+_COLOURING = 6
 _NOISE_DECIBELS = (-50, -18)
 
 
@@ -68,23 +68,29 @@ def lessons_from(bank: FilterBank, clips: Sequence[ArrayLike], seed: int, with_n
 
 def _varied(sound: NDArray[np.float32], generator: np.random.RandomState) -> Floats:
     """Another speed stands for another voice, and another tilt of the spectrum for another microphone."""
+    import soxr
+
     moved = soxr.resample(sound, 100, round(100 * generator.uniform(*_SPEEDS)), "LQ") if len(sound) > 8 else sound
     return _tilted(moved, generator.uniform(-0.6, 0.6))
 
 
 def _tilted(sound: NDArray[np.floating], pole: float) -> Floats:
-    return filters.lfilter([1], [1, -pole], sound)
+    from scipy.signal import lfilter  # This is slow to import, and only training needs it.
+
+    return lfilter([1], [1, -pole], sound)
 
 
 def _burst(bank: FilterBank, generator: np.random.RandomState) -> Floats:
     """Hiss of any colour, a knock, a beep or a buzz."""
+    from scipy.signal import butter, lfilter
+
     length = int(np.exp(generator.uniform(np.log(0.3), np.log(bank.framing.frames))) * bank.framing.frame_samples) + 8
     time, kind = np.arange(length) / length, generator.randint(8)
     sound = _tilted(generator.standard_normal(length), np.tanh(generator.uniform(-2, 3)))
     if kind < 3:
         low = np.exp(generator.uniform(np.log(0.015), np.log(0.7)))
         edges = [low, min(0.98, low * np.exp(generator.uniform(0.2, 3)))]
-        sound = filters.lfilter(*filters.butter(generator.randint(1, 4), edges, "bandpass"), sound)
+        sound = lfilter(*butter(generator.randint(1, 4), edges, "bandpass"), sound)
     elif kind == 3:
         pitch = np.exp(generator.uniform(np.log(0.01), np.log(0.4))) * (
             1 + time * generator.normal(0, 0.3) * generator.randint(2)
@@ -108,4 +114,5 @@ def _over_noise(bank: FilterBank, sound: Floats, generator: np.random.RandomStat
     mixed = noise * (sound.std() / noise.std() * 10 ** (generator.uniform(*_NOISE_DECIBELS) / 20))
     mixed[before : before + len(sound)] += sound
     gain = 10 ** generator.uniform(-1.8, 0) / (np.abs(mixed).max() or 1)
-    return bank.event_in(bank.levels(mixed * gain))
+    colour = np.interp(np.linspace(0, 4, bands.BANDS), np.arange(5), generator.normal(0, _COLOURING, 5))
+    return bank.event_in((bank.levels(mixed * gain) + np.rint(colour)).clip(0, 255).astype(np.uint8))

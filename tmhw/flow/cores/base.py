@@ -87,6 +87,8 @@ class Core(abc.ABC):
     steps_per_rate: ClassVar[int] = 1
     #: Whether a model is made to fit it by `shrink`.
     shrinks: ClassVar[bool] = False
+    #: Whether it cuts a signal that goes on into the model's segments by itself.
+    follows_hops: ClassVar[bool] = False
     #: Whether `verify --data` reads the file's labels.
     uses_labels: ClassVar[bool] = False
     #: What `verify --formal` names as checked only by simulation.
@@ -194,7 +196,7 @@ class Core(abc.ABC):
         figures |= self.own_figures()
         if self.raw:
             figures["raw_scale"] = self.raw.scale
-        if (cut := self.trained.segmenting) and cut.hop != cut.length:
+        if (cut := self.trained.segmenting) and cut.hop != cut.length and not self.follows_hops:
             figures["hop"] = f"the host must send a whole segment of {cut.length} steps for each hop of {cut.hop}"
         figures |= {"memory_bits": sum(memory.width * memory.depth for memory in self.memories), "brams": self.brams}
         figures |= {"part_brams": self.part.brams, "memory_fits": self.memory_fits}

@@ -18,7 +18,7 @@ from tmhw.flow.c_booleanizer import SampleLayout
 from tmhw.flow.cores.base import Core, DriverCall, Estimator
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cosim import mismatch
-from tmhw.flow.cosim.commands import Action, Command, Control, Send
+from tmhw.flow.cosim.commands import Action, Command, Control, Describe, Send
 from tmhw.flow.cosim.scenario import SETTLING, STALL_PERCENT, TIMED_STEPS, Trial
 from tmhw.flow.formal import accounting
 from tmhw.flow.formal.frozen_lemmas import FrozenLemmas
@@ -138,14 +138,27 @@ class FixedCore(Core):
             calls.append(DriverCall("predict", "sample, sums", row, sent, reply, [winner, *sums]))
         return calls
 
-    def misframed(self, send: Send) -> Iterator[Send]:
-        """Packets of the wrong length, made from a sound one."""
-        yield Send(send.packet[:-1])
+    @property
+    def describe(self) -> Describe:
+        return functools.partial(mismatch.of_result, self.read_result)
+
+    def results_for(self, inputs: Integers) -> Packet:
+        """The engine's, one after another."""
+        sums = native.class_sums(self.voter, self.bits(inputs))
+        return [beat for pair in zip(sums, self.voter.head.decide(sums), strict=True) for beat in self.result(*pair)]
+
+    def batch(self, row: Integers) -> Send:
+        """Two samples in one packet, so that the first has no TLAST."""
+        return Send(self.sample(row) * 2, self.results_for(row[None]) * 2, self.describe)
+
+    def misframed(self, row: Integers) -> Iterator[Send]:
+        """Packets of the wrong length, made from this row."""
+        yield Send(self.sample(row)[:-1])
 
     def scenario(self, trial: Trial) -> Iterator[Action]:
         """Every row under stalls, with a sample cut short halfway, and then the first rows again, timed."""
         sums = native.class_sums(self.voter, self.bits(trial.inputs))
-        winners, describe = self.voter.head.decide(sums), functools.partial(mismatch.of_result, self.read_result)
+        winners, describe = self.voter.head.decide(sums), self.describe
 
         def send(row: int, timed: bool = False) -> Send:
             return Send(self.sample(trial.inputs[row]), self.result(sums[row], winners[row]), describe, row + 1, timed)
@@ -155,12 +168,10 @@ class FixedCore(Core):
         for row in range(len(sums)):
             yield send(row)
             if row == len(sums) // 2 and trial.probe:
-                # Two samples as one batch, so that the first has no TLAST.
-                one = send(row)
-                yield dataclasses.replace(one, packet=one.packet * 2, reply=(one.reply or []) * 2)
+                yield dataclasses.replace(self.batch(trial.inputs[row]), step=row + 1)
                 yield Control(Command.PINS, 0, 0)
             if row == len(sums) // 2 and len(send(row).packet) > 1:
-                yield from self.misframed(send(row))
+                yield from (dataclasses.replace(one, step=row + 1) for one in self.misframed(trial.inputs[row]))
         if trial.probe:
             yield from (SETTLING, Control(Command.PINS, 0, int(len(send(0).packet) > 1)))
         yield Control(Command.STALL, 0, trial.seed)

@@ -32,6 +32,7 @@ _TIMED_PIXELS = 2000
 
 class StreamingCore(FixedCore):
     own_options = FrozenCore.own_options  # --pipeline is refused below, with a better reason than the usual one.
+    follows_hops = True
     template_folders = ("streaming", "frozen", "common")
     left_to_simulation = (
         "the line buffers and the counters that give each place its view",
@@ -47,7 +48,8 @@ class StreamingCore(FixedCore):
             raise InputError(
                 "--pipeline does not apply to the frozen core of a model with a window, which takes a pixel a clock"
             )
-        self.design = design = StreamingDesign(self.voter, self.raw, *self.chosen_widths())
+        hop = self.trained.segmenting.hop if self.trained.segmenting else None
+        self.design = design = StreamingDesign(self.voter, self.raw, *self.chosen_widths(), hop)
         self.take_widths(design.beats_per_pixel)
 
     @classmethod
@@ -64,7 +66,10 @@ class StreamingCore(FixedCore):
 
     def sample(self, row: Integers) -> Packet:
         """One frame as beats. Each pixel begins a new one."""
-        bits = (row.astype(np.int64)[:, None] >> np.arange(self.column_bits) & 1).reshape(self.design.beats, -1)
+        return self._beats_of(row.reshape(self.design.beats, -1))
+
+    def _beats_of(self, inputs: Integers) -> Packet:
+        bits = (inputs.astype(np.int64)[..., None] >> np.arange(self.column_bits) & 1).reshape(len(inputs), -1)
         pixels = np.packbits(bits, axis=1, bitorder="little")
         return [beat for pixel in pixels for beat in beats_of(pixel.tobytes(), self.request_bits)]
 
@@ -73,7 +78,9 @@ class StreamingCore(FixedCore):
     def find_memories(self) -> list[Memory]:
         queue, window = StreamingCircuit.queue(self.design), self.design.window
         lines = [Memory(len(taps) * window.depth, Delay.ram_depth(gap)) for gap, taps in gaps_of(window).items()]
-        return [*(line for line in lines if line.depth), Memory(queue.width, queue.depth)]
+        shared = (self.design.beats - self.design.hop) * self.design.beats_per_pixel
+        ring = [Memory(self.request_bits, max(2, shared))] * (shared > 0)
+        return [*(line for line in lines if line.depth), *ring, Memory(queue.width, queue.depth)]
 
     def own_figures(self) -> dict[str, int]:
         return {
@@ -94,11 +101,21 @@ class StreamingCore(FixedCore):
     def timed_rows(self) -> int:
         return min(TIMED_STEPS, 2 + _TIMED_PIXELS // self.design.beats)
 
-    def misframed(self, send: Send) -> Iterator[Send]:
-        """A frame with a beat too few, and one with a beat too many, whose result lacks TLAST. Then a sound one."""
-        yield from super().misframed(send)
-        yield Send([*send.packet, send.packet[0]])
-        yield dataclasses.replace(send, reply=(send.reply or []) * 2)
+    def batch(self, row: Integers, frames: int = 2) -> Send:
+        """A signal that repeats this row, for as long as it takes to give so many frames."""
+        length, hop = self.design.beats, self.design.hop
+        pixels = row.reshape(length, -1)[np.arange(length + (frames - 1) * hop) % length]
+        samples = np.array([pixels[at * hop :][:length].ravel() for at in range(frames)])
+        return Send(self._beats_of(pixels), self.results_for(samples), self.describe)
+
+    def misframed(self, row: Integers) -> Iterator[Send]:
+        """A frame with a beat too few, and one with a beat too many, whose result lacks TLAST. Then a sound batch."""
+        yield from super().misframed(row)
+        batch, frame = self.batch(row, 4), self.sample(row)
+        if self.design.hop * self.design.beats_per_pixel > 1:
+            yield Send([*frame, frame[0]])
+            batch = dataclasses.replace(batch, reply=self.results_for(row[None]) + (batch.reply or []))
+        yield batch
 
     def lemmas(self, outline: Outline) -> list[Lemma]:
         if not accounting.turns_add_up(self.design):

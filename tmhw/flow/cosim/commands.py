@@ -8,7 +8,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
     from tmhw.flow.host.packets import Packet
@@ -32,6 +32,9 @@ class Command(enum.IntEnum):
 Line = tuple[int, int, int]
 
 
+Describe: TypeAlias = "Callable[[Packet, Packet], str]"
+
+
 @dataclass(frozen=True)
 class Send:
     """A packet and the reply that it must get, if any.
@@ -42,7 +45,7 @@ class Send:
 
     packet: Packet
     reply: Packet | None = None
-    describe: Callable[[Packet, Packet], str] | None = None
+    describe: Describe | None = None
     step: int = 0
     timed: bool = False
 

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import stream, wiring
 
 from tmhw.hw.bus.ports import CoreCircuit
 from tmhw.hw.frozen.core import Classify, reply_from, result_layout
@@ -11,6 +12,7 @@ from tmhw.hw.lib.fifo import Fifo
 from tmhw.hw.lib.logic import delayed, index_bits, is_last, stage, transfers, wire
 from tmhw.hw.streaming.design import StreamingDesign
 from tmhw.hw.streaming.lines import Slide
+from tmhw.hw.streaming.overlap import Overlap
 from tmhw.hw.streaming.steps import FRAME, input_stage, steps_of
 
 
@@ -42,14 +44,21 @@ class StreamingCircuit(CoreCircuit):
 
     def circuit(self) -> Module:
         m = Module()
-        d, request = self.design, self.requests.p
+        d, requests = self.design, self.requests
+        if d.hop != d.beats:
+            m.submodules.overlap = overlap = Overlap(
+                d.stream_bits, d.beats * d.beats_per_pixel, d.hop * d.beats_per_pixel
+            )
+            wiring.connect(m, wiring.flipped(requests), overlap.signal)
+            requests = overlap.segments
+        request = requests.p
         m.submodules.slide = slide = Slide(d.window, d.beats_per_pixel > 1)
         m.submodules.classify = classify = Classify(steps_of(d))
         m.submodules.results = results = self.queue(d)
 
-        arrived, cycles = transfers(self.requests), 1
+        arrived, cycles = transfers(requests), 1
         if d.beats_per_pixel > 1:
-            pixel, arrived, torn = self._gather(m)
+            pixel, arrived, torn = self._gather(m, requests)
         else:
             pixel, torn = stage(m, "pixel", request.data[: d.pixel_bits]), None
         if thresholds := input_stage(d):
@@ -58,7 +67,7 @@ class StreamingCircuit(CoreCircuit):
             pixel, cycles = thresholds.outputs[0], cycles + thresholds.delay
         frame = FRAME(classify.result[-FRAME.size :])
         m.d.comb += [
-            self.requests.ready.eq(results.room),
+            requests.ready.eq(results.room),
             slide.pixel.valid.eq(delayed(m, "valid", arrived, cycles, reset=True)),
             slide.pixel.p.last.eq(delayed(m, "last", request.last, cycles)),
             slide.pixel.p.bits.eq(pixel),
@@ -72,14 +81,14 @@ class StreamingCircuit(CoreCircuit):
         reply_from(m, d, results.read, self.replies)
         return m
 
-    def _gather(self, m: Module) -> tuple[Value, Value, Value]:
+    def _gather(self, m: Module, requests: stream.Interface) -> tuple[Value, Value, Value]:
         """Add the registers that gather a pixel's beats.
 
         The results are the pixel, whether its last beat is being taken, and whether that beat comes too early.
         """
-        d, request = self.design, self.requests.p
+        d, request = self.design, requests.p
         beat = Signal(index_bits(d.beats_per_pixel))
-        taken = wire(m, "taken", transfers(self.requests))
+        taken = wire(m, "taken", transfers(requests))
         last_beat = wire(m, "last_beat", is_last(beat, d.beats_per_pixel))
         with m.If(taken):
             m.d.sync += beat.eq(Mux(last_beat | request.last, 0, beat + 1))

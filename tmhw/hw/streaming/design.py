@@ -33,7 +33,12 @@ class StreamingDesign(FixedModel):
     """
 
     def __init__(
-        self, voter: Voter, raw: RawInput | None = None, stream_bits: int | None = None, output_width: int | None = None
+        self,
+        voter: Voter,
+        raw: RawInput | None = None,
+        stream_bits: int | None = None,
+        output_width: int | None = None,
+        hop: int | None = None,
     ) -> None:
         super().__init__(voter, raw, output_width)
         if voter.window is None:
@@ -50,6 +55,8 @@ class StreamingDesign(FixedModel):
             beat_width("stream_bits", stream_bits, self.pixel_bits),
             window.rows * window.columns,
         )
+        #: The pixels from the start of one frame to that of the next, in a signal that goes on.
+        self.hop = self.beats if hop is None else hop
         #: This is more than 1 only if the stream is narrower than a pixel.
         self.beats_per_pixel = -(-self.pixel_bits // self.stream_bits)
 
