@@ -21,7 +21,7 @@ KERNELS := setup.py pyproject.toml $(wildcard tmhw/engine/*.pyx tmhw/engine/*.px
 PEER := PYTHONPATH=. .peers/bin/python
 NEEDS_DATA = @test -d "$$TMHW_DATA" || { echo "make $@ needs DATA=folder; see docs/benchmarks.md"; exit 2; }
 
-.PHONY: help verilog sim test test-quick test-long test-floors test-newest mutation lint mnist watch digits bearings bitstream soc bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables bench-novelty bench-sound bench-reading bench-regression clean
+.PHONY: help verilog sim test test-quick test-long test-floors test-newest mutation lint mnist watch digits bearings bitstream soc bench bench-mnist bench-conv bench-hardware bench-bandits bench-tables bench-novelty bench-sound bench-c bench-reading bench-regression clean
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
 
@@ -162,6 +162,10 @@ bench-novelty: .venv/.bench ## The novelty detector beside an isolation forest a
 bench-sound: .venv/.dev ## Spoken digits as clips and as a stream, and a bearing monitor; needs DATA=folder
 	$(NEEDS_DATA)
 	.venv/bin/python benchmarks/hearing.py "$$TMHW_DATA"
+
+bench-c: .venv/.bench .riscv/.ready ## C models that only predict, beside emlearn's forests; needs DATA=, MLBENCH= and valgrind
+	$(NEEDS_DATA)
+	.venv/bin/python benchmarks/microcontroller.py "$$TMHW_DATA" "$(MLBENCH)" --clang "$(CURDIR)/.riscv/bin/clang"
 
 bench-reading: .venv/.dev ## Time the reading of a large table beside pandas, and the encoding of text beside scikit-learn
 	.venv/bin/python benchmarks/reading.py

@@ -54,7 +54,7 @@ LAYERS = {
         "tools",
         "yosys render",
         "host c_booleanizer",
-        "cosim formal synth",
+        "c_model cosim formal synth",
         "cores",
         "bundle board",
         "advice audit sweep",

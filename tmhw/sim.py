@@ -46,7 +46,7 @@ class _Host:
     """The methods that all three classes have. Each returns what `_call` does: an answer, or a coroutine for it."""
 
     def __init__(self, bundle: StrPath) -> None:
-        require("hw", "amaranth", "jinja2")
+        require("hw", "amaranth")
         from tmhw.flow.bundle.read import read_bundle
 
         self._core, self._verilog = read_bundle(bundle)

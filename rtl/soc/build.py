@@ -20,6 +20,7 @@ from tmhw.data.splitting import split
 from tmhw.data.values import as_numbers
 from tmhw.flow import tools
 from tmhw.flow.bundle.read import read_bundle
+from tmhw.flow.bundle.scoreboard import golden_model
 from tmhw.flow.cores.learner import LearnerCore
 from tmhw.flow.host import image
 from tmhw.flow.synth.parts import PARTS
@@ -33,7 +34,7 @@ PART = "ecp5-25f"
 HOLDOUT = 0.25
 #: A model that fits the smallest part leaves room for the CPU, and for two copies of itself in the CPU's memories.
 TRAINING = "--auto --part ice40-up5k"
-FOLDING = "--lanes 16 --clauses-per-cycle 1"
+CORES = {"learner": "--lanes 16 --clauses-per-cycle 1 --no-preload", "compact": "--core compact --no-preload"}
 CODE_BYTES, STACK_BYTES = 8192, 2048
 C_FLAGS = (
     "--target=riscv32-unknown-elf -march=rv32im -mabi=ilp32 -std=c99 -O2 -Wall -Wextra -Werror -DTM_CORE_NO_FLOAT "
@@ -78,11 +79,18 @@ def write_rows(core: LearnerCore, rows: Dataset, path: Path) -> None:
 def build_soc(core: LearnerCore, rows: Dataset, folder: Path, clang: str) -> list[str]:
     """Build the firmware and the SoC round the bundle in `folder`/core. Returns the names of the Verilog files."""
     image_bytes, row_bytes = 4 * core.design.image_words, len(rows.y) * (4 * rows.X.shape[1] + 2)
-    sizes = (CODE_BYTES + image_bytes + row_bytes, STACK_BYTES + image_bytes + 8 * core.sample_layout.words)
+    golden = golden_model(core)
+    assert golden is not None
+    ram_bytes = STACK_BYTES + image_bytes + 8 * core.sample_layout.words + golden.ram_bytes + golden.stack_bytes
+    sizes = (CODE_BYTES + image_bytes + row_bytes + golden.flash_bytes, ram_bytes)
     soc = LearnerSoC(folder / "core/tm_core_litex.py", *(-(-size // 2048) * 2048 for size in sizes))
     soc.write_addresses(folder)
     write_rows(core, rows, folder / "rows.h")
-    sources = [str(HERE / "start.S"), str(HERE / "firmware.c"), "core/tm_core.c", "core/tm_core_model.c"]
+    sources = [
+        str(HERE / "start.S"),
+        str(HERE / "firmware.c"),
+        *(f"core/tm_core{end}.c" for end in ("", "_model", "_ref")),
+    ]
     paths = ["-I.", "-Icore", "-T", str(HERE / "firmware.ld"), "-o", "firmware.bin"]
     tools.run([tools.find(clang), *C_FLAGS.split(), *paths, *sources], folder, TOOL_SECONDS)
     return soc.write_verilog(folder, folder / "firmware.bin")
@@ -103,23 +111,42 @@ def simulate(folder: Path, sources: list[str]) -> dict[str, NDArray[np.uint32]]:
     return {heading: np.array(numbers, np.uint32) for heading, numbers in lines.items()}
 
 
-def compare(core: LearnerCore, rows: Dataset, folder: Path, printed: dict[str, NDArray[np.uint32]]) -> None:
-    """Do in the engine what the firmware did, from the table's own values, and raise an error at any difference."""
+def compare(core: LearnerCore, rows: Dataset, folder: Path, printed: dict[str, NDArray[np.uint32]], who: str) -> None:
+    """Do in the engine what the firmware did, from the table's own values, and raise an error at any difference.
+
+    `who` is "core", or "cpu" for the model in C.
+    """
     model = load(folder / "model.npz")
     for stage in ("before", "after"):
         if stage == "after":
             model.partial_fit(rows.X, rows.y)
-        results = printed[stage].view(np.int32)
+        results = printed[f"{who}_{stage}"].view(np.int32)[:, 1:]
         predictions = core.trained.answers.meaning(results[:, 0], results[:, 1:])
         same_sums = np.array_equal(results[:, 1:], model.class_sums(rows.X))
         if not (same_sums and np.array_equal(predictions, model.predict(rows.X))):
-            raise ToolError(f"{stage} training, the SoC's results differ from the engine's; see {folder / 'uart.txt'}")
-        print(f"{stage} training on them, the SoC gets {np.sum(predictions == rows.y)} of {len(rows.y)} rows right")
-    saved = image.as_bytes(printed["image"][0])
+            raise ToolError(
+                f"{stage} training, the {who}'s results differ from the engine's; see {folder / 'uart.txt'}"
+            )
+        print(f"{stage} training on them, the {who} gets {np.sum(predictions == rows.y)} of {len(rows.y)} rows right")
+    saved = image.as_bytes(printed[f"{who}_image"][0])
     (folder / "saved.bin").write_bytes(saved)
     if difference := first_difference(trained_model(model).machine, core.model_in(saved).machine):
-        raise ToolError(f"the SoC's final state differs from the engine's: {difference}")
-    print(f"After {printed['cycles'].item():,} cycles, its predictions, class sums and final state equal the engine's.")
+        raise ToolError(f"the {who}'s final state differs from the engine's: {difference}")
+    print(f"The {who}'s predictions, class sums and final state equal the engine's.")
+
+
+def print_cycles(core: LearnerCore, printed: dict[str, NDArray[np.uint32]]) -> None:
+    """Both go from readings to the result, so the core's include the driver and the bus."""
+    rows = len(printed["cpu_before"])
+    taken = {
+        "predictions": [printed[f"{who}_before"][:, 0].mean() for who in ("cpu", "core")],
+        "training_steps": [printed[f"{who}_training"].sum() / rows for who in ("cpu", "core")],
+    }
+    for work, (alone, helped) in taken.items():
+        print(
+            f"{work.replace('_', ' ')}: {alone:,.0f} cycles on the CPU alone and {helped:,.0f} with the core, a ratio "
+            f"of {alone / helped:.1f}. By its datasheet, the core's own part is about {core.usual_cycles[work]:,}"
+        )
 
 
 def route(folder: Path, sources: list[str]) -> None:
@@ -143,14 +170,17 @@ def main(args: argparse.Namespace) -> None:
     raw, scale = integer_format(table)
     model = folder / "model.npz"
     run_tmhw("train", args.data, "--holdout", HOLDOUT, "--seed", 0, "-o", model, *shlex.split(args.train or TRAINING))
-    flags = f"--part {PART} --bus {args.bus} --raw {raw} --raw-scale {scale} {FOLDING}"
+    flags = f"--part {PART} --bus {args.bus} --raw {raw} --raw-scale {scale} {CORES[args.core]}"
     run_tmhw("verilog", model, "-o", folder / "core", *flags.split())
     core = read_bundle(folder / "core").core
     assert isinstance(core, LearnerCore)
     held_out = split(table, HOLDOUT, 0)[1]
     rows = held_out.take(np.random.RandomState(0).permutation(len(held_out.y))[: args.rows])
     sources = build_soc(core, rows, folder, args.clang)
-    compare(core, rows, folder, simulate(folder, sources))
+    printed = simulate(folder, sources)
+    for who in ("cpu", "core"):
+        compare(core, rows, folder, printed, who)
+    print_cycles(core, printed)
     if args.route:
         route(folder, sources)
 
@@ -161,6 +191,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rows", type=int, default=300, help="how many held-out rows the firmware holds")
     parser.add_argument("--train", help=f"flags for `tmhw train`, in place of {TRAINING}")
+    parser.add_argument("--core", choices=[*CORES], default="learner")
     parser.add_argument("--bus", choices=["wishbone", "axi-lite"], default="wishbone")
     parser.add_argument("--clang", default="clang", help="a Clang for RISC-V, with LLD beside it")
     parser.add_argument("--route", action="store_true", help=f"also place and route the SoC on an {PART}")

@@ -1,13 +1,17 @@
 /* Classifies rows of integer readings, trains on them, and carries the model over a reset of the core.
+ * Then the CPU does the same alone, with the model in C, and both are timed.
  * It is linked with no library, so any use of floating point would fail to link. */
 #include "csr.h"
 #include "mem.h"
 #include "rows.h" /* ROWS, and the arrays `readings` and `labels` */
 #include "tm_core.h"
+#include "tm_core_ref.h"
 
 #define CSR(address) (*(volatile uint32_t *)(address))
+#define MOST_SAMPLE_WORDS (TM_CORE_SAMPLE_WORDS + TM_CORE_REF_SAMPLE_WORDS)
 
 static tm_core_device core;
+static tm_core_ref_machine machine;
 static uint32_t image[TM_CORE_IMAGE_WORDS];
 
 static void print_char(char c)
@@ -45,39 +49,57 @@ static void expect(int result, int wanted, const char *step)
     stop();
 }
 
-/* Prints a line for each row: its class, and then its class sums. */
-static void classify(const char *heading)
+static uint32_t cycles(void)
+{
+    CSR(CSR_TIMER0_UPDATE_VALUE_ADDR) = 1;
+    return ~CSR(CSR_TIMER0_VALUE_ADDR);
+}
+
+static void print_line(const char *heading, const uint32_t *words, int count)
+{
+    print(heading);
+    for (int i = 0; i < count; i++) print_word(words[i]);
+    print("\n");
+}
+
+/* Prints a line for each row: the cycles from its readings to its class, that class, and then its class sums. */
+static void classify(const char *heading, int on_the_core)
 {
     for (int row = 0; row < ROWS; row++) {
-        uint32_t sample[TM_CORE_SAMPLE_WORDS];
-        int32_t sums[TM_CORE_BANKS];
-        expect(tm_core_booleanize_int(readings[row], sample), 0, "booleanize");
-        const int winner = tm_core_predict(&core.bus, sample, sums);
+        uint32_t sample[MOST_SAMPLE_WORDS], line[2 + TM_CORE_BANKS];
+        int32_t *sums = (int32_t *)line + 2;
+        const uint32_t start = cycles();
+        expect((on_the_core ? tm_core_booleanize_int : tm_core_ref_booleanize_int)(readings[row], sample), 0, "booleanize");
+        line[1] = (uint32_t)(on_the_core ? tm_core_predict(&core.bus, sample, sums) : tm_core_ref_predict(&machine, sample, sums));
+        line[0] = cycles() - start;
         expect(tm_core_check(&core), 0, "predict");
-        print(heading);
-        print_word((uint32_t)winner);
-        for (int bank = 0; bank < TM_CORE_BANKS; bank++) print_word((uint32_t)sums[bank]);
-        print("\n");
+        print_line(heading, line, 2 + TM_CORE_BANKS);
     }
 }
 
-static void train(int first, int end)
+/* Prints the cycles that all of these rows took. */
+static void train(const char *heading, int on_the_core, int first, int end)
 {
+    const uint32_t start = cycles();
     for (int row = first; row < end; row++) {
-        uint32_t sample[TM_CORE_SAMPLE_WORDS];
-        expect(tm_core_booleanize_int(readings[row], sample), 0, "booleanize");
-        expect(tm_core_train(&core.bus, sample, labels[row]), 0, "train");
+        uint32_t sample[MOST_SAMPLE_WORDS];
+        expect((on_the_core ? tm_core_booleanize_int : tm_core_ref_booleanize_int)(readings[row], sample), 0, "booleanize");
+        expect(on_the_core ? tm_core_train(&core.bus, sample, labels[row]) : tm_core_ref_train(&machine, sample, labels[row]), 0, "train");
     }
     expect(tm_core_check(&core), 0, "check after training");
+    const uint32_t taken = cycles() - start;
+    print_line(heading, &taken, 1);
 }
 
 int main(void)
 {
+    CSR(CSR_TIMER0_LOAD_ADDR) = 0xFFFFFFFFu; /* The timer counts down from here. */
+    CSR(CSR_TIMER0_EN_ADDR) = 1;
     tm_core_attach(&core, TM_CORE_BASE);
     expect(tm_core_open(&core), 0, "open");
     expect(tm_core_restore(&core, tm_core_model, TM_CORE_MODEL_WORDS), 0, "load the trained model");
-    classify("before");
-    train(0, ROWS / 2);
+    classify("core_before", 1);
+    train("core_training", 1, 0, ROWS / 2);
     expect(tm_core_save_image(&core.bus, image), 0, "save");
 
     CSR(CSR_TM_CORE_RESET_ADDR) = 1;
@@ -86,10 +108,16 @@ int main(void)
     expect(tm_core_has_model(&core), 0, "be blank after the reset");
     expect(tm_core_restore(&core, image, TM_CORE_IMAGE_WORDS), 0, "restore");
 
-    train(ROWS / 2, ROWS);
-    classify("after");
+    train("core_training", 1, ROWS / 2, ROWS);
+    classify("core_after", 1);
     expect(tm_core_save_image(&core.bus, image), 0, "save again");
-    print("image");
-    for (int i = 0; i < TM_CORE_IMAGE_WORDS; i++) print_word(image[i]);
+    print_line("core_image", image, TM_CORE_IMAGE_WORDS);
+
+    tm_core_ref_init(&machine);
+    classify("cpu_before", 0);
+    train("cpu_training", 0, 0, ROWS);
+    classify("cpu_after", 0);
+    tm_core_ref_save_image(&machine, image);
+    print_line("cpu_image", image, TM_CORE_IMAGE_WORDS);
     stop();
 }

@@ -32,7 +32,6 @@ class LearnerSoC(SoCCore):
             integrated_rom_size=rom_bytes,
             integrated_sram_size=ram_bytes,
             uart_baudrate=BAUD,
-            with_timer=False,
         )
         runpy.run_path(str(litex_module))["add_to"](self)
         self.finalize()

@@ -368,5 +368,5 @@ def test_a_bandit_on_wishbone_carries_its_history_over_a_reset(tmp_path):
 def test_firmware_in_the_soc_equals_the_engine(bus, tmp_path):
     options = ["--bus", bus, "--clang", ROOT / ".riscv/bin/clang", "--train=--clauses 10 --T 5 --bits 6 --epochs 10"]
     output = run(sys.executable, ROOT / "rtl/soc/build.py", ROOT / "tmhw/data/iris.csv", tmp_path, *options)
-    assert "final state equal the engine's" in output and int(re.search(r"gets (\d+) of 36", output)[1]) > 27
+    assert output.count("final state equal the engine's") == 2 and int(re.search(r"gets (\d+) of 36", output)[1]) > 27
     assert (tmp_path / "saved.bin").read_bytes() != (tmp_path / "core/model.bin").read_bytes()

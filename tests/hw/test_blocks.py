@@ -16,7 +16,8 @@ from tmhw.data.columns import Columns
 from tmhw.data.raw import RawInput
 from tmhw.engine import spec
 from tmhw.flow.host import packets
-from tmhw.hw.bus.protocol import Op, opcode_is
+from tmhw.hw.bus.header import opcode_is
+from tmhw.hw.bus.protocol import Op
 from tmhw.hw.bus.wishbone import Wishbone
 from tmhw.hw.datapath.automata import Automata, Feedback
 from tmhw.hw.datapath.datapath import SeparatePlan

@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: print(f"tmhw: warning: {message}", file=sys.stderr)
             if module == "hardware":
-                require("hw", "amaranth", "jinja2")
+                require("hw", "amaranth")
             outcome = getattr(importlib.import_module(f"{__name__}.{module}"), args.command)(args)
         text, encoding = (
             json.dumps(outcome.report, indent=2) if args.json else outcome.text,

@@ -129,7 +129,7 @@ def _advise(args: Namespace) -> Outcome:
 def _audit(args: Namespace) -> Outcome:
     subjects: dict[str, audit.Subject] = {} if args.subject == "verilog" else {"engine": audit.engine}
     if args.subject != "engine":
-        require("hw", "amaranth", "jinja2")
+        require("hw", "amaranth")
         from tmhw.flow.audit import verilog
 
         subjects["verilog"] = functools.partial(verilog, simulator=args.simulator)

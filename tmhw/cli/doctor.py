@@ -13,7 +13,7 @@ from tmhw.errors import ToolError, install_hint
 from tmhw.flow import tools
 
 _EXTRAS = {
-    "hw": ("verilog", ["amaranth", "jinja2"]),
+    "hw": ("verilog", ["amaranth"]),
     "sim": ("verify", ["cocotb", "cocotbext-axi", "cocotbext-wishbone"]),
     "synth": (
         "synth, bitstream, sweep, verify --formal",

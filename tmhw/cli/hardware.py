@@ -1,4 +1,4 @@
-"""The commands verilog, verify, restore, synth, bitstream and sweep."""
+"""The commands verilog, synth, bitstream and sweep, and verify on a bundle."""
 
 from __future__ import annotations
 
@@ -22,17 +22,15 @@ from tmhw.flow.board.description import board_named
 from tmhw.flow.board.design import core_on
 from tmhw.flow.board.hearing import hearing_of
 from tmhw.flow.bundle import check
-from tmhw.flow.bundle.read import read_bundle, read_core
+from tmhw.flow.bundle.read import read_bundle
 from tmhw.flow.bundle.write import write_bundle
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import KINDS, core_for, fitted_core
 from tmhw.flow.cosim import verify as cosimulation
 from tmhw.flow.formal.prove import prove
 from tmhw.flow.synth.synth import synthesize
-from tmhw.model.trained import with_trained
 
 _FOLDING = ("lanes", "clauses_per_cycle", "places_per_cycle")
-_LARGEST_IMAGE = 1 << 28
 _USUAL_GRID: dict[str, list[float]] = {"n_clauses": [10, 30, 100], "T": [4, 15], "s": [3.0], "n_bits": [4, 8]}
 
 
@@ -55,7 +53,7 @@ def verilog(args: Namespace) -> Outcome:
     return Outcome(report, text, failed=bool(args.must_fit or args.part) and not core.fits)
 
 
-def verify(args: Namespace) -> Outcome:
+def verify_bundle(args: Namespace) -> Outcome:
     core, source = read_bundle(args.bundle)
     rows = labels = None
     faults = check.faults_in(core, args.bundle, args.timeout or 120)
@@ -81,17 +79,6 @@ def verify(args: Namespace) -> Outcome:
         text += "\n" + fields({"tool": proof.tool, **proof.refutation})
         failed |= bool(proof.refutation)
     return Outcome(report, f"{text}\n{'FAIL' if failed else 'PASS'}", failed)
-
-
-def restore(args: Namespace) -> Outcome:
-    outputs.check_output(args.output, outputs.MODEL, args.image, args.bundle / "model.npz")
-    core = read_core(args.bundle)
-    if (size := args.image.stat().st_size) > _LARGEST_IMAGE:
-        raise InputError(f"{args.image} has {size:,} bytes; the limit for a model image is {_LARGEST_IMAGE:,}")
-    trained = core.model_in(args.image.read_bytes())
-    with_trained(core.estimator, trained).save(args.output)
-    report = {"T": trained.machine.config.T, "s": trained.machine.config.s, "model": str(args.output)}
-    return Outcome(report, fields(report))
 
 
 def synth(args: Namespace) -> Outcome:

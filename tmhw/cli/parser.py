@@ -287,10 +287,16 @@ COMMANDS = {
     "verilog": Command("hardware", "MODEL -o DIR", "write a core and its bundle", _VERILOG, [
         Section("a learner or a bandit core", _LEARNING_CORE), Section("a frozen core", _FROZEN_CORE),
     ]),
-    "verify": Command("hardware", "DIR", "simulate a bundle's Verilog against the engine, bit for bit", _VERIFY, [
+    "c": Command("folders", "MODEL -o DIR", "write the model in plain C, for a microcontroller", [
+        flags.MODEL, flag("-o --output DIR", "the folder to write", Path, required=True),
+        flag("--name NAME", "the start of every name (default: tm_model)", default="tm_model"),
+        switch("--predict-only", "a constant model, which needs no RAM and far less flash"),
+        flag("--raw-scale X", "the integer reading n stands for n / X (default: as the training data needs)", float),
+    ]),
+    "verify": Command("folders", "DIR", "compare a bundle or a C model with the engine, bit for bit", _VERIFY, [
         _LATER_DATA._replace(only=_WITH_DATA),
     ]),
-    "restore": Command("hardware", "DIR IMAGE -o MODEL", "make a model file of a model image from a core", [
+    "restore": Command("folders", "DIR IMAGE -o MODEL", "make a model file of an image from a core or a C model", [
         flags.BUNDLE, flag("IMAGE", "the words that were read from the core", Path), flags.NEW_MODEL,
     ]),
     "synth": Command("hardware", "DIR", "synthesize and route a bundle, and report its area and clock rate", _SYNTH),

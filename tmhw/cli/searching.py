@@ -73,7 +73,7 @@ def _ram_share(args: Namespace) -> float:
 def fits_part(args: Namespace, spare_brams: int = 0) -> Callable[[Config], bool] | None:
     if args.part is None:
         return None
-    require("hw", "amaranth", "jinja2")
+    require("hw", "amaranth")
     from tmhw.flow.synth.fitting import compact_fits, fastest_folding
     from tmhw.flow.synth.parts import part_named
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from tmhw.data.encoding import Column, Encoding, float32_bound
+from tmhw.data.encoding import Encoding, float32_bound
 from tmhw.data.raw import RawInput
 from tmhw.flow.render import render
 from tmhw.model.trained import TrainedModel
@@ -29,35 +29,72 @@ class CText(NamedTuple):
 
 
 def c_booleanizer(
-    model: TrainedModel, name: str, raw: RawInput | None = None, layout: SampleLayout | None = None
+    model: TrainedModel,
+    name: str,
+    readings: Readings | None,
+    layout: SampleLayout | None = None,
+    is_driver: bool = True,
 ) -> CText:
-    """The code for a model, with names that begin with `name`. Given `raw`, a sample holds codes in place of bits."""
-    values = {"model": model, "name": name, "NAME": name.upper(), "raw": raw}
-    packing = {"layout": layout or SampleLayout(-(-model.encoding.n_bits // 32))}
-    readings = {"readings": ReadingBounds.of(model.encoding, raw)}
-    return CText(*(render(f"booleanizer.{part}", ["common"], values | packing | readings) for part in "hc"))
+    """The code for a model, with names that begin with `name`. Without `readings`, it only names the answers.
+
+    A driver has floating point unless that is turned off, and a C model only if it is asked for.
+    """
+    values = {
+        "model": model,
+        "name": name,
+        "NAME": name.upper(),
+        "readings": readings,
+        "raw": readings and readings.raw,
+    }
+    values |= {"layout": layout or SampleLayout(-(-model.encoding.n_bits // 32)), "is_driver": is_driver}
+    values["if_float"] = f"#ifndef {name.upper()}_NO_FLOAT" if is_driver else f"#ifdef {name.upper()}_FLOAT"
+    return CText(*(render(f"booleanizer.{part}", ["common"], values) for part in "hc"))
 
 
-class ReadingBounds(NamedTuple):
-    """For each column and threshold, the largest reading whose bit is 0."""
+class Readings(NamedTuple):
+    """For each column and threshold, the largest reading whose bit is 0. The integer n stands for n / `scale`."""
 
+    encoding: Encoding
+    scale: float
     integers: list[list[int]]
     floats: list[list[float]]
     integer_bits: int  #: The width of an integer reading. Its least value stands for a missing one.
+    #: If there is one, a sample holds codes in place of bits.
+    raw: RawInput | None = None
 
     @classmethod
-    def of(cls, encoding: Encoding, raw: RawInput | None) -> ReadingBounds:
-        if raw:
-            floats = [[_float_bound(raw, n) for n in bounds] for bounds in raw.bounds]
-            return cls(raw.bounds, floats, 64 if raw.high > _INT32_MAX else 32)
-        integers = [_integer_bounds(column) for column in encoding.columns]
+    def for_codes(cls, raw: RawInput) -> Readings:
+        floats = [[_float_bound(raw, n) for n in bounds] for bounds in raw.bounds]
+        return cls(raw.encoding, raw.scale, raw.bounds, floats, 64 if raw.high > _INT32_MAX else 32, raw)
+
+    @classmethod
+    def for_bits(cls, encoding: Encoding, scale: float = 1, least_bits: int = 32) -> Readings:
+        integers = [[_integer_bound(bound, scale) for bound in column.bounds.tolist()] for column in encoding.columns]
         widest = max((abs(bound) for bounds in integers for bound in bounds), default=0)
         floats = [column.float32_bounds.tolist() for column in encoding.columns]
-        return cls(integers, floats, 32 if widest < _INT32_MAX else 64)
+        return cls(encoding, scale, integers, floats, least_bits if widest < _INT32_MAX else 64)
+
+    @property
+    def all_integers(self) -> list[int]:
+        """With a -1, so that their type in C is a signed one, as a reading's is."""
+        return [-1, *(bound for bounds in self.integers for bound in bounds)]
+
+    @property
+    def layout(self) -> list[tuple[int, ...]]:
+        """For each column: where its thresholds or categories begin, their number, `typical`, and two flags."""
+        rows, used = [], {False: 0, True: 0}
+        for column in self.encoding.columns:
+            is_categorical, count = column.categories is not None, column.n_bits - column.missing
+            rows.append((used[is_categorical], count, column.typical, int(is_categorical), int(column.missing)))
+            used[is_categorical] += count
+        return rows
 
 
-def _integer_bounds(column: Column) -> list[int]:
-    return [max(-_INT64_MAX, min(_INT64_MAX, math.floor(bound))) for bound in column.bounds.tolist()]
+def _integer_bound(bound: float, scale: float) -> int:
+    """Rounding may leave the product one off."""
+    near = math.floor(max(-_INT64_MAX, min(_INT64_MAX, bound * scale)))
+    exact = (n for n in range(near + 2, near - 3, -1) if n / scale <= bound and abs(n) < 1 << 52)
+    return max(-_INT64_MAX, min(_INT64_MAX, next(exact, near)))
 
 
 def _float_bound(raw: RawInput, code: int) -> float:

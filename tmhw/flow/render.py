@@ -10,7 +10,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
 import jinja2
@@ -38,6 +39,27 @@ def _markdown(text: object) -> str:
     return "`" + re.sub(r"[`|]", lambda match: f"\\u{ord(match[0]):04x}", json.dumps(text, ensure_ascii=False)) + "`"
 
 
+def c_type(values: Iterable[int]) -> str:
+    """The narrowest of C's integer types that holds all of these."""
+    numbers = [0, *values]
+    is_signed = min(numbers) < 0
+    needed = max(max(numbers), ~min(numbers)).bit_length() + is_signed
+    return f"{'u' * (not is_signed)}int{max(8, 1 << (needed - 1).bit_length())}_t"
+
+
+def c_bytes(values: Sequence[int]) -> int:
+    """The size of an array of that type with these values."""
+    return max(1, len(values)) * int(re.sub(r"\D", "", c_type(values))) // 8
+
+
+def _c_list(values: Iterable[int], indent: int = 4) -> str:
+    """The lines of an array's contents. C has no empty arrays."""
+    numbers = [f"{value}," for value in values] or ["0"]
+    each = max(1, (116 - indent) // (1 + max(map(len, numbers))))
+    lines = (" ".join(numbers[at : at + each]) for at in range(0, len(numbers), each))
+    return textwrap.indent("\n".join(lines), " " * indent)
+
+
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.PackageLoader("tmhw.flow"),
     undefined=jinja2.StrictUndefined,
@@ -46,6 +68,8 @@ _ENVIRONMENT = jinja2.Environment(
     lstrip_blocks=True,
 )
 _ENVIRONMENT.filters |= {"c_string": _c_string, "markdown": _markdown, "number": number_text}
+_ENVIRONMENT.filters |= {"c_type": c_type, "c_list": _c_list}
+_ENVIRONMENT.filters["c_words"] = lambda words: ", ".join(f"0x{word:X}" for word in words)
 _ENVIRONMENT.filters["c_double"] = lambda value: float(value).hex()
 _ENVIRONMENT.globals |= {"version": __version__, "FULL_REWARD": FULL_REWARD}
 

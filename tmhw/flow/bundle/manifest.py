@@ -20,9 +20,9 @@ def manifest_of(options: CoreOptions, digests: dict[str, str]) -> str:
     return json.dumps({"version": MANIFEST_VERSION, **dataclasses.asdict(options), "files": digests}, indent=2) + "\n"
 
 
-def written_files(folder: Path) -> dict[str, str]:
+def written_files(folder: Path, manifest: str = MANIFEST) -> dict[str, str]:
     """The digest of each file of a bundle, as it was written. Older manifests have none."""
-    settings = settings_in((folder / MANIFEST).read_bytes()) if (folder / MANIFEST).is_file() else None
+    settings = settings_in((folder / manifest).read_bytes()) if (folder / manifest).is_file() else None
     return files if isinstance(files := (settings or {}).get("files"), dict) else {}
 
 

@@ -11,7 +11,9 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from tmhw._util.files import replacing
-from tmhw.flow.bundle.manifest import MANIFEST, UNFINISHED
+from tmhw.errors import InputError
+from tmhw.flow.bundle.manifest import UNFINISHED
+from tmhw.model.trained import Model
 
 UNFINISHED_TEXT = b"tmhw has not finished writing this bundle. Some of its files may belong to an older core.\n"
 #: The folder inside a bundle that takes a copy of each edited file before that is replaced.
@@ -27,6 +29,20 @@ def digests(files: Mapping[str, bytes]) -> dict[str, str]:
     return {name: hashlib.sha256(content).hexdigest()[:16] for name, content in files.items()}
 
 
+def model_file(model: Model) -> bytes:
+    with tempfile.TemporaryDirectory() as scratch:
+        model.save(Path(scratch, "model.npz"))
+        return Path(scratch, "model.npz").read_bytes()
+
+
+def check_nothing_is_lost(folder: Path, files: Mapping[str, bytes], stale: set[str], why: str) -> None:
+    """Refuse to overwrite files that tmhw did not write there. A model.npz that holds this very model may stay."""
+    there = [name for name in [*files, *sorted(stale), UNFINISHED] if (folder / name).exists()]
+    taken = [name for name in there if name != "model.npz" or (folder / name).read_bytes() != files[name]]
+    if taken:
+        raise InputError(f"{folder} {why}, and its {taken[0]} would be overwritten; name another folder with -o")
+
+
 def replace_files(folder: Path, files: Mapping[str, bytes], stale: Collection[str], written: Mapping[str, str]) -> None:
     """Write `files` and remove the `stale` ones. `written` has the digests of the files as tmhw last wrote them.
 
@@ -35,7 +51,9 @@ def replace_files(folder: Path, files: Mapping[str, bytes], stale: Collection[st
     """
     old = {name: (folder / name).read_bytes() for name in [*files, *stale] if (folder / name).is_file()}
     new = {name: _with_users_lines(name, content, old.get(name, b"")) for name, content in files.items()}
-    changed = (name for name, digest in digests(old).items() if digest != written.get(name) and name != MANIFEST)
+    changed = (
+        name for name, digest in digests(old).items() if digest != written.get(name) and not name.endswith(".json")
+    )
     edited = [name for name in changed if old[name] != new.get(name)]
     for name in edited:
         copies = (folder / EDITED / f"{name}{f'.{count}' * (count > 1)}" for count in itertools.count(1))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -10,8 +9,9 @@ import numpy as np
 
 from tmhw.errors import InputError
 from tmhw.flow.bundle.manifest import MANIFEST, UNFINISHED, manifest_of, settings_in, written_files
-from tmhw.flow.bundle.replace import UNFINISHED_TEXT, digests, replace_files
-from tmhw.flow.c_booleanizer import c_booleanizer
+from tmhw.flow.bundle.replace import UNFINISHED_TEXT, check_nothing_is_lost, digests, model_file, replace_files
+from tmhw.flow.bundle.scoreboard import golden_model, scoreboard_files
+from tmhw.flow.c_booleanizer import Readings, c_booleanizer
 from tmhw.flow.cores.base import Core
 from tmhw.flow.cores.names import check_tools_take
 from tmhw.flow.cosim import commands
@@ -45,13 +45,13 @@ def write_bundle(core: Core, folder: Path, board_files: Mapping[str, bytes] | No
     check_tools_take(core.name, verilog)
     texts = {f"{core.name}.v": verilog, f"{core.name}_vectors.txt": _vectors(core)}
     texts, figures, image = texts | driver_files(core), core.figures(), core.image()
+    if golden := golden_model(core):
+        texts |= scoreboard_files(core, golden)
     for file, template in (_TEMPLATES | ({_LITEX_MODULE: "litex.py"} if core.bus.mapped else {})).items():
-        texts[file.format(core.name)] = core.render(template, figures=figures, waivers=WAIVERS)
+        texts[file.format(core.name)] = core.render(template, figures=figures, golden=golden, waivers=WAIVERS)
     files = {name: text.encode() for name, text in texts.items()} | ({"model.bin": as_bytes(image)} if image else {})
     files |= board_files or {}
-    with tempfile.TemporaryDirectory() as scratch:
-        core.estimator.save(Path(scratch, "model.npz"))
-        files["model.npz"] = Path(scratch, "model.npz").read_bytes()
+    files["model.npz"] = model_file(core.estimator)
     files[MANIFEST] = manifest_of(core.options, digests(files)).encode()
     stale = {
         "model.bin",
@@ -62,13 +62,14 @@ def write_bundle(core: Core, folder: Path, board_files: Mapping[str, bytes] | No
     if _holds_a_bundle(folder):
         _check_nothing_goes_stale(folder, files)
     else:
-        _check_nothing_is_lost(folder, files, stale)
+        check_nothing_is_lost(folder, files, stale, "is no bundle")
     replace_files(folder, files, stale, written_files(folder))
 
 
 def driver_files(core: Core) -> dict[str, str]:
     """The text of each file of the C driver, by its name."""
-    words, booleanizer = core.image(), c_booleanizer(core.trained, core.name, core.raw, core.sample_layout)
+    readings = Readings.for_codes(core.raw) if core.raw else Readings.for_bits(core.encoding)
+    words, booleanizer = core.image(), c_booleanizer(core.trained, core.name, readings, core.sample_layout)
     templates = {"{}.h": "driver.h", "{}.c": "driver.c"} | ({_MODEL_ARRAY: "model.c"} if words else {})
     values = {"booleanizer": booleanizer, "model_words": words}
     return {file.format(core.name): core.render(template, **values) for file, template in templates.items()}
@@ -88,14 +89,6 @@ def _check_nothing_goes_stale(folder: Path, files: Collection[str]) -> None:
             raise InputError(
                 f"{folder} holds the core {old!r}, whose files would go stale; keep that --name, or another -o"
             )
-
-
-def _check_nothing_is_lost(folder: Path, files: dict[str, bytes], stale: set[str]) -> None:
-    """Refuse to overwrite files in a folder that is no bundle. A model.npz that holds this very model may stay."""
-    there = [name for name in [*files, *sorted(stale), UNFINISHED] if (folder / name).exists()]
-    taken = [name for name in there if name != "model.npz" or (folder / name).read_bytes() != files[name]]
-    if taken:
-        raise InputError(f"{folder} is no bundle, and its {taken[0]} would be overwritten; name another folder with -o")
 
 
 def _vectors(core: Core) -> str:

@@ -10,9 +10,17 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from tmhw.errors import InputError
-from tmhw.flow.host.packets import Packet, state
-from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, MARGIN_FIELD_BITS, NO_ANSWER, OPCODE_MASK, Flag, Op, header
-from tmhw.hw.learning.packets import frame_words
+from tmhw.flow.host.packets import Packet, read_state, state
+from tmhw.hw.bus.protocol import (
+    ARGUMENT_SHIFT,
+    MARGIN_FIELD_BITS,
+    NO_ANSWER,
+    OPCODE_MASK,
+    Flag,
+    Op,
+    frame_words,
+    header,
+)
 from tmhw.model.config import Config
 from tmhw.model.machine import Machine
 from tmhw.model.trained import TrainedModel
@@ -114,3 +122,15 @@ def check_whole(contents: list[Packet], like: Machine) -> None:
     expected = [part(write) for _, write in state(like)]
     if [part(packet) for packet in contents[: len(expected)] if len(packet) > 1] != expected:
         raise InputError("the model image is cut short or for another core: it lacks some of this core's clauses")
+
+
+def restored(trained: TrainedModel, data: bytes) -> TrainedModel:
+    """A copy of a classifier, a regressor or a detector with the state that an image holds."""
+    result = trained.copy()
+    machine = result.machine
+    lengths = {write[0] & OPCODE_MASK: len(write) for _, write in state(machine)}
+    machine.config, contents = unframed(as_words(data), machine.config, fingerprint_of(built_in(trained)), lengths)
+    check_whole(contents, machine)
+    read_state(machine, contents)
+    machine.check()
+    return result

@@ -14,7 +14,8 @@ from tmhw.hw.bandit.chooser import Chooser
 from tmhw.hw.bandit.history import HistoryRam
 from tmhw.hw.bandit.sequencer import BanditSequencer, Parts
 from tmhw.hw.bandit.trend import TREND_WORDS, TrendKeeper
-from tmhw.hw.bus.protocol import WORD, Op, header, opcode_is
+from tmhw.hw.bus.header import opcode_is
+from tmhw.hw.bus.protocol import WORD, Op, header
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.learning.sequencer import send

@@ -11,7 +11,8 @@ from amaranth.lib import data, enum, wiring
 from tmhw.data.raw import RawInput
 from tmhw.hw.bandit.chooser import Chooser
 from tmhw.hw.bandit.history import HistoryRam
-from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, HEADER, WORD, Flag, Op, opcode_is
+from tmhw.hw.bus.header import HEADER, opcode_is
+from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, WORD, Flag, Op
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.input.sample_buffer import SampleBuffer

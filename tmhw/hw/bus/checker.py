@@ -8,19 +8,9 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
+from tmhw.hw.bus.header import HEADER
 from tmhw.hw.bus.ports import beat
-from tmhw.hw.bus.protocol import (
-    FLAGS_SHIFT,
-    HEADER,
-    WORD,
-    Error,
-    Field,
-    Flag,
-    Op,
-    Packet,
-    bit_of,
-    header,
-)
+from tmhw.hw.bus.protocol import FLAGS_SHIFT, WORD, Error, Field, Flag, Op, Packet, bit_of, header
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import above, one_hot_select, pulses, stage, wire
 

@@ -1,4 +1,4 @@
-"""The form of a packet. The circuits, the drivers and the datasheet all read this file.
+"""The form of a packet. The circuits, the drivers and the datasheet all read this file, so it needs no Amaranth.
 
 A packet is 32-bit words, with TLAST on the last. The first is the header: an opcode in bits 7:0, flags in 15:8
 and an argument in 31:16.
@@ -7,12 +7,9 @@ and an argument in 31:16.
 from __future__ import annotations
 
 import enum
-import itertools
-from collections.abc import Collection
 from dataclasses import dataclass
 
-from amaranth import Cat, Value
-from amaranth.lib import data
+from tmhw.model.config import Config
 
 WORD = 32
 OPCODE_MASK = 0xFF
@@ -63,18 +60,6 @@ class Flag(enum.IntFlag):
     END = 1 << 12
 
 
-#: A packet's first word, as a circuit sees it.
-HEADER = data.FlexibleLayout(
-    WORD,
-    {
-        "op": data.Field(8, 0),
-        "flags": data.Field(8, FLAGS_SHIFT),
-        **{name.lower(): data.Field(1, flag.bit_length() - 1) for name, flag in Flag.__members__.items()},
-        "argument": data.Field(WORD - ARGUMENT_SHIFT, ARGUMENT_SHIFT),
-    },
-)
-
-
 class Error(enum.IntFlag):
     OPCODE = 1
     SHORT = 2
@@ -118,20 +103,9 @@ def slot_bits(state_bits: int) -> int:
     return 8 if state_bits <= 8 else 16
 
 
-def opcode_is(op: Value, wanted: Collection[Op], among: Collection[Op]) -> Value:
-    """Whether `op` is one of `wanted`, given that it is one of `among`.
-
-    It looks at the fewest bits that tell the two sets apart, so it stays right when an opcode is added.
-    """
-    others = set(among) - set(wanted)
-    choices = (bits for count in range(1, len(op) + 1) for bits in itertools.combinations(range(len(op)), count))
-
-    def patterns(ops: Collection[Op], bits: tuple[int, ...]) -> set[int]:
-        return {sum((code >> bit & 1) << place for place, bit in enumerate(bits)) for code in ops}
-
-    telling = next(bits for bits in choices if patterns(wanted, bits).isdisjoint(patterns(others, bits)))
-    seen = Cat(op[bit] for bit in telling)
-    return Cat(seen == pattern for pattern in sorted(patterns(wanted, telling))).any()
+def frame_words(config: Config) -> int:
+    """The length of WRITE_STREAMS, and of the two packets that frame an image."""
+    return 2 + len(config.bank_polynomials)
 
 
 @dataclass(frozen=True)

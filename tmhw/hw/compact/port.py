@@ -13,7 +13,8 @@ from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.bus.checker import AFTER_REFUSED_IMAGE
-from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, HEADER, MARGIN_FIELD_BITS, WORD, Flag, Op, header, opcode_is, slot_bits
+from tmhw.hw.bus.header import HEADER, opcode_is
+from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, MARGIN_FIELD_BITS, WORD, Flag, Op, header, slot_bits
 from tmhw.hw.bus.receiver import WORDS
 from tmhw.hw.compact.layout import Layout
 from tmhw.hw.compact.stepper import results, step_layout

@@ -5,8 +5,9 @@ from __future__ import annotations
 from amaranth import Cat, Module, Mux
 from amaranth.lib import wiring
 
+from tmhw.hw.bus.header import HEADER, opcode_is
 from tmhw.hw.bus.ports import CoreCircuit, beat
-from tmhw.hw.bus.protocol import HEADER, WORD, Error, Packet, opcode_is
+from tmhw.hw.bus.protocol import WORD, Error, Packet
 from tmhw.hw.bus.receiver import Receiver
 from tmhw.hw.bus.register_file import RegisterFile
 from tmhw.hw.bus.regmap import Register

@@ -14,7 +14,7 @@ from typing import ClassVar
 from tmhw.data.raw import RawInput
 from tmhw.errors import InputError
 from tmhw.hw.bus.ports import CoreCircuit
-from tmhw.hw.bus.protocol import RESTORED_BY, WORD, Op, Packet
+from tmhw.hw.bus.protocol import RESTORED_BY, WORD, Op, Packet, frame_words
 from tmhw.hw.bus.receiver import Receiver
 from tmhw.hw.bus.regmap import Register
 from tmhw.hw.coalesced.datapath import CoalescedPlan
@@ -28,7 +28,7 @@ from tmhw.hw.learning.core import LearningCircuit
 from tmhw.hw.learning.guard import Guard, Standing
 from tmhw.hw.learning.image_port import ImagePort, Section
 from tmhw.hw.learning.learner import LearnerSequencer
-from tmhw.hw.learning.packets import frame_words, image_packets, learner_packets, state_packets, weight_packets
+from tmhw.hw.learning.packets import image_packets, learner_packets, state_packets, weight_packets
 from tmhw.hw.learning.registers import common_registers
 from tmhw.hw.learning.sequencer import Sequencer
 from tmhw.hw.learning.state_port import StatePort

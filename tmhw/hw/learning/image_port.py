@@ -11,10 +11,10 @@ from amaranth.lib.wiring import In, Out
 
 from tmhw.hw.bus.checker import AFTER_REFUSED_IMAGE
 from tmhw.hw.bus.crc import RESIDUE, Crc32
-from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, HEADER, MARGIN_FIELD_BITS, WORD, Flag, Op, header, opcode_is
+from tmhw.hw.bus.header import HEADER, opcode_is
+from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, MARGIN_FIELD_BITS, WORD, Flag, Op, frame_words, header
 from tmhw.hw.bus.receiver import WORDS
 from tmhw.hw.datapath.geometry import Geometry
-from tmhw.hw.learning.packets import frame_words
 from tmhw.hw.learning.sequencer import REPLY
 from tmhw.hw.lib.block import Block
 from tmhw.hw.lib.logic import index_bits, is_last, select, transfers, wire, wrapped

@@ -5,7 +5,8 @@ from __future__ import annotations
 from amaranth import Module, Mux, Signal
 from amaranth.lib import wiring
 
-from tmhw.hw.bus.protocol import HEADER, Op, opcode_is
+from tmhw.hw.bus.header import HEADER, opcode_is
+from tmhw.hw.bus.protocol import Op
 from tmhw.hw.datapath.head import head_class
 from tmhw.hw.input.sample_buffer import RowBuffer, SampleBuffer
 from tmhw.hw.learning.sequencer import Sequencer

@@ -5,7 +5,18 @@ from __future__ import annotations
 import functools
 
 from tmhw.data.raw import RawInput
-from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, MARGIN_FIELD_BITS, WORD, Field, Flag, Op, Packet, slot_bits, words_for
+from tmhw.hw.bus.protocol import (
+    ARGUMENT_SHIFT,
+    MARGIN_FIELD_BITS,
+    WORD,
+    Field,
+    Flag,
+    Op,
+    Packet,
+    frame_words,
+    slot_bits,
+    words_for,
+)
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.model.config import Config
 
@@ -17,11 +28,6 @@ written = functools.partial(Packet, in_images=True)
 def sample_limits(raw: RawInput | None) -> tuple[Field, ...]:
     """The limits on each word of a sample. Any bits will do, but a raw code must be within its format."""
     return (Field(raw.low, raw.high),) if raw else ()
-
-
-def frame_words(config: Config) -> int:
-    """The length of WRITE_STREAMS, and of the two packets that frame an image."""
-    return 2 + len(config.bank_polynomials)
 
 
 def image_packets(g: Geometry, fingerprint: int) -> list[Packet]:

@@ -7,7 +7,8 @@ from amaranth.hdl import ValueLike
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, HEADER, WORD, Flag, Op, opcode_is, slot_bits
+from tmhw.hw.bus.header import HEADER, opcode_is
+from tmhw.hw.bus.protocol import ARGUMENT_SHIFT, WORD, Flag, Op, slot_bits
 from tmhw.hw.bus.receiver import WORDS
 from tmhw.hw.datapath.banks import Banks
 from tmhw.hw.datapath.geometry import Geometry

@@ -5,7 +5,8 @@ from __future__ import annotations
 from amaranth import Module, Signal, Value
 from amaranth.lib.wiring import Out
 
-from tmhw.hw.bus.protocol import Op, opcode_is
+from tmhw.hw.bus.header import opcode_is
+from tmhw.hw.bus.protocol import Op
 from tmhw.hw.coalesced.interfaces import WeightAccess
 from tmhw.hw.datapath.geometry import Geometry
 from tmhw.hw.learning.sequencer import send
