@@ -10,14 +10,14 @@ import itertools
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import emlearn
 import numpy as np
+from sklearn.base import ClassifierMixin
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import train_test_split
 from tables import read_table
 
 import tmhw
@@ -26,8 +26,10 @@ from tmhw.flow.render import c_bytes
 
 TABLES = ("breast_cancer", "shuttle", "digits", "Vehicle", "Satellite")
 #: The goal is a default forest's accuracy less this, or with half as many errors again if that is nearer.
-SLACK, MOST_ROWS, TIMED_ROWS = 0.02, 12_000, 200
-SIZES = (2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
+SLACK, MOST_ROWS, TIMED_ROWS = 0.02, 8000, 200
+#: Folds are taken until they score so many rows, since on fewer the smallest model to pass is only the luckiest.
+SCORED_ROWS = 1000
+SIZES = (2, 4, 6, 10, 16, 24, 40, 64)
 M0 = [
     "--target=thumbv6m-none-eabi",
     "-mcpu=cortex-m0",
@@ -45,11 +47,7 @@ int main(void) {
     while (fread(row, sizeof row, 1, stdin) == 1) printf("%%d\\n", classify(row));
 }"""
 OURS = """#include "tm_model.c"
-int classify(const int32_t *readings) {
-    uint32_t sample[TM_MODEL_SAMPLE_WORDS];
-    tm_model_booleanize_int(readings, sample);
-    return tm_model_predict(NULL, sample, NULL);
-}"""
+int classify(const int32_t *readings) { return tm_model_predict_readings(readings, NULL); }"""
 
 
 class Rows(NamedTuple):
@@ -63,14 +61,24 @@ class Measured(NamedTuple):
     instructions: int
 
 
-def parts_of(name: str, args: argparse.Namespace, seed: int) -> list[Rows]:
-    """Rows for training, validation and the test. Fractions become integers, as a sensor gives them."""
+class Fold(NamedTuple):
+    training: Rows
+    validation: Rows
+
+
+def parts_of(name: str, args: argparse.Namespace) -> tuple[list[Fold], Rows]:
+    """Folds of three quarters of the rows, and the rest for the test. Fractions become integers, as a sensor's are."""
     frame, labels = read_table(name, args.data, args.mlbench)
-    rows = np.random.RandomState(seed).permutation(len(labels))[:MOST_ROWS]
+    rows = np.random.RandomState(0).permutation(len(labels))[:MOST_ROWS]
     X, y = frame.fillna(frame.median()).to_numpy()[rows], np.unique(labels[rows], return_inverse=True)[1]
     X = np.rint(X if (X % 1 == 0).all() else X / np.abs(X).max(axis=0) * 10_000).astype(np.int16)
-    training, others = train_test_split(np.arange(len(y)), test_size=0.4, random_state=seed)
-    return [Rows(X[part], y[part]) for part in (training, *np.array_split(others, 2))]
+    test, *parts = np.array_split(np.arange(len(y)), 4)
+    pairs = [(np.setdiff1d(np.concatenate(parts), part), part) for part in parts[: -(-SCORED_ROWS // len(test))]]
+    return [Fold(*(Rows(X[part], y[part]) for part in pair)) for pair in pairs], Rows(X[test], y[test])
+
+
+def score(models: Sequence[ClassifierMixin], folds: list[Fold]) -> float:
+    return np.mean([model.score(*fold.validation) for model, fold in zip(models, folds, strict=True)])
 
 
 def measured(files: dict[str, str], reading: str, classes: np.ndarray, test: Rows, clang: str) -> Measured:
@@ -85,7 +93,7 @@ def measured(files: dict[str, str], reading: str, classes: np.ndarray, test: Row
             Path(folder, name).write_text(text)
         for header in ("math.h", "stdlib.h", "stdio.h"):  # emlearn includes these, and the small target has none.
             Path(folder, "small").mkdir(exist_ok=True)
-            Path(folder, "small", header).write_text("#include <stddef.h>\n")
+            Path(folder, "small", header).write_text("#include <stddef.h>\n#define NAN 0\n")
         paths = [f"-I{emlearn.includedir}"]
         run(
             clang,
@@ -106,14 +114,17 @@ def measured(files: dict[str, str], reading: str, classes: np.ndarray, test: Row
         return Measured(sum(map(int, run("size", "small.elf").stdout.split()[6:8])), accuracy, instructions)
 
 
-def forest(training: Rows, validation: Rows, test: Rows, goal: float, clang: str) -> Measured:
-    """The forest with the fewest nodes, in the smaller of emlearn's two forms."""
+def forest(folds: list[Fold], test: Rows, goal: float, clang: str) -> Measured:
+    """The forest with the fewest leaves, in the smaller of emlearn's two forms."""
     shapes = itertools.product((1, 2, 3, 5, 8, 12, 20, 40, 100), (4, 8, 16, 32, 64, 128, 256, None))
-    tried = (
-        RandomForestClassifier(trees, max_leaf_nodes=leaves, random_state=0).fit(*training) for trees, leaves in shapes
-    )
-    good = [one for one in tried if one.score(*validation) >= goal]
-    best, results = min(good, key=lambda one: sum(tree.tree_.node_count for tree in one.estimators_)), []
+    good = []
+    for trees, leaves in shapes:
+        if trees * (leaves or 1000) < min((len(one) * (one.max_leaf_nodes or 1000) for one in good), default=np.inf):
+            models = [
+                RandomForestClassifier(trees, max_leaf_nodes=leaves, random_state=0).fit(*one.training) for one in folds
+            ]
+            good += models[:1] * int(score(models, folds) >= goal)
+    best, results = good[-1], []
     for method in ("inline", "loadable"):
         code = emlearn.convert(best, method=method).save(name="forest", include_proba=False)
         code += f"\nint classify(const int16_t *readings) {{ return forest_predict(readings, {test.X.shape[1]}); }}"
@@ -140,31 +151,32 @@ def machines(training: Rows) -> Iterator[Iterator[tmhw.TsetlinClassifier]]:
         )
 
 
-def tsetlin(training: Rows, validation: Rows, test: Rows, goal: float, clang: str) -> Measured | None:
+def tsetlin(folds: list[Fold], test: Rows, goal: float, clang: str) -> Measured | None:
     best, least = None, np.inf
-    for family in machines(training):
-        for model in family:
+    for family in zip(*(machines(fold.training) for fold in folds), strict=True):
+        for models in zip(*family, strict=True):
+            model = models[0]
             c = c_folder_of(model, "tm_model", predict_only=True, raw_scale=1).c
-            if (size := sum(map(c_bytes, [*c.constant, c.readings.all_integers]))) >= least:
+            if (size := sum(map(c_bytes, [*c.constant[:-1], *c.tests[:-1]]))) >= least:
                 break
-            if model.score(*validation) >= goal:
+            if score(models, folds) >= goal:
                 best, least = (c, model.classes_), size
                 break
     return best and measured(best[0].files() | {"classify.c": OURS}, "int32_t", best[1], test, clang)
 
 
 def main(args: argparse.Namespace) -> None:
+    np.seterr(under="ignore")  # emlearn makes that an error for the whole process.
     for name in args.tables:
-        runs = []
-        for seed in range(args.splits):
-            training, validation, _ = parts = parts_of(name, args, seed)
-            errors = 1 - RandomForestClassifier(random_state=0).fit(*training).score(*validation)
-            goal = 1 - errors - min(SLACK, max(errors / 2, 0.001))
-            runs.append([side(*parts, goal, args.clang) or Measured(np.inf, 0, np.inf) for side in (tsetlin, forest)])
-        (ours, theirs), ratios = np.median(runs, axis=0), np.median([one[0] / other[0] for one, other in runs])
+        folds, test = parts_of(name, args)
+        errors = 1 - score([RandomForestClassifier(random_state=0).fit(*fold.training) for fold in folds], folds)
+        goal = 1 - errors - min(SLACK, max(errors / 2, 0.001))
+        ours, theirs = (
+            side(folds, test, goal, args.clang) or Measured(np.inf, 0, np.inf) for side in (tsetlin, forest)
+        )
         print(
-            f"| {name} | {ours[1]:.1%} and {theirs[1]:.1%} | {ours[0]:,.0f} and {theirs[0]:,.0f} | {ratios:.2f} "
-            f"| {ours[2]:,.0f} and {theirs[2]:,.0f} |",
+            f"| {name} | {ours[1]:.1%} and {theirs[1]:.1%} | {ours[0]:,.0f} and {theirs[0]:,.0f} "
+            f"| {ours[0] / theirs[0]:.2f} | {ours[2]:,.0f} and {theirs[2]:,.0f} |",
             flush=True,
         )
 
@@ -175,5 +187,4 @@ if __name__ == "__main__":
     parser.add_argument("mlbench", type=Path)
     parser.add_argument("--clang", default="clang", help="a Clang for Arm, with LLD beside it")
     parser.add_argument("--tables", nargs="+", default=TABLES)
-    parser.add_argument("--splits", type=int, default=3)
     main(parser.parse_args())

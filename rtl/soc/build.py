@@ -32,8 +32,8 @@ from tmhw.model.trained import trained_model
 HERE = Path(__file__).resolve().parent
 PART = "ecp5-25f"
 HOLDOUT = 0.25
-#: A model that fits the smallest part leaves room for the CPU, and for two copies of itself in the CPU's memories.
-TRAINING = "--auto --part ice40-up5k"
+#: A model of this size leaves room for the CPU, and for two copies of itself in the CPU's memories.
+TRAINING = "--max-memory-bits 100000"
 CORES = {"learner": "--lanes 16 --clauses-per-cycle 1 --no-preload", "compact": "--core compact --no-preload"}
 CODE_BYTES, STACK_BYTES = 8192, 2048
 C_FLAGS = (

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +15,7 @@ from support import ROOT, iris, make_bundle, mixed_table, run, small_iris
 import tmhw
 from tmhw.bandit import TsetlinBandit
 from tmhw.flow.bundle import c_trial
-from tmhw.flow.bundle.c_folder import c_folder_of, write_c_folder
+from tmhw.flow.bundle.c_folder import c_folder_of, read_c_folder, write_c_folder
 from tmhw.flow.bundle.c_trial import Call, Function
 from tmhw.flow.host.image import as_bytes, as_words
 from tmhw.flow.host.packets import bit_words
@@ -252,3 +253,13 @@ def test_the_scoreboard_passes_and_finds_a_planted_fault(tmp_path):
 def test_every_kind_of_core_has_a_scoreboard(kind, options, tmp_path):
     status, printed = scoreboard(make_bundle(KINDS[kind](3), tmp_path, **options))
     assert status == 0 and "PASS" in printed, printed
+
+
+def test_a_stored_folder_still_opens(cli):
+    """Its source is written again, as that of any release may be."""
+    shutil.copytree(ROOT / "tests/stored/v1-c-folder", "c")
+    c = read_c_folder(Path("c")).c
+    assert (c.name, c.scale, c.config) == ("sample", 100, None)
+    for name, text in c.files().items():
+        Path("c", name).write_text(text)
+    cli("verify", "c", "--samples", 5)

@@ -80,7 +80,7 @@ class Readings(NamedTuple):
         return [-1, *(bound for bounds in self.integers for bound in bounds)]
 
     @property
-    def layout(self) -> list[tuple[int, ...]]:
+    def layout(self) -> list[tuple[int, int, int, int, int]]:
         """For each column: where its thresholds or categories begin, their number, `typical`, and two flags."""
         rows, used = [], {False: 0, True: 0}
         for column in self.encoding.columns:

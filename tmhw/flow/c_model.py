@@ -26,7 +26,7 @@ from tmhw.model.trained import TrainedModel
 #: With the folder on the include path, a header of such a name would hide one of the C library.
 _HEADERS = frozenset({"features", "math", "stddef", "stdint", "stdio", "stdlib", "string"})
 #: The most code that each part takes on a Cortex-M0, and the most stack beside the arrays. Tests hold them to that.
-_CODE_BYTES = {"predicting": 600, "columns": 500, "training": 3200, "ear": 1400}
+_CODE_BYTES = {"predicting": 600, "columns": 500, "tests": 200, "training": 3200, "ear": 1400}
 _FRAME_BYTES = 512
 _FINEST_SCALE = 10**6
 
@@ -38,6 +38,16 @@ class Constant(NamedTuple):
     lengths: list[int]
     weights: list[int]
     ends: list[int]
+    #: Without a window, the bits that some literal reads. A literal then has its bit's place in this list.
+    used_bits: list[int]
+
+
+class Tests(NamedTuple):
+    """How each of those bits follows from a reading. `columns` has the flags in its low `flag_bits` bits."""
+
+    columns: list[int]
+    bounds: list[int]
+    flag_bits: int
 
 
 class CModel:
@@ -81,25 +91,46 @@ class CModel:
 
     @functools.cached_property
     def constant(self) -> Constant:
-        tables = Constant([], [], [], [])
+        tables = Constant([], [], [], [], [])
         for pool in range(self.voter.n_pools):
             for literals, weights in self._clauses_of(pool):
                 tables.literals.extend(literals)
                 tables.lengths.append(len(literals))
                 tables.weights.extend(weights * self.voter.head.adds_votes)
             tables.ends.append(len(tables.lengths))
-        return tables
+        if self.voter.window:
+            return tables
+        place = {bit: place for place, bit in enumerate(sorted({literal // 2 for literal in tables.literals}))}
+        renumbered = [2 * place[literal // 2] + literal % 2 for literal in tables.literals]
+        return tables._replace(literals=renumbered, used_bits=[*place])
+
+    @functools.cached_property
+    def tests(self) -> Tests | None:
+        """The flags: 1 if the bit is set for a missing reading, 2 for a category, and 4 if only a gap sets it."""
+        if self.config or self.voter.window or not self.readings:
+            return None
+        every = []
+        for number, (column, bounds) in enumerate(
+            zip(self.trained.encoding.columns, self.readings.integers, strict=True)
+        ):
+            every += [(number, int(level < column.typical), bound) for level, bound in enumerate(bounds)]
+            every += [(number, 2, code) for code in range(len(column.categories or ()))]
+            every += [(number, 5, 0)] * column.missing
+        used = [every[bit] for bit in self.constant.used_bits]
+        width = max([1, *(flags for _, flags, _ in used)]).bit_length()
+        return Tests([column << width | flags for column, flags, _ in used], [bound for *_, bound in used], width)
 
     def _clauses_of(self, pool: int) -> list[tuple[tuple[int, ...], list[int]]]:
         """Equal clauses are merged, and those that add nothing are left out."""
-        voter, merged = self.voter, {}
+        voter = self.voter
+        merged: dict[tuple[tuple[int, ...], int], NDArray[np.int64]] = {}
         weights = (voter.weights if self.shares_clauses else voter.weights[pool : pool + 1]).T.astype(np.int64)
         for number, (packed, own) in enumerate(zip(voter.include[pool], weights, strict=True)):
             plain, negated = unpack(packed, voter.n_literals).view(bool).reshape(2, -1)
             literals = tuple(sorted((*2 * self._bit_numbers[plain], *2 * self._bit_numbers[negated] + 1)))
             if voter.tolerance or (literals and (voter.counts_failures or not (plain & negated).any())):
                 key = literals, 0 if voter.head.adds_votes else number  # Two like clauses are the two nearest.
-                merged[key] = merged.get(key, 0) + own
+                merged[key] = merged[key] + own if key in merged else own
         return [(tuple(map(int, key[0])), total.tolist()) for key, total in merged.items() if total.any()]
 
     @functools.cached_property
@@ -187,6 +218,8 @@ class CModel:
             total += (
                 _CODE_BYTES["columns"] + c_bytes(self.readings.all_integers) + 5 * widest * len(self.readings.layout)
             )
+        if self.tests:
+            total += _CODE_BYTES["tests"] + c_bytes(self.tests.columns) + c_bytes([-1, *self.tests.bounds])
         if self.framing:
             total += _CODE_BYTES["ear"] + sum(3 + len(self.framing.bounds_of(one)) for one in self.framing.features)
         return total + sum(len(text.encode(errors="replace")) + 5 for text in texts)
@@ -196,7 +229,7 @@ class CModel:
         words = max(2, self.voter.n_banks)
         if self.config:  # The vote and the feedback have literals of their own.
             words += 2 * self.literal_words + words_for(self.config.n_clauses) * bool(self.voter.window)
-        return _FRAME_BYTES + words * WORD // 8
+        return _FRAME_BYTES + words * WORD // 8 + (0 if self.config else len(self.constant.used_bits))
 
 
 def _usual_scale(trained: TrainedModel) -> int:

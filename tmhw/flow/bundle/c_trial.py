@@ -22,6 +22,7 @@ from tmhw.flow.host import image, packets
 from tmhw.flow.host.packets import Integers, Packet, bit_words
 from tmhw.hw.bus.protocol import WORD, frame_words
 from tmhw.model.machine import Machine
+from tmhw.model.voter import Voter
 from tmhw.sound.filter_bank import FilterBank
 
 _MISSING, _MOST_READINGS = -(1 << 63), 200_000
@@ -83,19 +84,23 @@ def faults_among(c: CModel, calls: Sequence[Call], results: Sequence[Packet]) ->
 def calls_for(c: CModel, bits: Integers, labels: Integers, rng: np.random.RandomState) -> Iterator[Call]:
     """Each function in turn. A model that trains does so on every row, after it has predicted that."""
     if c.readings:
-        yield from _booleanizing(c.readings, len(bits), rng)
+        yield from _booleanizing(c, c.readings, len(bits), rng)
     if isinstance(bank := c.trained.front_end, FilterBank):
         yield _hearing(bank, rng)
     state = c.machine.copy() if c.config else c.voter
     for row, label in zip(np.ascontiguousarray(bits, np.uint8), labels.tolist(), strict=True):
-        sums = native.class_sums(state.voter(), row[None])
-        yield Call(Function.PREDICT, bit_words(row), [*c.voter.head.decide(sums), *sums[0]])
+        yield Call(Function.PREDICT, bit_words(row), _answer(state.voter(), row))
         if isinstance(state, Machine):
             native.Trainer(state).train(native.pack_samples(row[None]), np.array([label], np.int32))
             yield Call(Function.TRAIN, [label, *bit_words(row)], [0])
     if isinstance(state, Machine):
         yield Call(Function.TRAIN, [c.voter.n_classes, *bit_words(bits[0])], [-1])
         yield from _with_images(c, state)
+
+
+def _answer(voter: Voter, bits: Integers) -> list[int]:
+    sums = native.class_sums(voter, np.ascontiguousarray(bits[None], np.uint8))
+    return [*voter.head.decide(sums).tolist(), *sums[0].tolist()]
 
 
 def image_of(c: CModel, machine: Machine) -> Packet:
@@ -113,7 +118,7 @@ def _with_images(c: CModel, taught: Machine) -> Iterator[Call]:
         yield from (Call(Function.LOAD_IMAGE, sent, [0]), Call(Function.SAVE_IMAGE, [], held))
 
 
-def _booleanizing(readings: Readings, count: int, rng: np.random.RandomState) -> Iterator[Call]:
+def _booleanizing(c: CModel, readings: Readings, count: int, rng: np.random.RandomState) -> Iterator[Call]:
     """Readings on either side of each threshold, each category, and gaps."""
     encoding, count = readings.encoding, max(2, min(count, _MOST_READINGS // len(readings.integers)))
 
@@ -131,7 +136,8 @@ def _booleanizing(readings: Readings, count: int, rng: np.random.RandomState) ->
     codes = [some(*pair) for pair in zip(encoding.columns, readings.integers, strict=True)]
     bits = encoding.encode(Columns([meant(*pair) for pair in zip(encoding.columns, codes, strict=True)]), "ignore")
     for row, own in zip(np.column_stack(codes).astype("<i8"), bits, strict=True):
-        yield Call(Function.BOOLEANIZE, row.copy().view("<u4").tolist(), bit_words(own))
+        answer = _answer(c.voter, own) if c.tests else []
+        yield Call(Function.BOOLEANIZE, row.copy().view("<u4").tolist(), [*bit_words(own), *answer])
 
 
 def _hearing(bank: FilterBank, rng: np.random.RandomState) -> Call:

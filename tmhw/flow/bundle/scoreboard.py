@@ -16,9 +16,9 @@ _MOST_EXAMPLES, _MOST_EXAMPLE_BITS = 64, 1 << 18
 
 
 class Inputs(NamedTuple):
-    """A sample is `count` inputs of `bits` bits. In a beat each takes `slot` bits, and each `group` begins one."""
+    """A sample is `total` inputs of `bits` bits. In a beat each takes `slot` bits, and each `group` begins one."""
 
-    count: int
+    total: int
     bits: int
     slot: int
     group: int
@@ -31,7 +31,11 @@ def golden_model(core: Core) -> CModel | None:
         return None
     raw = core.raw
     return CModel(
-        core.trained, f"{core.name}_ref", bool(core.image()), raw and raw.scale, 64 if raw and raw.bits == 32 else 32
+        core.trained,
+        f"{core.name}_ref",
+        bool(core.image()),
+        raw.scale if raw else None,
+        64 if raw and raw.bits == 32 else 32,
     )
 
 
