@@ -169,6 +169,7 @@ bench-c: .venv/.bench .riscv/.ready ## C models that only predict, beside emlear
 
 bench-reading: .venv/.dev ## Time the reading of a large table beside pandas, and the encoding of text beside scikit-learn
 	.venv/bin/python benchmarks/reading.py
+	.venv/bin/python benchmarks/startup.py
 
 clean: ## Remove the environments and build products, but no bundle
 	rm -rf .venv .tools .riscv .peers build sim/build tmhw/engine/*.c tmhw/engine/*.so

@@ -26,6 +26,7 @@ def write_floats(path: Path) -> None:
     table = np.column_stack([rng.randn(ROWS, 30), rng.randint(3, size=ROWS)])
     header = ",".join([*(f"x{i}" for i in range(30)), "label"])
     np.savetxt(path, table, ["%.6f"] * 30 + ["%d"], ",", header=header, comments="")
+    pd.read_csv(path).to_parquet(path.with_suffix(".parquet"))
 
 
 def words() -> pd.DataFrame:
@@ -41,6 +42,14 @@ def tmhw_reading(path: Path) -> Work:
 
 def pandas_reading(path: Path) -> Work:
     return lambda: pd.read_csv(path)
+
+
+def tmhw_reading_parquet(path: Path) -> Work:
+    return tmhw_reading(path.with_suffix(".parquet"))
+
+
+def pandas_reading_parquet(path: Path) -> Work:
+    return lambda: pd.read_parquet(path.with_suffix(".parquet"))
 
 
 def booleanizing(path: Path) -> Work:
@@ -72,7 +81,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, fresh:
         file = Path(folder, "floats.csv")
         fresh.submit(write_floats, file).result()
-        for pair in [(tmhw_reading, pandas_reading), (booleanizing, one_hot_encoding)]:
+        readers = [(tmhw_reading, pandas_reading), (tmhw_reading_parquet, pandas_reading_parquet)]
+        for pair in [*readers, (booleanizing, one_hot_encoding)]:
             # Whichever runs second finds the other's memory ready for use, so the two take turns to go first.
             orders = (pair if run % 2 else pair[::-1] for run in range(runs))
             turns = [{one: fresh.submit(cost, one, file).result() for one in order} for order in orders]

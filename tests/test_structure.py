@@ -114,19 +114,23 @@ def test_only_a_heads_own_files_ask_whether_a_model_is_a_regressor():
     files = [path for pattern in ("*.py", "*.j2") for path in (ROOT / "tmhw").rglob(pattern)]
     asking = {str(path.relative_to(ROOT / "tmhw")) for path in files if question.search(path.read_text())}
     with_a_loss_for_each_head = {"logic/descent.py", "logic/budget.py", "logic/pruning.py"}
-    assert asking == {"answers/levels.py", "flow/formal/plain_model.py", *with_a_loss_for_each_head}
+    assert asking == {
+        "answers/levels.py",
+        "flow/formal/plain_model.py",
+        "flow/templates/c/head.j2",
+        *with_a_loss_for_each_head,
+    }
 
 
-def test_the_c_booleanizer_needs_no_amaranth():
-    script = f"""
+def test_predict_starts_without_the_slow_imports():
+    script = """
 import sys
-sys.modules["amaranth"] = None
-import tmhw
-from tmhw.flow.c_booleanizer import c_booleanizer
-from tmhw.model.trained import trained_model
-print(c_booleanizer(trained_model(tmhw.load({str(ROOT / "tests/stored/v2-regressor.npz")!r})), "mine").definitions)
+sys.modules.update(dict.fromkeys(["sklearn", "scipy", "joblib", "amaranth", "jinja2", "soundfile", "tqdm"]))
+from tmhw.cli import main
+assert main() == 0 and "pandas" not in sys.modules
 """
-    assert "int mine_booleanize(" in run(sys.executable, "-c", script)
+    stored = ROOT / "tests/stored/v1-bundles/frozen/model.npz"
+    assert "setosa" in run(sys.executable, "-c", script, "predict", stored, ROOT / "tmhw/data/iris.csv")
 
 
 def test_only_the_hardware_needs_amaranth(trees):

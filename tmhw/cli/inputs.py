@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import dataclasses
 from argparse import Namespace
 from pathlib import Path
@@ -11,52 +10,25 @@ from typing import Any, TypeVar, overload
 from tmhw.answers.base import Answers
 from tmhw.answers.classes import Classes
 from tmhw.bandit import TsetlinBandit
+from tmhw.cli.reading import given as given
+from tmhw.cli.reading import reading as reading
+from tmhw.cli.reading import rows_in
+from tmhw.cli.reading import segmenting as segmenting
 from tmhw.data.booleanizer import PIXEL_THRESHOLD, Booleanizer
 from tmhw.data.dataset import Dataset
 from tmhw.data.encoding import all_bits
 from tmhw.data.read import dataset, idx
 from tmhw.data.read.files import about
-from tmhw.data.read.options import ReadOptions
-from tmhw.data.segments import Segmenting
 from tmhw.errors import InputError
 from tmhw.estimators.novelty import TsetlinNoveltyDetector
 from tmhw.estimators.supervised import SupervisedEstimator
 from tmhw.loading import load
-from tmhw.model.trained import Model, TrainedModel, trained_model
-from tmhw.sound import files as sound_files
-from tmhw.sound.detection import is_sound_file
+from tmhw.model.trained import Model, trained_model
 
 MACHINE = ("n_clauses", "T", "s", "state_bits", "boost_true_positive", "epochs")
 #: A model that answers for rows, which a bandit does not.
 Predictor = SupervisedEstimator | TsetlinNoveltyDetector
 Estimator = TypeVar("Estimator", bound=SupervisedEstimator)
-
-
-def given(args: Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
-
-
-def reading(args: Namespace) -> ReadOptions:
-    try:
-        codecs.lookup(args.encoding or "utf-8")
-    except LookupError:
-        raise InputError(f"--encoding {args.encoding!r} is no encoding that Python knows") from None
-    names = [field.name for field in dataclasses.fields(ReadOptions)]
-    return ReadOptions(**given(args, *names))
-
-
-def segmenting(args: Namespace, trained: TrainedModel | None = None) -> Segmenting | None:
-    """How to cut the rows into samples: as the flags say, and otherwise as the model's training file was cut."""
-    known = trained.segmenting if trained else None
-    length = known.length if known and args.segment is None else args.segment
-    if length is None:
-        if args.hop is not None:
-            raise InputError("--hop needs --segment")
-        return None
-    if trained and trained.encoding.grid != (length, 1):
-        takes = f"samples of the shape {trained.encoding.shape}" if trained.encoding.shape else "single rows"
-        raise InputError(f"--segment {length} does not suit this model, which takes {takes}")
-    return Segmenting(length, (known.hop if known else length) if args.hop is None else args.hop)
 
 
 def training_data(args: Namespace, answers: type[Answers] = Classes) -> Dataset:
@@ -111,23 +83,11 @@ def rows_for(model: Model, path: Path, args: Namespace, labels: bool = False, tr
     """A file's rows in the model's columns. With `labels`, those too if the file has them."""
     assert isinstance(model, Predictor | TsetlinBandit)
     booleanizer = model.booleanizer if isinstance(model, TsetlinBandit) else model.booleanizer_
-    if not isinstance(model, TsetlinBandit) and (bank := model.front_end_):
-        clips = sound_files.clips_at(
-            path, reading(args), labels and path.is_dir() and isinstance(model, SupervisedEstimator)
-        )
-        return Dataset(bank.table_of(sound_files.read_clips(clips.paths, bank.rate)), clips.labels)
-    if is_sound_file(path):
-        raise InputError(f"{path} is sound, and this model was not trained on sound")
     if args.unseen and booleanizer:
         booleanizer.unseen = args.unseen
     if training and path.is_dir():
         path = idx.find_images(path, test=False) or path
-    trained = trained_model(model)
-    segments = segmenting(args, trained)
-    wanted = trained.encoding, trained.origin, trained.answers, labels and isinstance(model, SupervisedEstimator)
-    rows = dataset.for_model(path, reading(args), *wanted, as_readings=bool(segments))
-    with about(path):
-        return segments.cut(rows) if segments and (rows.places or args.segment) else rows
+    return rows_in(path, trained_model(model), args, labels and isinstance(model, SupervisedEstimator))
 
 
 def labelled(model: Model, path: Path, args: Namespace, training: bool = False) -> Dataset:

@@ -1,4 +1,4 @@
-"""predict, rules and shrink."""
+"""rules and shrink."""
 
 from __future__ import annotations
 
@@ -8,56 +8,18 @@ from argparse import Namespace
 from typing import cast
 
 from tmhw._util import outputs
-from tmhw._util.files import csv_text, replacing, write_text
+from tmhw._util.files import replacing
 from tmhw._util.text import cell, fields, table
-from tmhw.cli import inputs, sound
+from tmhw.cli import inputs
 from tmhw.cli.output import Outcome
 from tmhw.errors import InputError
 from tmhw.estimators.classifier import TsetlinClassifier
-from tmhw.estimators.supervised import SupervisedEstimator, columns_beside_answers
+from tmhw.estimators.supervised import SupervisedEstimator
 from tmhw.flow.synth.parts import part_named
 from tmhw.logic import pictures, shrinking
 from tmhw.logic import rules as logic
 from tmhw.logic.deviations import explanations
 from tmhw.model.trained import trained_model
-
-
-def predict(args: Namespace) -> Outcome:
-    if args.output:
-        if args.output.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet"):
-            raise InputError(f"predictions are written as CSV, so {args.output} needs another ending")
-        outputs.check_output(args.output, outputs.PREDICTIONS, args.data, args.model)
-    if args.plot:
-        outputs.check_output(args.plot, outputs.PICTURE, args.data, args.model)
-    model = inputs.model(args.model, args)
-    if model.front_end_:
-        return sound.predict(args, model, model.front_end_)
-    if args.plot:
-        raise InputError("--plot applies to a model of sound")
-    trained = trained_model(model)
-    data = inputs.rows_for(model, args.data, args)
-    sums = model.class_sums(data.X)
-    exact = trained.answers.predict(sums)
-    labels = trained.answers.printable(exact)
-    if not args.output:
-        return Outcome({"predictions": exact.tolist()}, "\n".join(cell(str(label)) for label in labels))
-    names = [
-        (trained.target_name or "label") if trained.answers.is_taught else "verdict",
-        *map(trained.answers.sum_title, trained.bank_labels),
-    ]
-    columns = [labels, *sums.T.tolist()]
-    if isinstance(model, SupervisedEstimator):
-        beside = {name: values.tolist() for name, values in columns_beside_answers(model, data.X).items()}
-    else:
-        beside = {"why": ["; ".join(map(str, one.deviations)) for one in explanations(trained, data.X)]}
-    for name, values in (beside | {name: values.tolist() for name, values in data.spare.items()}).items():
-        names, columns = [*names, name], [*columns, values]
-    if cut := data.segments:
-        names += ["first line", "last line", *cut.groups]
-        columns += [values.tolist() for values in (cut.first_lines, cut.last_lines, *cut.groups.values())]
-    write_text(args.output, csv_text([names, *map(list, zip(*columns, strict=True))]))
-    report = {"rows": len(labels), "output": str(args.output)}
-    return Outcome(report, fields(report))
 
 
 def rules(args: Namespace) -> Outcome:

@@ -275,7 +275,7 @@ COMMANDS = {
         Section("training", _TRAINING),
         Section(flags.READING, flags.TRAINING_FILE),
     ]),
-    "predict": Command("models", "MODEL DATA", "print a label or a value for each row", [
+    "predict": Command("predicting", "MODEL DATA", "print a label or a value for each row", [
         flags.MODEL, flags.DATA, flag("-o --output CSV", "write a table of answers there instead", Path),
         flag("--plot PNG", "draw a recording's band levels and events", Path),
     ], [Section(flags.READING, flags.LATER_FILE)]),

@@ -6,7 +6,6 @@ import datetime
 import re
 
 import numpy as np
-from dateutil import parser
 from numpy.typing import NDArray
 
 _MONTH = r"(?i:\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b)"
@@ -40,9 +39,11 @@ def has_a_clocks_name(key: str) -> bool:
 
 def is_clock(key: str, numbers: NDArray[np.float64], within_runs: NDArray[np.bool_] | None) -> bool:
     """Whether these numbers are a clock's. Among readings, `within_runs` marks the steps that no new run begins."""
-    present = numbers[~np.isnan(numbers)]
     if _STAMP_NAME.fullmatch(key):
         return True
+    if within_runs is None and not has_a_clocks_name(key) and (numbers[:1] <= _SECONDS_IN_2001).any():
+        return False
+    present = numbers[~np.isnan(numbers)]
     if within_runs is not None:
         steps = np.diff(numbers)[within_runs]
         return _one_way(steps, 0.6 if has_a_clocks_name(key) else 0.9) or _one_way(np.diff(present), 1)
@@ -94,6 +95,8 @@ def _sample(words: NDArray[np.object_]) -> list[str]:
 
 
 def _seconds(word: str, day_first: bool = False) -> float:
+    from dateutil import parser  # slow to import
+
     start = datetime.datetime(1970, 1, 1)
     try:
         day_first = day_first and not re.match(r"\d{4}", word)

@@ -153,3 +153,17 @@ def _number_named(category: str) -> float | None:
         return int(category)
     number = {"true": 1.0, "false": 0.0}.get(category.lower(), _number_in(category))
     return None if number is None or not np.isfinite(number) else short_decimal(number)
+
+
+def shortest_decimals(values: NDArray[np.float32]) -> NDArray[np.float64]:
+    """The number that each float32 is printed as. Six digits always survive in one, and nine tell any two apart."""
+    exact, result = values.astype(np.float64), values.astype(np.float64)
+    places = np.flatnonzero(np.isfinite(exact) & (exact != 0))
+    for digits in range(6, 10):
+        power = digits - 1 - np.floor(np.log10(np.abs(exact[places])))
+        up, down = 10.0 ** power.clip(min=0), 10.0 ** (-power).clip(min=0)
+        rounded = np.rint(exact[places] * up / down) * down / up
+        with np.errstate(over="ignore"):
+            survives = rounded.astype(np.float32) == values[places]
+        result[places[survives]], places = rounded[survives], places[~survives]
+    return result

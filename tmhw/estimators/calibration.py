@@ -6,9 +6,12 @@ likeliest class is always the predicted one.
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special
+from threadpoolctl import ThreadpoolController
 
 Floats = NDArray[np.float64]
 
@@ -64,5 +67,12 @@ def fitted_slopes(gaps: Floats, numbers: NDArray[np.int32], weights: Floats, T: 
     start = np.append(_USUAL_LOG_SLOPE, np.zeros(gaps.shape[1]))
     firmness = np.full(len(start), 1 if are_new else 1 + len(rows) / 100)
     bounds = [(-6, 6 if are_new else _USUAL_LOG_SLOPE + 0.5), *[(-4, 4)] * gaps.shape[1]]
-    logs = optimize.minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B", options={"maxiter": 30}).x
+    with _thread_pools().limit(limits=1):  # Threads that BLAS has woken spin for longer than a whole fit may take.
+        logs = optimize.minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B", options={"maxiter": 30}).x
     return [float(f"{slope:.2g}") for slope in np.exp(logs[0] + logs[1:]) / T]  # More digits differ between CPUs.
+
+
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    """Finding them takes milliseconds."""
+    return ThreadpoolController()

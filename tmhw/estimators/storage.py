@@ -12,17 +12,15 @@ from tmhw._util.checks import real, whole
 from tmhw._util.files import StrPath
 from tmhw._util.json_values import JsonObject, plain
 from tmhw.answers.base import Answers
-from tmhw.data.booleanizer import Booleanizer, booleanizer_from_json, booleanizer_to_json, encoding_of
-from tmhw.data.origin import Origin
-from tmhw.data.segments import Segmenting
+from tmhw.data.booleanizer import Booleanizer, booleanizer_from_json, booleanizer_to_json
 from tmhw.errors import InputError
 from tmhw.estimators.base import TsetlinEstimator
+from tmhw.estimators.stored_models import state_in, trained_in
 from tmhw.model import modelfile
 from tmhw.model.config import MAX_SEED
 from tmhw.model.machine import Machine
 from tmhw.model.trained import TrainedModel, trained_model
 from tmhw.model.voter import Voter
-from tmhw.sound.filter_bank import FilterBank
 
 
 def write(estimator: TsetlinEstimator, path: StrPath) -> None:
@@ -56,27 +54,12 @@ def input_of(trained: TrainedModel, booleanizer: JsonObject) -> JsonObject:
 
 def read_input(stored: JsonObject, state: Machine | Voter, answers: type[Answers]) -> tuple[Booleanizer, TrainedModel]:
     """The inverse of `input_of`, for a file that holds this state."""
-    voter, booleanizer = state.voter(), booleanizer_from_json(stored["booleanizer"])
-    encoding = encoding_of(booleanizer)
-    if encoding.n_bits != voter.n_features:
-        raise InputError("its encoding does not fit its clauses")
-    if voter.window and encoding.grid != (voter.window.rows, voter.window.columns):
-        raise InputError("the shape of its samples does not fit its window")
-    segmenting = None if stored["segmenting"] is None else Segmenting(**stored["segmenting"])
-    if segmenting and encoding.shape != (segmenting.length, len(encoding.channels)):
-        raise InputError("its segments do not fit its samples")
-    front_end = None if stored["front_end"] is None else FilterBank(**stored["front_end"]).settled(False)
-    if front_end and (encoding.shape, encoding.n_bits) != (front_end.encoding.shape, front_end.encoding.n_bits):
-        raise InputError("its front end does not fit its samples")
-    columns = len(encoding.channels if segmenting else encoding.columns)
-    origin = None if stored["origin"] is None else Origin.checked(stored["origin"], columns)
-    meanings = answers.from_json(voter.head, stored["answers"])
-    return booleanizer, TrainedModel(state, encoding, meanings, origin, booleanizer.unseen, segmenting, front_end)
+    return booleanizer_from_json(stored["booleanizer"]), trained_in(stored, state, answers)
 
 
 def read(kind: type[TsetlinEstimator], reader: modelfile.Reader) -> TsetlinEstimator:
     stored = reader.metadata
-    state = modelfile.read_voter(reader) if "voter" in stored else modelfile.read_machine(reader)
+    state = state_in(reader)
     booleanizer, trained = read_input(stored, state, kind.ANSWERS)
     given = clone(booleanizer) if stored["parameters"]["booleanizer"] else None
     parameters: JsonObject = stored["parameters"] | {"booleanizer": given}

@@ -108,7 +108,7 @@ def clips_at(path: Path, options: ReadOptions, needs_labels: bool) -> Clips:
 
 def _clips_in_table(table: Table, folder: Path, options: ReadOptions, needs_labels: bool) -> Clips:
     table = table.without(table.empty_rows())
-    texts = [[str(cell or "").strip() for cell in column.to_pylist()] for column in table.columns]
+    texts = [[str(cell or "").strip() for cell in column.to_pylist()] for column in map(table.text, range(table.width))]
     naming = [i for i, cells in enumerate(texts) if any(cell.lower().endswith(SUFFIXES) for cell in cells)]
     if len(naming) != 1:
         raise InputError(f"one column must name the sound files, and {len(naming)} do")
@@ -129,7 +129,7 @@ def _clips_in_table(table: Table, folder: Path, options: ReadOptions, needs_labe
         )
         table = labelled_rows(table, label, options, False)
         labels = TARGETS[Classes](None).in_table(table, label, options, None).astype(str).astype(object)
-    names = [str(cell or "").strip().replace("\\", "/") for cell in table.columns[naming[0]].to_pylist()]
+    names = [str(cell or "").strip().replace("\\", "/") for cell in table.text(naming[0]).to_pylist()]
     for line, name in zip(table.lines.tolist(), names, strict=True):
         if not (folder / name).is_file():
             raise InputError(f"line {line} names {name!r}, which is no file in {folder}")

@@ -25,6 +25,7 @@ def _pattern(decimal: str) -> re.Pattern[str]:
     return re.compile(rf"[-+]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 
 
+@functools.lru_cache(1 << 14)
 def number(cell: str, decimal: str) -> float | None:
     """The cell's value, if it is a number under this decimal mark."""
     cell = cell.translate(_SIGNS)

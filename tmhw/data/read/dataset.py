@@ -106,7 +106,7 @@ def for_model(
             table = _rows_to_answer(source, wanted, label)
             X, _ = features_for(table, features, remembered, wanted)
             spare = [i for i in range(table.width) if i not in {label, *features}]
-            texts = {table.name(i): table.columns[i].to_numpy() for i in spare}
+            texts = {table.name(i): table.text(i).to_numpy() for i in spare}
             return Dataset(X, None, places=_places(table, groups, [], clocks * as_readings)[0], spare=texts)
         table = labelled_rows(source, label, remembered, target.is_numeric)
         X, decimal = features_for(table, features, remembered, wanted, [label] * target.is_numeric)

@@ -22,11 +22,13 @@ import webencodings
 
 from tmhw.data.read.header import Expected, Row, Start, usual_width
 from tmhw.data.read.options import ReadOptions
-from tmhw.data.read.table import Table, check_size, table_of
+from tmhw.data.read.table import Table, check_size, numbers_or_text, table_of
 from tmhw.errors import InputError
 
 _SEPARATORS = "\t;|,"  # on a tie the rarer character wins: commas may be decimal marks
 _SAMPLE_BYTES, _SAMPLE_ROWS = 1 << 20, 300
+_LARGE_BYTES, _ROWS_FOR_FRACTIONS = 1 << 20, 50
+_PLAIN, _FRACTION = re.compile(r"[-+\d.eE]*"), re.compile(r"\.(\d\d?|\d{4,})\b|\b0\.\d")
 #: Text that would split into rows and cells, but into nonsense.
 _OTHER_FORMATS = {
     "JSON": rb'\A\s*(\[\s*)?\{\s*"|\A\s*\[\s*\[',
@@ -138,31 +140,63 @@ def _readable_rows(start: bytes, separator: str, skip: int) -> Iterator[Row]:
 
 def _split_with_arrow(text: bytes, separator: str, start: Start) -> Table | None:
     """The rows from the start on, or None if they are not plain."""
-    line_ends, is_quoted = text.count(b"\n"), b'"' in text
-    check_size((line_ends or text.count(b"\r")) - start.line, start.width)
+    line_ends, is_quoted = _count(text, b"\n"), b'"' in text
+    check_size((line_ends or _count(text, b"\r")) - start.line, start.width)
     if separator == " " or not separator.isascii():
         return None
     if is_quoted and (b' "' in text or text.count(b'"') % 2 or text.count(b"\r") != text.count(b"\r\n")):
         return None
-    names = [str(i) for i in range(start.width)]
-    try:
-        columns = pyarrow.csv.read_csv(
-            pa.BufferReader(text),
-            pyarrow.csv.ReadOptions(column_names=names, skip_rows=start.line - 1, block_size=1 << 22),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=is_quoted, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
-        ).columns
-    except pa.ArrowInvalid:
+    read = functools.partial(_read_columns, text, separator, start, is_quoted)
+    fractions = _columns_of_fractions(text, separator, start)
+    columns = (fractions and read(fractions)) or read(fractions := set())
+    if not columns:
         return None
     lines = np.arange(len(columns[0])) + start.line
     if is_quoted and lines[-1] != line_ends + (not text.endswith(b"\n")):
         return None
-    for i, column in enumerate(columns):  # one at a time, so that the table is never held twice
-        if any(map(_may_hold_whitespace, column.chunks)):
-            columns[i] = pc.utf8_trim_whitespace(column)
+    as_text = functools.cache(lambda: read(set()))
+    for i in fractions:  # one at a time, so that the table is never held twice
+        columns[i] = numbers_or_text(columns[i], functools.partial(lambda at: as_text()[at], i))
     return Table(None, columns, lines, separator)
+
+
+def _columns_of_fractions(text: bytes, separator: str, start: Start) -> set[int]:
+    """In a large file, those that begin as plain numbers of which one has a dot that cannot group thousands."""
+    if len(text) < _LARGE_BYTES:
+        return set()
+    rows = itertools.islice(_readable_rows(text[:_LARGE_BYTES], separator, start.line - 1), _ROWS_FOR_FRACTIONS)
+    columns = zip(*(row.cells for row in rows if len(row.cells) == start.width), strict=True)
+    return {
+        i for i, cells in enumerate(columns) if all(map(_PLAIN.fullmatch, cells)) and any(map(_FRACTION.search, cells))
+    }
+
+
+def _read_columns(
+    text: bytes, separator: str, start: Start, is_quoted: bool, fractions: set[int]
+) -> list[pa.ChunkedArray]:
+    """Floats for the `fractions` and stripped text for the others, or none if Arrow cannot read them so."""
+    types = {str(i): pa.float64() if i in fractions else pa.string() for i in range(start.width)}
+    try:
+        columns: list[pa.ChunkedArray] = pyarrow.csv.read_csv(
+            pa.BufferReader(text),
+            pyarrow.csv.ReadOptions(column_names=[*types], skip_rows=start.line - 1, block_size=1 << 22),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=is_quoted, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types, null_values=[""]),
+        ).columns
+    except pa.ArrowInvalid:
+        return []
+    for i, column in enumerate(columns):
+        if i not in fractions and any(map(_may_hold_whitespace, column.chunks)):
+            columns[i] = pc.utf8_trim_whitespace(column)
+    return columns
 
 
 def _may_hold_whitespace(chunk: pa.StringArray) -> bool:
     """Taken as signed, a byte of any whitespace in UTF-8 is at most that of a space."""
     return bool((np.frombuffer(chunk.buffers()[2] or b"", np.int8) <= ord(" ")).any())
+
+
+def _count(text: bytes, byte: bytes) -> int:
+    """NumPy does this many times as fast as `bytes.count`."""
+    codes = np.frombuffer(text, np.uint8)
+    return sum(np.count_nonzero(codes[at : at + _LARGE_BYTES] == byte[0]) for at in range(0, len(codes), _LARGE_BYTES))

@@ -23,7 +23,9 @@ _EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 def holds_numbers(table: Table, index: int, options: ReadOptions) -> bool:
     """Whether most of a column's rows, or most of its different values, are numbers. Gaps do not count."""
-    column = table.columns[index]
+    if table.numbers(index) is not None:
+        return True
+    column = table.text(index)
     spread = np.linspace(0, len(column) - 1, min(len(column), _SAMPLE_CELLS)).astype(int)
     sample = _without_gaps(column.take(spread), options).drop_null().unique().to_pylist()
     if sample and all(map(cells.is_number, sample)):
@@ -39,13 +41,16 @@ def decimal_mark(table: Table, indices: list[int], options: ReadOptions) -> str 
     """The decimal mark of these columns, or None if no cell has one."""
     if options.decimal:
         return options.decimal
-    if mark := _mark_shown_by(_without_gaps(table.columns[i], options) for i in indices):
+    texts = [i for i in indices if table.numbers(i) is None]
+    if table.separator and texts != indices:  # Only a dot that is surely a decimal mark lets text be read as numbers.
+        return "."
+    if mark := _mark_shown_by(_without_gaps(table.text(i), options) for i in texts):
         return mark
     habits = options.habits if options.habits and options.habits.separator == table.separator else None
     if habits and habits.decimal:
         return habits.decimal
     trusts_dots = not table.separator or (habits is not None and table.separator == ",")
-    for column in (_without_gaps(table.columns[i], options) for i in indices):
+    for column in (_without_gaps(table.text(i), options) for i in texts):
         doubtful = _cells_like(_not_plain_digits(column), _EITHER_WAY)
         if len(doubtful):
             with_comma = _cells_like(doubtful, ".*,.*")
@@ -70,9 +75,11 @@ def read_columns_of_numbers(
 def read_numbers(table: Table, index: int, options: ReadOptions, decimal: str | None) -> NDArray[np.float64]:
     """A column as floats, rounded as Python's `float` does, with NaN where a value is missing."""
     decimal = decimal or "."
-    values = _plain_numbers(table.columns[index], decimal)
-    if values is None or not np.isfinite(values).all():
-        values = _numbers_among_gaps(table, index, options, decimal)
+    values = table.numbers(index) if decimal == "." or not table.separator else None
+    if values is None:
+        values = _plain_numbers(table.text(index), decimal)
+        if values is None or not np.isfinite(values).all():
+            values = _numbers_among_gaps(table, index, options, decimal)
     for text in options.missing:  # -999 is also written -999.0
         if re.search(r"\d", text) and (sentinel := cells.number(text, decimal)) is not None:
             values = np.where(values == sentinel, np.nan, values)
@@ -80,7 +87,7 @@ def read_numbers(table: Table, index: int, options: ReadOptions, decimal: str | 
 
 
 def _numbers_among_gaps(table: Table, index: int, options: ReadOptions, decimal: str) -> NDArray[np.float64]:
-    column = _without_gaps(table.columns[index], options)
+    column = _without_gaps(table.text(index), options)
     values = _plain_numbers(column, decimal)
     if values is None:  # There are groups of thousands, true and false, or a fault.
         spellings = column.unique()

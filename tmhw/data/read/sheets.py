@@ -1,7 +1,8 @@
-"""Parquet files and workbooks. Their cells become text, so that they mean just what they would in a CSV file."""
+"""Parquet files and workbooks. Their cells mean just what they would in a CSV file."""
 
 from __future__ import annotations
 
+import functools
 import io
 import re
 import unicodedata
@@ -16,7 +17,7 @@ import pyarrow.compute as pc
 from tmhw.data.read.header import Expected, Row
 from tmhw.data.read.options import ReadOptions
 from tmhw.data.read.source import MAX_FILE_BYTES
-from tmhw.data.read.table import Table, check_size, distinct_names, table_of
+from tmhw.data.read.table import Table, check_size, distinct_names, numbers_or_text, table_of
 from tmhw.errors import InputError, require
 
 PARQUET_MAGIC = b"PAR1"
@@ -38,7 +39,10 @@ def parse_parquet(data: bytes) -> Table:
         ]
         named = [i for i, name in enumerate(stored.column_names) if not name.startswith("__index_level_")]
         stored = stored.select(sorted(named, key=lambda i: stored.column_names[i] not in index))
-        columns = [_tidied(column.cast(pa.string()).fill_null("")) for column in stored.columns]
+        columns = [
+            numbers_or_text(column, functools.partial(_tidied, column)) if _is_numeric(column.type) else _tidied(column)
+            for column in stored.columns
+        ]
     except InputError:
         raise
     except (pa.ArrowException, OSError, ValueError) as error:
@@ -50,7 +54,12 @@ def parse_parquet(data: bytes) -> Table:
     return Table(distinct_names([*map(_text, stored.column_names)]), columns, np.arange(stored.num_rows) + 1, "")
 
 
+def _is_numeric(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64()))
+
+
 def _tidied(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    column = column.cast(pa.string()).fill_null("")
     if pc.all(pc.string_is_ascii(column)).as_py():
         return pc.utf8_trim_whitespace(column)
     words = column.unique()

@@ -9,6 +9,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,13 +17,32 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tmhw.data.dataset import MAX_CELLS
-from tmhw.data.read.cells import name_key
+from tmhw.data.read.cells import is_number, name_key
 from tmhw.data.read.header import Expected, Row, Start, find_start
 from tmhw.data.read.options import ReadOptions
+from tmhw.data.values import shortest_decimals
 from tmhw.errors import InputError
 
 #: So many cells are held as Python strings at a time. The first such batch shows where the header is.
 _CELLS_IN_A_BATCH, _FEWEST_ROWS_IN_A_BATCH = 100_000, 40
+
+
+class Numbers(NamedTuple):
+    """A column that is finite numbers, with NaN for an empty cell. Its text is made only if somebody asks for it."""
+
+    values: NDArray[np.float64]
+    text: Callable[[], pa.ChunkedArray]
+
+    def filter(self, rows: NDArray[np.bool_]) -> Numbers:
+        return Numbers(self.values[rows], lambda: self.text().filter(rows))
+
+
+def numbers_or_text(column: pa.ChunkedArray, text: Callable[[], pa.ChunkedArray]) -> Numbers | pa.ChunkedArray:
+    """For a column of numbers in Arrow. What NaN and infinity mean is left to the rules for text."""
+    values = column.to_numpy()
+    values = shortest_decimals(values) if values.dtype == np.float32 else values.astype(np.float64, copy=False)
+    is_plain = np.count_nonzero(np.isfinite(values)) == len(column) - column.null_count
+    return Numbers(values, functools.cache(text)) if is_plain else text()
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +50,23 @@ class Table:
     """Cells as stripped text, by column. `lines[i]` is where row i stands in the file."""
 
     names: list[str] | None
-    columns: list[pa.ChunkedArray]
+    columns: list[pa.ChunkedArray | Numbers]
     lines: NDArray[np.int64]
     separator: str  #: It is empty if the file is not text.
 
     def name(self, index: int) -> str:
         return self.names[index] if self.names else f"x{index}"
+
+    def text(self, index: int) -> pa.ChunkedArray:
+        return column.text() if isinstance(column := self.columns[index], Numbers) else column
+
+    def numbers(self, index: int) -> NDArray[np.float64] | None:
+        """The column's values, if they have been read as numbers already."""
+        return column.values if isinstance(column := self.columns[index], Numbers) else None
+
+    def empty_cells(self, index: int) -> NDArray[np.bool_]:
+        values = self.numbers(index)
+        return pc.equal(self.text(index), "").to_numpy() if values is None else np.isnan(values)
 
     @property
     def width(self) -> int:
@@ -69,13 +100,13 @@ class Table:
         return replace(self, columns=[column.filter(~rows) for column in self.columns], lines=self.lines[~rows])
 
     def is_empty(self, index: int) -> bool:
-        return not pc.any(pc.not_equal(self.columns[index], "")).as_py()
+        return bool(self.empty_cells(index).all())
 
     def empty_rows(self) -> NDArray[np.bool_]:
         empty = np.ones(len(self.lines), bool)
-        for column in self.columns:
+        for index in range(self.width):
             if empty.any():
-                empty &= pc.equal(column, "").to_numpy()
+                empty &= self.empty_cells(index)
         return empty
 
 
@@ -120,13 +151,19 @@ def table_of(
 
 def _repeats(table: Table, above: list[Row], start: Start) -> NDArray[np.bool_]:
     """The rows that repeat the header or its units, as where files have been joined."""
+    if start.names and any(
+        table.numbers(i) is not None and name and not is_number(name) for i, name in enumerate(start.names)
+    ):
+        return np.zeros(len(table.lines), bool)
     heads = [[*map(name_key, row.cells)] for row in above if row.line >= (start.header_line or start.line)]
+    if not heads:
+        return np.zeros(len(table.lines), bool)
     firsts = pa.array(
         {mark + cell.lower() for row in above for cell in row.cells for mark in ("", "\ufeff")}, pa.string()
     )
-    repeats = np.all([pc.is_in(pc.utf8_lower(table.columns[i]), firsts).to_numpy() for i in (0, -1)], 0) & bool(heads)
+    repeats = np.all([pc.is_in(pc.utf8_lower(table.text(i)), firsts).to_numpy() for i in (0, -1)], 0)
     for row in np.flatnonzero(repeats):
-        keys = [name_key(column[row].as_py().strip("\ufeff")) for column in table.columns]
+        keys = [name_key(table.text(i)[row].as_py().strip("\ufeff")) for i in range(table.width)]
         if keys not in heads and sorted(keys) == sorted(heads[0]):
             raise InputError(f"line {table.lines[row]} is a second header, with the columns in another order")
         repeats[row] = keys in heads and any(keys)

@@ -54,8 +54,10 @@ class _ClassColumn(Target):
             return self._as_known(words, self.labels, f"column {table.name(index)!r}", advice)
         words = read_words(table, index, options)
         _check_classes(table, index, words)
-        are_whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", word) for word in set(words.tolist()))
-        return words.astype(np.int64) if are_whole else words
+        distinct = set(texts := words.tolist())
+        if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", word) for word in distinct):
+            return words
+        return np.fromiter(map({word: int(word) for word in distinct}.__getitem__, texts), np.int64, len(texts))
 
     def in_array(self, y: Values) -> Values:
         if y.dtype.kind in "SU":
@@ -101,7 +103,7 @@ class _NumberColumn(Target):
         if not holds_numbers(table, index, options):
             raise InputError(
                 f"a regressor predicts a number, but column {table.name(index)!r} holds words such as "
-                f"{table.columns[index][0].as_py()!r}. Write them as plain numbers, or name another column with --label"
+                f"{table.text(index)[0].as_py()!r}. Write them as plain numbers, or name another column with --label"
             )
         values = read_numbers(table, index, options, decimal)
         if (gaps := np.isnan(values)).any():

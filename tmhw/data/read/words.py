@@ -23,11 +23,7 @@ def labelled_rows(
     table: Table, label: int, options: ReadOptions, holds_numbers: bool = False, role: str = "label"
 ) -> Table:
     """The rows that have a value in this column. Any other is an error, unless the user lets it go."""
-    column = table.columns[label]
-    distinct = column.unique().to_pylist()
-    is_numeric = holds_numbers or all(cell in cells.NO_NUMBER or cells.is_number(cell) for cell in distinct)
-    gaps = [*(cells.NO_NUMBER if is_numeric else ()), *_gaps_among(distinct, options)]
-    blank = pc.is_in(column, pa.array(gaps)).to_numpy()
+    blank = _gaps_in(table, label, options, holds_numbers)
     if blank.any() and (not options.drop_unlabelled or blank.all()):
         rows = "1 row has" if blank.sum() == 1 else f"{blank.sum():,} rows have"
         flag = "--label" if role == "label" else f"--{role}-column"
@@ -37,6 +33,15 @@ def labelled_rows(
         )
     report_skipped(table.lines[blank].tolist(), f"no value in column {table.name(label)!r}")
     return table.without(blank)
+
+
+def _gaps_in(table: Table, index: int, options: ReadOptions, holds_numbers: bool) -> NDArray[np.bool_]:
+    if table.numbers(index) is not None and not options.missing:
+        return table.empty_cells(index)
+    distinct = table.text(index).unique().to_pylist()
+    is_numeric = holds_numbers or all(cell in cells.NO_NUMBER or cells.is_number(cell) for cell in distinct)
+    gaps = [*(cells.NO_NUMBER if is_numeric else ()), *_gaps_among(distinct, options)]
+    return pc.is_in(table.text(index), pa.array(gaps)).to_numpy()
 
 
 def _gaps_among(words: list[str], options: ReadOptions) -> set[str]:
@@ -64,7 +69,7 @@ def read_words(
             else value
         )
 
-    found, counts = table.columns[index].value_counts().flatten()
+    found, counts = table.text(index).value_counts().flatten()
     distinct = found.to_pylist()
     rows, blanks = Counter(dict(zip(distinct, counts.to_pylist(), strict=True))), _gaps_among(distinct, options)
     spellings: dict[object, list[str]] = {}
@@ -77,7 +82,7 @@ def read_words(
             meaning[word] = same[0]
     for word in [word for word in meaning if meaning[word] != word and known is None][:1]:
         warnings.warn(f"column {table.name(index)!r}: reading {word!r} as {meaning[word]!r}", stacklevel=2)
-    return np.array([*map(meaning.get, distinct)], object)[pc.index_in(table.columns[index], found).to_numpy()]
+    return np.array([*map(meaning.get, distinct)], object)[pc.index_in(table.text(index), found).to_numpy()]
 
 
 def _are_one(spellings: list[str], rows: Counter[str], n_words: int, options: ReadOptions) -> bool:

@@ -36,7 +36,7 @@ def core_on(board: Board, estimator: Estimator, options: CoreOptions) -> Core:
     hears = trained.front_end is not None
     if hears and trained.can_learn and not options.core:  # Sound leaves it ample time, and needs the block RAM.
         options = dataclasses.replace(options, core=CompactCore.kind)
-    if hears and isinstance(trained.answers, Alarms) and isinstance(core_for(estimator, options), CompactCore):
+    if hears and isinstance(trained.answers, Alarms) and "preload" in core_for(estimator, options).own_options:
         options = dataclasses.replace(options, preload=False)  # Only then can the button make it blank.
     beside = (_UART_LUTS + _FLASH_LUTS * board.has_flash + hearing.LUTS * hears) / part_named(board.part).luts
     core = fitted_core(estimator, dataclasses.replace(options, part=board.part), USABLE_LOGIC - beside)
