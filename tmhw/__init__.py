@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from tmhw.logic.shrinking import shrink as shrink
     from tmhw.sound.filter_bank import FilterBank as FilterBank
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 _NAMES = {
     "data.booleanizer": "Booleanizer",
     "errors": "InputError NoModelError ToolError",

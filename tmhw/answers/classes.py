@@ -60,7 +60,7 @@ class Classes(Answers):
             labels = column_or_1d(labels, warn=True)
         check_count(labels, count)
         try:
-            return np.array([self._numbers[label] for label in labels.tolist()], np.int32)
+            return np.fromiter(map(self._numbers.__getitem__, labels.tolist()), np.int32, count)
         except KeyError as error:
             raise InputError(f"y holds {error.args[0]!r}, which is not among the classes {self.values}") from None
 

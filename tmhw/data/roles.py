@@ -49,7 +49,9 @@ def role_in_table(name: str, values: NDArray[np.generic]) -> Role:
         return Role.FEATURE
     if clocks.holds_dates(values.astype(object)) if is_text else clocks.is_clock(key, np.asarray(values, float), None):
         return Role.CLOCK
-    if not is_text and (values[:_FEWEST] % 1 > 0).any():  # This spares most columns of fractions the rest.
+    if (
+        not is_text and (values[:_FEWEST].astype(float) % 1 > 0).any()
+    ):  # This spares most columns of fractions the rest.
         return Role.FEATURE
     present = values[values.astype(bool) if is_text else ~np.isnan(values)]
     if not len(present) or not (is_text or (present % 1 == 0).all()):

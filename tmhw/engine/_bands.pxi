@@ -1,8 +1,5 @@
 # A filter bank, as tmhw/model/bands.py specifies it.
 
-cdef extern from *:
-    int leading_zeros "__builtin_clzll" (uint64_t word) nogil
-
 cdef enum:
     BANDS = 16
     # The rows of a bank's state.

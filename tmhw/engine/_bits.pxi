@@ -41,7 +41,7 @@ cdef inline void append_copy(Writer* writer, const uint8_t* source, Py_ssize_t f
     append(writer, bits_from(source, first), count)
 
 
-cdef void append_thermometer(Writer* writer, Py_ssize_t level, Py_ssize_t count, uint64_t flip) noexcept nogil:
+cdef inline void append_thermometer(Writer* writer, Py_ssize_t level, Py_ssize_t count, uint64_t flip) noexcept nogil:
     """Append `count` bits, of which the first `level` are ones. If `flip` is all ones, they are negated."""
     cdef Py_ssize_t ones
     while count > 0:
@@ -63,13 +63,16 @@ cdef inline uint64_t transposed(uint64_t word) noexcept nogil:
     return swap_bits(word, 28, 0x00000000F0F0F0F0ULL)
 
 
-cdef inline Py_ssize_t nth_set_bit(const uint64_t* words, Py_ssize_t n) noexcept nogil:
-    """The number of the set bit that has `n` set bits before it. There must be one."""
-    cdef Py_ssize_t below, at = 0, half = 32
+cdef inline Py_ssize_t nth_set_bit(const uint64_t* words, Py_ssize_t count, Py_ssize_t n) noexcept nogil:
+    """The number of the set bit in so many words that has `n` set bits before it. There must be one."""
+    cdef Py_ssize_t w, below = 0, passed = 0, at = 0, half = 32
     cdef uint64_t word, beyond
-    while count_bits(words[at >> 6]) <= n:
-        n -= count_bits(words[at >> 6])
-        at += 64
+    for w in range(count - 1):  # Where the bit lies is a matter of chance, so nothing here branches on it.
+        below += count_bits(words[w])
+        beyond = all_or_none(below <= n)
+        passed += count_bits(words[w]) & beyond
+        at += 64 & beyond
+    n -= passed
     word = words[at >> 6]
     while half:
         below = count_bits(word & low_bits(half))

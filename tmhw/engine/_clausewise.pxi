@@ -33,6 +33,7 @@ cdef class ClausewiseKernel:
         require_size("the number of pools", trainer.included.shape[0], 1 if self.coalesced else len(trainer.weights))
         self.lessons = 1 + self.coalesced
         self.choices = self.lessons + (self.window is not None)
+        require(self.choices > 1, "this machine is neither coalesced nor under a window")
         self.first_draws = 0
         for j in range(SLOT_WORDS // self.choices):
             self.first_draws |= (<uint32_t>1) << (j * self.choices)
@@ -56,7 +57,7 @@ cdef class ClausewiseKernel:
             if t == steps.shape[0]:  # a pool with no step is spared listing its clauses and opening its streams
                 continue
             if self.window is not None:
-                scanner = Scanner(self.window, self.trainer.included[pool : pool + 1])
+                scanner = Scanner(self.window, self.trainer.included[pool : pool + 1], True)
             with nogil:
                 self.train_pool(
                     pool, scanner, &falses[0, 0], falses.shape[1], &steps[t, 0], steps.shape[0] - t, &active[pool, 0]
@@ -90,7 +91,10 @@ cdef class ClausewiseKernel:
             planned = steps + STEP_COLUMNS * min(t + 2, total - 1)
             fetch_ahead(<const vec*>(falses + planned[SAMPLE] * row_bytes), row_bytes // 32)
             self.evaluate(&run, scanner, sample, lessons)
-            self.learn(&run, scanner, sample, lessons)
+            if self.choices == 3:  # Constants spare the divisions.
+                self.learn(&run, scanner, sample, lessons, 2, 3)
+            else:
+                self.learn(&run, scanner, sample, lessons, self.lessons, 2)
         self.trainer.end(&run, pool)
 
     cdef void evaluate(self, Run* run, Scanner scanner, const uint8_t* sample, Lesson* lessons) noexcept nogil:
@@ -112,9 +116,11 @@ cdef class ClausewiseKernel:
             lessons[i].limit = largest_chosen_draw(&run.bank.votes, error)
             lessons[i].own_draws = self.first_draws << i if error else 0
 
-    cdef void learn(self, Run* run, Scanner scanner, const uint8_t* sample, const Lesson* lessons) noexcept nogil:
+    cdef inline void learn(
+        self, Run* run, Scanner scanner, const uint8_t* sample, const Lesson* lessons, int n_lessons, uint32_t choices
+    ) noexcept nogil:
         """Take every clause's draws, as many clauses at a time as a slot has room for, and teach the chosen ones."""
-        cdef uint32_t at, count, first = 0, choices = self.choices, clauses = run.bank.automata.pool.clauses
+        cdef uint32_t at, count, first = 0, clauses = run.bank.automata.pool.clauses
         cdef uint32_t chosen, own, most = SLOT_WORDS // choices
         cdef Py_ssize_t i, j
         cdef const uint8_t* draws
@@ -122,7 +128,7 @@ cdef class ClausewiseKernel:
         while first < clauses:
             count = min(most, clauses - first)
             draws, chosen = take_words(&run.selection, &run.position, count * choices), 0
-            for i in range(self.lessons):
+            for i in range(n_lessons):
                 chosen |= words_at_most(draws, lessons[i].limit) & lessons[i].own_draws
             chosen &= low_bits(count * choices)
             while chosen:
@@ -143,18 +149,16 @@ cdef class ClausewiseKernel:
         cdef Bank* bank = &run.bank
         cdef const Lesson* lesson
         cdef Chosen chosen
-        cdef bint positive
         cdef uint64_t altered = 0
         chosen.first, chosen.fires = j, (run.fires[j >> 6] >> (j & 63)) & 1
         if scanner is not None:
             falses = scanner.falses  # a clause that does not fire takes no notice of what this holds
-            if chosen.fires:
+            if chosen.fires and not self.only_forgets(bank, lessons, which, j):
                 scanner.look_at(j, place_draw)
         while which:
             lesson = lessons + lowest_bit(which)
             which &= which - 1
-            positive = lesson.weights[j] >= 0 if self.coalesced else (bank.positive[j >> 6] >> (j & 63)) & 1
-            chosen.direction, chosen.type_i = 1 if lesson.target else -1, positive == lesson.target
+            chosen.direction, chosen.type_i = 1 if lesson.target else -1, self.is_type_i(bank, lesson, j)
             chosen.type_ii = chosen.fires & ~chosen.type_i
             if chosen.type_i | chosen.type_ii:
                 altered |= feed_back(
@@ -164,3 +168,16 @@ cdef class ClausewiseKernel:
                 lesson.weights[j] += chosen.direction
         if altered and scanner is not None:
             scanner.relist(0, j)
+
+    cdef inline bint is_type_i(self, const Bank* bank, const Lesson* lesson, Py_ssize_t j) noexcept nogil:
+        cdef bint positive = lesson.weights[j] >= 0 if self.coalesced else (bank.positive[j >> 6] >> (j & 63)) & 1
+        return positive == lesson.target
+
+    cdef inline bint only_forgets(
+        self, const Bank* bank, const Lesson* lessons, uint32_t which, Py_ssize_t j
+    ) noexcept nogil:
+        """Whether the one lesson is Type I for a clause over its budget, which then needs no place."""
+        cdef const Pool* pool = &bank.automata.pool
+        if which == 3 or not bank.rule.max_literals or not self.is_type_i(bank, lessons + (which >> 1), j):
+            return False
+        return count_included(pool.included + j * pool.vectors, pool.vectors) > bank.rule.max_literals

@@ -2,6 +2,12 @@
 #
 # A clause is the AND of its included literals' slots, so it is kept as a list of those.
 
+cdef extern from "_vec.h" nogil:
+    void list_bits(uint32_t* out, uint64_t word, uint32_t first, uint32_t step)
+
+cdef extern from * nogil:
+    int leading_zeros "__builtin_clzll" (uint64_t word)
+
 cdef enum:
     LISTED = 44  # literals of a clause, at most. It is a multiple of 4
 
@@ -11,33 +17,46 @@ cdef struct Listing:
     uint32_t at[LISTED]  # each literal's offset in bytes in `View.literals`; then the true one's, to a multiple of 4
 
 
+cdef inline uint64_t within(Py_ssize_t w, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
+    """The bits of word `w` whose numbers are from `first` to before `end`. There must be some."""
+    return low_bits(min(64, end - 64 * w)) & (all_or_none(1) << max(0, first - 64 * w))
+
+
+cdef inline Py_ssize_t list_strictest(
+    const uint64_t* clause, Py_ssize_t first, Py_ssize_t end, bint negated, uint32_t* out
+) noexcept nogil:
+    """Of the literals on one side of a thermometer, the strictest implies the rest. Returns whether there is one."""
+    cdef Py_ssize_t w
+    cdef uint64_t word, found = 0, taken, literal = 0, here
+    for w in range(first >> 6, (end + 63) >> 6 if end > first else 0):
+        word = clause[w] & within(w, first, end)
+        here = 64 * w + (lowest_bit(word | <uint64_t>1 << 63) if negated else 63 - leading_zeros(word | 1))
+        taken = all_or_none(word != 0) & (~found if negated else all_or_none(1))
+        literal, found = (literal & ~taken) | (here & taken), found | taken
+    out[0] = literal * SLOT_BYTES
+    return found & 1
+
+
 cdef void list_clause(const View* view, const uint64_t* clause, Listing* listing) noexcept nogil:
-    """List a clause's literals. Of those on one side of a thermometer, the strictest implies the rest."""
-    cdef Py_ssize_t w, literal, bit, count = 0, bits = view.clause_bits
-    cdef int side, last_side = -1
-    cdef bint negated, implied
+    cdef Py_ssize_t w, negated, first, taps, end, count = 0, bits = view.clause_bits
+    cdef uint32_t at[LISTED + 2 + 64 + 16]
     cdef uint64_t word
-    listing.partial = False
-    for w in range((2 * bits + 63) >> 6):
-        word = clause[w]
-        while word:
-            literal = 64 * w + lowest_bit(word)
-            word &= word - 1
-            negated = literal >= bits
-            bit = literal - negated * bits
-            side = 4 * negated + (bit >= view.row_position_bits) + (bit >= view.position_bits)
-            implied, last_side = (side == last_side) & (bit < view.position_bits), side
-            if literal >= 2 * bits or (implied and negated):
-                continue
-            count -= implied
-            if count == LISTED:
-                listing.count, listing.partial = LISTED, True
-                return
-            listing.at[count] = literal * SLOT_BYTES
-            count += 1
-    listing.count = count
-    for w in range(count, (count + 3) & ~3):
-        listing.at[w] = 2 * bits * SLOT_BYTES
+    for negated in range(2):
+        first, taps, end = negated * bits, negated * bits + view.position_bits, (negated + 1) * bits
+        if count > LISTED:
+            break
+        count += list_strictest(clause, first, first + view.row_position_bits, negated, at + count)
+        count += list_strictest(clause, first + view.row_position_bits, taps, negated, at + count)
+        for w in range(taps >> 6, (end + 63) >> 6):
+            if count > LISTED:
+                break
+            word = clause[w] & within(w, taps, end)
+            list_bits(at + count, word, 64 * w * SLOT_BYTES, SLOT_BYTES)
+            count += count_bits(word)
+    for w in range(3):
+        at[count + w] = 2 * bits * SLOT_BYTES
+    listing.count, listing.partial = min(count, <int>LISTED), count > LISTED
+    memcpy(listing.at, at, sizeof(listing.at))
 
 
 cdef bint holds_in_full(const View* view, const uint64_t* clause, Py_ssize_t number, slot* places) noexcept nogil:
@@ -70,10 +89,11 @@ cdef class Scanner:
     cdef uint64_t* occupied  # (pools, words): a bit for each clause that includes something
     cdef uint64_t* fires  # (pools, words): the result of `scan`
     cdef slot* places  # a bit for each place, set if one clause holds there
+    cdef slot* kept  # (clauses,): the same for each clause, from `scan`; or NULL
     cdef uint8_t* falses  # the result of `look_at`
     cdef uint64_t version  # for the owner: the count of changes to `included` that the listings are for
 
-    def __init__(self, window, const uint8_t[:, :, ::1] included):
+    def __init__(self, window, const uint8_t[:, :, ::1] included, bint trains=False):
         cdef View* view = &self.view
         cdef Py_ssize_t pool, j, pools = included.shape[0]
         read_window(view, window)
@@ -91,6 +111,8 @@ cdef class Scanner:
         self.occupied = <uint64_t*>self.room(8 * pools * self.words)
         self.fires = <uint64_t*>self.room(8 * pools * self.words)
         self.falses = self.room(included.shape[2])
+        if trains and pools == 1 and place_slots(view) == 1:
+            self.kept = <slot*>self.room(self.clauses * SLOT_BYTES)
         lay_out(view)
         for pool in range(pools):
             for j in range(self.clauses):
@@ -135,12 +157,13 @@ cdef class Scanner:
         cdef const uint32_t* at
         cdef const uint32_t* end
         cdef slot places, left, inside = self.view.inside[number]
+        cdef slot* kept = self.kept
         cdef uint64_t holds, held = 0
         cdef Py_ssize_t j
         while which:
             j = lowest_bit(which)
             which &= which - 1
-            places, at = inside, listings[j].at
+            places, at = inside, <const uint32_t*>listings[j].at
             end = at + listings[j].count
             while at < end:
                 places &= listed_literal(literals, at[0]) & listed_literal(literals, at[1])
@@ -150,15 +173,28 @@ cdef class Scanner:
             if listings[j].partial and holds:
                 left = places
                 holds = holds_in_full(&self.view, self.clause(pool, first + j), number, &left)
+                places = left
+            if kept:
+                kept[first + j] = places
             held |= holds << j
         return held
 
     cdef void look_at(self, Py_ssize_t j, Py_ssize_t draw) noexcept nogil:
         """Fill `falses` for the place that `draw` picks among those where clause `j` of the first pool holds."""
         cdef const View* view = &self.view
+        cdef const slot* places = self.places_of(j)
+        cdef Py_ssize_t place = 0, count = count_included(<const vec*>places, place_slots(view) * (SLOT_BYTES // 32))
+        if count:
+            place = nth_set_bit(<const uint64_t*>places, (view.places + 63) >> 6, scaled(draw, count))
+        falses_at(view, place, self.falses)
+
+    cdef inline const slot* places_of(self, Py_ssize_t j) noexcept nogil:
+        cdef const View* view = &self.view
         cdef const Listing* listing = self.listings + j
-        cdef Py_ssize_t number, i, count = 0
+        cdef Py_ssize_t number, i
         cdef slot places
+        if self.kept:
+            return self.kept + j if listing.count else view.inside
         for number in range(place_slots(view)):
             places = view.inside[number]
             if number == view.spread:
@@ -170,8 +206,7 @@ cdef class Scanner:
             self.places[number] = places
             if listing.partial:
                 holds_in_full(view, self.clause(0, j), number, self.places + number)
-            count += count_included(<const vec*>(self.places + number), SLOT_BYTES // 32)
-        falses_at(view, nth_set_bit(<uint64_t*>self.places, scaled(draw, count)) if count else 0, self.falses)
+        return self.places
 
 
 @cython.final

@@ -168,6 +168,21 @@ static inline void add_where_set(int32_t *totals, slot where, int bit) {
 #endif
 }
 
+/* Write `first` + `step` * i for each set bit i of `word`, in order. This may write 16 numbers too many. */
+static inline void list_bits(uint32_t *out, uint64_t word, uint32_t first, uint32_t step) {
+#ifdef __AVX512F__ /* A loop over the bits would end with a mispredicted branch. */
+    const __m512i places = _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
+    __m512i values = _mm512_add_epi32(_mm512_set1_epi32(first), _mm512_mullo_epi32(places, _mm512_set1_epi32(step)));
+    for (int part = 0; part < 4; part++, word >>= 16) {
+        _mm512_storeu_si512(out, _mm512_maskz_compress_epi32((__mmask16)word, values));
+        out += __builtin_popcount((uint16_t)word);
+        values = _mm512_add_epi32(values, _mm512_set1_epi32(16 * step));
+    }
+#else
+    for (; word; word &= word - 1) *out++ = first + step * (uint32_t)__builtin_ctzll(word);
+#endif
+}
+
 /* 0 for the portable path alone, 1 with AVX2, 2 with AVX-512 too. */
 static inline int cpu_level(void) {
 #ifdef __x86_64__

@@ -102,10 +102,15 @@ cdef void cut_strips(const View* view) noexcept nogil:
         source, start = view.layers, 0
     if across == columns:  # nothing is cut away, as in a signal
         rows, across = 1, rows * columns
+    cdef Py_ssize_t pairs = rows // 2 if columns + across <= RUN_BITS else 0
+    cdef uint64_t both, one = low_bits(across) if pairs else 0
     for column in range(view.width):
         for layer in range(view.depth):
             first = start + 8 * layer * layer_bytes(view) + column * view.dilation
-            for row in range(rows):
+            for row in range(pairs):  # Narrow rows go two at a time.
+                both = bits_from(source, first + 2 * row * columns)
+                append(&writer, (both & one) | (both >> columns << across), 2 * across)
+            for row in range(2 * pairs, rows):
                 append_copy(&writer, source, first + row * columns, across)
 
 
@@ -131,19 +136,23 @@ cdef inline slot literal_at(const View* view, Py_ssize_t literal, Py_ssize_t num
 
 cdef void falses_at(const View* view, Py_ssize_t place, uint8_t* falses) noexcept nogil:
     """Pack what a clause sees at one place, as its false literals. The padding of `falses` stays zero."""
-    cdef Py_ssize_t half, i, j, first, row = place // view.place_columns, column = place % view.place_columns
+    cdef Py_ssize_t half, i, j, first, row = <uint32_t>place // <uint32_t>view.place_columns
+    cdef Py_ssize_t column = place - row * view.place_columns
     cdef Py_ssize_t run = view.depth, runs = view.width, step = view.dilation * view.depth
     cdef Py_ssize_t height = view.height, row_step = step * view.columns
     cdef const uint8_t* sample = view.sample
-    cdef Writer writer, thermometers = Writer(falses, 0, 0)
+    cdef Writer writer = Writer(falses, 0, 0)
     if view.dilation == 1:  # a row of taps is one run
         run, runs = run * runs, 1
+    cdef Py_ssize_t pairs = height // 2 if runs == 1 and row_step + run <= RUN_BITS else 0
+    cdef uint64_t both, one = low_bits(run) if pairs else 0
     for half in range(2):
-        append_thermometer(&thermometers, row, view.row_position_bits, all_or_none(half == 0))
-        append_thermometer(&thermometers, column, view.position_bits - view.row_position_bits, all_or_none(half == 0))
-        writer = thermometers  # a copy whose address goes to no other function can stay in registers
+        append_thermometer(&writer, row, view.row_position_bits, all_or_none(half == 0))
+        append_thermometer(&writer, column, view.position_bits - view.row_position_bits, all_or_none(half == 0))
         first = half * view.features + (row * view.columns + column) * view.depth
-        for j in range(height):
+        for j in range(pairs):
+            both = bits_from(sample, first + 2 * j * row_step)
+            append(&writer, (both & one) | (both >> row_step << run), 2 * run)
+        for j in range(2 * pairs, height):
             for i in range(runs):
                 append_copy(&writer, sample, first + j * row_step + i * step, run)
-        thermometers = writer

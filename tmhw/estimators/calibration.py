@@ -19,6 +19,7 @@ Floats = NDArray[np.float64]
 _USUAL_LOG_SLOPE = 1.4
 #: How much it counts that each class's mean probability is its share of the rows.
 _WEIGHT_OF_THE_MEANS = 10
+_LEAST_LOG_ODDS = -200
 _QUANTILES = np.linspace(0, 0.97, 30)
 
 
@@ -48,20 +49,22 @@ def fitted_slopes(gaps: Floats, numbers: NDArray[np.int32], weights: Floats, T: 
 
     A machine is right on nearly all its training rows, so unless the rows `are_new`, they cannot steepen all slopes.
     """
-    scaled, weights, rows = gaps / T, weights / weights.mean(), np.arange(len(numbers))
+    # A row for each class makes the sums over classes quick. No gap is above 0, so no exponential can overflow.
+    scaled, weights, rows = np.ascontiguousarray(gaps.T / T), weights / weights.mean(), np.arange(len(numbers))
     totals = np.bincount(numbers, weights, gaps.shape[1])
+    own_gaps = np.bincount(numbers, weights * scaled[numbers, rows], gaps.shape[1])
 
     def loss(logs: Floats) -> tuple[float, Floats]:
         """`logs` are the logarithm of the common slope, and then that of each class's factor."""
-        log_odds = scaled * np.exp(logs[0] + logs[1:])
-        log_chances = special.log_softmax(log_odds, axis=1)
-        chances = np.exp(log_chances)
-        excess = weights @ chances - totals
+        slopes = np.exp(logs[0] + logs[1:])
+        odds = np.exp(np.maximum(scaled * slopes[:, None], _LEAST_LOG_ODDS))
+        sums = odds.sum(axis=0)
+        excess = odds @ (shares := weights / sums) - totals
         pull = 2 * _WEIGHT_OF_THE_MEANS * excess / (totals + 1)
-        by_log_odds = chances * (1 + pull - (chances @ pull)[:, None])
-        by_log_odds[rows, numbers] -= 1
-        by_class, departures = weights @ (by_log_odds * log_odds), logs - start
-        value = -weights @ log_chances[rows, numbers] + pull @ excess / 2 + firmness @ departures**2
+        weighted_gaps = odds * scaled
+        by_slope = (1 + pull) * (weighted_gaps @ shares) - weighted_gaps @ (shares * (pull @ odds) / sums) - own_gaps
+        by_class, departures = by_slope * slopes, logs - start
+        value = weights @ np.log(sums) - slopes @ own_gaps + pull @ excess / 2 + firmness @ departures**2
         return value, np.append(by_class.sum(), by_class) + 2 * firmness * departures
 
     start = np.append(_USUAL_LOG_SLOPE, np.zeros(gaps.shape[1]))

@@ -185,10 +185,10 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
         machine, numbers = self._machine, self._answers.numbers(y, len(y))
         shuffler, shares = np.random.RandomState(machine.seed), np.ones(len(y)) if weights is None else weights
 
-        def some(rows: NDArray[np.intp], most: int = _ROWS_TO_CALIBRATE_ON) -> NDArray[np.intp]:
+        def some(rows: NDArray[np.intp]) -> NDArray[np.intp]:
             """Evenly spaced rows in the order of their classes have each class's share."""
             mixed = shuffler.permutation(rows)
-            return mixed[np.argsort(numbers[mixed], kind="stable")][:: -(-len(rows) // most)]
+            return mixed[np.argsort(numbers[mixed], kind="stable")][:: -(-len(rows) // _ROWS_TO_CALIBRATE_ON)]
 
         def gaps(voter: Voter, rows: NDArray[np.intp]) -> NDArray[np.float64]:
             sums = passes.class_sums(voter, table_bits(quiet, table.take(rows)), self._threads())
@@ -200,7 +200,7 @@ class TsetlinClassifier(ClassifierMixin, SupervisedEstimator):
         if self._calibrates:
             fold = Splitter(table, y, Classes, places).spare(0.25, machine.seed)
         if fold:
-            taught, rows = some(fold.trained, 2 * _ROWS_TO_CALIBRATE_ON), some(fold.scored)
+            taught, rows = some(fold.trained), some(fold.scored)
             twin = passes.twin_of(machine, samples, numbers, weights, taught, self._passes, self._threads())
             seen = calibration.carried_over(gaps(twin, rows), gaps(twin, some(taught)), seen)
         self._log_odds_per_vote = calibration.fitted_slopes(

@@ -34,6 +34,8 @@ from tmhw.model.config import Config
 _SEARCH_WORK = 4e7
 #: A smaller table gets the work of this many rows, since it needs more folds to tell candidates apart.
 _LEAST_ROWS = 400
+#: From so many rows on, one fold tells candidates apart, and the rounds need only this share of the work.
+_MANY_ROWS, _SHARE_FOR_MANY_ROWS = 2000, 0.55
 #: The most work that training the winner may take, as a share of that.
 _REFIT_SHARE = 0.7
 #: It may always take this much for each row, or a large table would get a smaller model than a small one.
@@ -42,7 +44,7 @@ _REFIT_WORK_PER_ROW = 4e5
 _SCORED_ROWS = (250, 800, 2000)
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 15, 120
 #: The winner's epochs are compared on at most this many of its training rows.
-_MAX_WATCHED_ROWS = 20_000
+_MAX_WATCHED_ROWS = 5000
 
 
 class Found(NamedTuple):
@@ -126,7 +128,8 @@ def search(
         max_memory_bits=max_memory_bits,
         fits=fits,
     )
-    best = _halve(trials, space, epochs, work / len(_SCORED_ROWS), model, cv is not None)
+    round_work = work * (_SHARE_FOR_MANY_ROWS if len(kept) >= _MANY_ROWS else 1) / len(_SCORED_ROWS)
+    best = _halve(trials, space, epochs, round_work, model, cv is not None)
     if is_thrifty:
         best = _smallest_as_good(trials, space, best, epochs, work / 2)
 

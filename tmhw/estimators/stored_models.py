@@ -26,7 +26,7 @@ def load_trained(path: StrPath) -> TrainedModel | None:
     """It is None for a file of any other kind, such as a bandit's."""
     with modelfile.reading(path) as reader:
         answers = _ANSWERS.get(reader.metadata["kind"])
-        return answers and trained_in(reader.metadata, state_in(reader), answers)
+        return trained_in(reader.metadata, state_in(reader), answers) if answers else None
 
 
 def state_in(reader: modelfile.Reader) -> Machine | Voter:

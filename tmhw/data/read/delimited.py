@@ -199,4 +199,5 @@ def _may_hold_whitespace(chunk: pa.StringArray) -> bool:
 def _count(text: bytes, byte: bytes) -> int:
     """NumPy does this many times as fast as `bytes.count`."""
     codes = np.frombuffer(text, np.uint8)
-    return sum(np.count_nonzero(codes[at : at + _LARGE_BYTES] == byte[0]) for at in range(0, len(codes), _LARGE_BYTES))
+    pieces = (codes[at : at + _LARGE_BYTES] for at in range(0, len(codes), _LARGE_BYTES))
+    return sum(int(np.count_nonzero(piece == byte[0])) for piece in pieces)
