@@ -54,10 +54,12 @@ def test_a_clean_install_trains_emits_and_verifies(form, checkout, tmp_path):
     there("pip", "install", "--no-compile", source)
     assert "held-out accuracy" in there("tmhw", "train", IRIS, "--clauses", 10, "--holdout", 0.2, "-o", "m.npz")
     assert "amaranth" not in there("pip", "list") and 'pip install ".[sim]"' in there("tmhw", "doctor")
+    there("tmhw", "c", "m.npz", "-o", "c")
+    assert there("tmhw", "verify", "c").endswith("PASS\n")
     there("pip", "install", "--no-compile", "tmhw[sim]")  # already installed, so this adds only the extra
     there("tmhw", "verilog", "m.npz", "-o", "core")
     assert there("tmhw", "verify", "core", "--samples", 20).endswith("PASS\n")
-    if form == "wheel":
+    if form != "sdist":
         there("pip", "install", "--no-compile", "tmhw[synth]")
         assert "fmax" in there("tmhw", "bitstream", "m.npz", "-o", "board", "--board", "icebreaker", "--json")
 

@@ -16,7 +16,7 @@ from tmhw.bandit import TsetlinBandit
 from tmhw.data.encoding import Column, Encoding
 from tmhw.flow.bundle.read import read_bundle
 from tmhw.flow.bundle.write import driver_files
-from tmhw.flow.c_booleanizer import ReadingBounds
+from tmhw.flow.c_booleanizer import Readings
 from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import core_for
 from tmhw.flow.host import packets
@@ -139,7 +139,7 @@ def test_a_short_decimal_in_a_float_is_on_the_side_of_a_threshold_that_its_doubl
     values = np.array([float(f"{digits + step}e{power}") for step in (-1, 0, 1)])
     threshold = values[1] if nudge is None else np.nextafter(values[1], nudge)
     column = Column("x", (float(threshold),), inclusive)
-    bound = np.float32(ReadingBounds.of(Encoding((column,)), None).floats[0][0])
+    bound = np.float32(Readings.for_bits(Encoding((column,))).floats[0][0])
     assert ((values.astype(np.float32) > bound) == (values > column.bounds)).all()
 
 
