@@ -211,7 +211,10 @@ class CModel:
     @property
     def flash_bytes(self) -> int:
         texts, total = [*map(str, self.trained.answers.decision_names or ()), "unsure"], _CODE_BYTES["predicting"]
-        total += self._machine_bytes + _CODE_BYTES["training"] if self.config else sum(map(c_bytes, self.constant))
+        if self.config:
+            total += self._machine_bytes + _CODE_BYTES["training"]
+        else:
+            total += sum(map(c_bytes, self.constant._replace(weights=[-1, *self.constant.weights])))
         if self.readings:
             texts += [text for one in self.trained.encoding.columns for text in (one.name, *(one.categories or ()))]
             widest = c_bytes([max(row[0] + row[1] for row in self.readings.layout)])
