@@ -35,7 +35,7 @@ _SEARCH_WORK = 4e7
 #: A smaller table gets the work of this many rows, since it needs more folds to tell candidates apart.
 _LEAST_ROWS = 400
 #: From so many rows on, one fold tells candidates apart, and the rounds need only this share of the work.
-_MANY_ROWS, _SHARE_FOR_MANY_ROWS = 2000, 0.55
+_MANY_ROWS, _SHARE_FOR_MANY_ROWS = 2000, 0.75
 #: The most work that training the winner may take, as a share of that.
 _REFIT_SHARE = 0.7
 #: It may always take this much for each row, or a large table would get a smaller model than a small one.
