@@ -85,7 +85,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="a folder with gzipped IDX files")
     parser.add_argument("--peers", default=".peers/bin/python", help="the Python of the peers' environment")
     parser.add_argument("--turns", type=int, default=3, help="fresh runs of each library (default: 3)")
-    parser.add_argument("--rows", type=int, default=10_000, help="training images to time (default: 10000)")
+    parser.add_argument("--rows", type=int, default=60_000, help="training images to time (default: 60000)")
     parser.add_argument("--library", choices=["tmhw", "tmu"], default="tmhw")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()

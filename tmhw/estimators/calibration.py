@@ -6,12 +6,9 @@ likeliest class is always the predicted one.
 
 from __future__ import annotations
 
-import functools
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special
-from threadpoolctl import ThreadpoolController
 
 Floats = NDArray[np.float64]
 
@@ -59,10 +56,10 @@ def fitted_slopes(gaps: Floats, numbers: NDArray[np.int32], weights: Floats, T: 
         slopes = np.exp(logs[0] + logs[1:])
         odds = np.exp(np.maximum(scaled * slopes[:, None], _LEAST_LOG_ODDS))
         sums = odds.sum(axis=0)
-        excess = odds @ (shares := weights / sums) - totals
+        excess = np.einsum("cr,r", odds, shares := weights / sums) - totals
         pull = 2 * _WEIGHT_OF_THE_MEANS * excess / (totals + 1)
-        weighted_gaps = odds * scaled
-        by_slope = (1 + pull) * (weighted_gaps @ shares) - weighted_gaps @ (shares * (pull @ odds) / sums) - own_gaps
+        pulled = shares * np.einsum("c,cr", pull, odds) / sums
+        by_slope = np.einsum("cr,cr,cr->c", odds, scaled, np.outer(1 + pull, shares) - pulled) - own_gaps
         by_class, departures = by_slope * slopes, logs - start
         value = weights @ np.log(sums) - slopes @ own_gaps + pull @ excess / 2 + firmness @ departures**2
         return value, np.append(by_class.sum(), by_class) + 2 * firmness * departures
@@ -70,12 +67,6 @@ def fitted_slopes(gaps: Floats, numbers: NDArray[np.int32], weights: Floats, T: 
     start = np.append(_USUAL_LOG_SLOPE, np.zeros(gaps.shape[1]))
     firmness = np.full(len(start), 1 if are_new else 1 + len(rows) / 100)
     bounds = [(-6, 6 if are_new else _USUAL_LOG_SLOPE + 0.5), *[(-4, 4)] * gaps.shape[1]]
-    with _thread_pools().limit(limits=1):  # Threads that BLAS has woken spin for longer than a whole fit may take.
-        logs = optimize.minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B", options={"maxiter": 30}).x
+    # Neither this method nor `einsum` calls BLAS, whose threads would then spin for longer than a whole fit may take.
+    logs = optimize.minimize(loss, start, jac=True, bounds=bounds, method="TNC", options={"maxfun": 60, "ftol": 1e-3}).x
     return [float(f"{slope:.2g}") for slope in np.exp(logs[0] + logs[1:]) / T]  # More digits differ between CPUs.
-
-
-@functools.cache
-def _thread_pools() -> ThreadpoolController:
-    """Finding them takes milliseconds."""
-    return ThreadpoolController()
