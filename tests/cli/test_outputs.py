@@ -100,7 +100,7 @@ def test_a_failed_copy_blames_the_file_that_it_writes(cli, monkeypatch):
     def fail(args):
         raise OSError(errno.ENOSPC, "No space left on device", "read.v", None, "written.v")
 
-    monkeypatch.setattr("tmhw.cli.hardware.verify", fail)
+    monkeypatch.setattr("tmhw.cli.folders.verify", fail)
     assert "written.v: No space" in cli("verify", "b", status=2)
 
 

@@ -109,7 +109,7 @@ def test_status_with_a_reply_waiting_and_tready_in_reset(bundle):
 def test_the_table_of_raw_bounds_gives_the_models_bits(tmp_path):
     model = tmhw.TsetlinClassifier(4, 2, epochs=1, booleanizer=tmhw.Booleanizer(3)).fit(*mixed_table())
     core = core_for(model, CoreOptions(core="frozen", raw="s16", raw_scale=8))
-    text = core.render("datasheet.md", figures={}, waivers={})
+    text = core.render("datasheet.md", figures={}, golden=None, waivers={})
     rows = re.findall(r"^\| (\d) \|.*\| (\d+) \| ([-\d, ]+) \|$", text, re.MULTILINE)
     codes = core.example_inputs(40, np.random.RandomState(0))
     present = (codes != core.raw.missing).T

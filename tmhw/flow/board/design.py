@@ -8,13 +8,14 @@ import functools
 from dataclasses import dataclass
 
 from tmhw import __version__
+from tmhw._util.checks import one_of
 from tmhw.answers.alarms import Alarms
 from tmhw.flow.board import hearing
 from tmhw.flow.board.description import INPUT_PINS, Board, cycles_per_bit
 from tmhw.flow.cores.base import Core, Estimator
 from tmhw.flow.cores.compact import CompactCore
 from tmhw.flow.cores.options import CoreOptions
-from tmhw.flow.cores.registry import core_for, fitted_core
+from tmhw.flow.cores.registry import KINDS, core_for, fitted_core
 from tmhw.flow.host.image import as_bytes
 from tmhw.flow.render import render
 from tmhw.flow.synth.needs import USABLE_LOGIC
@@ -36,7 +37,11 @@ def core_on(board: Board, estimator: Estimator, options: CoreOptions) -> Core:
     hears = trained.front_end is not None
     if hears and trained.can_learn and not options.core:  # Sound leaves it ample time, and needs the block RAM.
         options = dataclasses.replace(options, core=CompactCore.kind)
-    if hears and isinstance(trained.answers, Alarms) and "preload" in core_for(estimator, options).own_options:
+    if (
+        hears
+        and isinstance(trained.answers, Alarms)
+        and "preload" in KINDS[one_of("core", options.core, KINDS)].own_options
+    ):
         options = dataclasses.replace(options, preload=False)  # Only then can the button make it blank.
     beside = (_UART_LUTS + _FLASH_LUTS * board.has_flash + hearing.LUTS * hears) / part_named(board.part).luts
     core = fitted_core(estimator, dataclasses.replace(options, part=board.part), USABLE_LOGIC - beside)
