@@ -89,9 +89,12 @@ def test_bad_flags_get_one_clear_line(cli, flags, words):
 
 
 @pytest.mark.long
+@pytest.mark.tool
 @pytest.mark.parametrize(("name", "share"), [("ice40-up5k", 1), ("ecp5-25f", 0.5)])
 def test_the_learner_of_the_chosen_model_fits_the_part(cli, name, share):
     report = cli.json("train", IRIS, "--auto", "--part", name, "--ram-share", share, "-o", "m.npz")
     run_printed(cli, report["verilog_command"])
     used, part = cli.json("synth", "rtl/m", "--no-route"), part_named(name)
-    assert used["luts"] <= part.luts and share * part.brams / 2 < used["brams"] <= share * part.brams
+    assert used["luts"] <= part.luts and used["brams"] <= share * part.brams
+    # It makes use of the part. With SPRAM, the model is larger than all the block RAM.
+    assert report["model_memory_bits"] > 4096 * part.brams if part.sprams else used["brams"] > share * part.brams / 2

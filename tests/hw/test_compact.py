@@ -83,7 +83,7 @@ def test_its_input_stage_on_each_bus(bus, tmp_path):
 @pytest.mark.long
 def test_its_input_stage_under_a_window(tmp_path):
     X = np.random.RandomState(0).randint(99, size=(30, 6, 2))
-    model = tmhw.TsetlinClassifier(4, 3, window=2, dilation=2, epochs=1, booleanizer=tmhw.Booleanizer(3))
+    model = tmhw.TsetlinClassifier(4, 3, window=(2,), dilation=2, epochs=1, booleanizer=tmhw.Booleanizer(3))
     assert cosimulate(model.fit(X, X[:, 0, 0] % 3), tmp_path, 10, core="compact", raw="u8")["mismatches"] == 0
 
 

@@ -64,7 +64,8 @@ class AxiBench(Bench):
         """While the core neither takes nor offers a word, the stream stays as it is, so that Python can sleep."""
         for stream.pause in pauses:
             await RisingEdge(self.clock)
-            if core_is_willing.value != 1:
+            # A compact core raises TREADY only once it is offered a word, so a paused source must not wait for that.
+            if core_is_willing.value != 1 and not (stream.pause and stream is self.source):
                 await RisingEdge(core_is_willing)
 
     @property
