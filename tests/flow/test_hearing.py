@@ -31,9 +31,9 @@ def over_noise(parts, rng):
 
 def beeps_model(frame_samples=FRAME, rate=RATE, **settings):
     rng, bank = np.random.RandomState(0), tmhw.FilterBank(rate, frame_samples=frame_samples, frames=12)
-    clips = [tone(pitch, 4, rng) for pitch in PITCHES.values()]
+    clips = [tone(pitch, 4, rng) for pitch in [*PITCHES.values()] * 4]
     return tmhw.TsetlinClassifier(**{"n_clauses": 6, "T": 10, "epochs": 1, "front_end": bank} | settings).fit(
-        clips, [*PITCHES]
+        clips, [*PITCHES] * 4
     )
 
 
