@@ -33,9 +33,9 @@ def test_automata_sit_in_block_ram_on_every_family(cli, tmp_path, part):
 
 @pytest.mark.long
 def test_a_core_whose_luts_fit_but_whose_cells_do_not_is_refused_with_advice_that_works(cli, tmp_path):
-    X = np.random.RandomState(0).randint(2, size=(20, 32))
+    X = np.random.RandomState(0).randint(2, size=(20, 48))
     model = tmhw.TsetlinClassifier(4, 3, state_bits=3, epochs=1).fit(X, X[:, 0])
-    make_bundle(model, tmp_path / "core", part="ice40-up5k", lanes=64, clauses_per_cycle=1)
+    make_bundle(model, tmp_path / "core", part="ice40-up5k", lanes=96, clauses_per_cycle=1)
     report = cli.json("synth", "core", "--no-route", status=1)
     assert report["luts"] < 5280 * 0.95 < report["cells"] and not report["fits"]
     cli(*shlex.split(report["advice"])[1:])

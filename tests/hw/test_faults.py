@@ -212,7 +212,7 @@ def test_a_mismatch_names_the_first_step_bank_clause_and_literal(monkeypatch, tm
         ("trend_keeper", {"miss": "1'b0"}, {}),
         ("trend_keeper", {}, {"changed": "1'b0"}),
         ("bonus", {"counts": "0"}, {}),
-        ("history_ram", {"forget": "1'b0"}, {}),
+        ("history_ram", {"trim": "1'b0"}, {}),
     ],
 )
 @pytest.mark.long

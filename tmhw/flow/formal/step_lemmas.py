@@ -45,7 +45,8 @@ class StepLemmas:
             delayed = [f"in_{i}", *(f"was_{i}_{cycles}" for cycles in range(step.delay))]
             for earlier, later in itertools.pairwise(delayed):
                 lines += [f"reg [{len(port) - 1}:0] {later}; always @(posedge clk) {later} <= {earlier};"]
-            lines += [f"wire [{len(port) - 1}:0] was_{i} = {delayed[-1]};"]
+            kept = "(* keep *) " * (f"was_{i}" in shown)  # Yosys cannot show one that it has dropped as unused.
+            lines += [f"{kept}wire [{len(port) - 1}:0] was_{i} = {delayed[-1]};"]
         lines += [f"wire [{len(port) - 1}:0] out_{i};" for i, port in enumerate(step.outputs)]
         ports = [*self.outline.clocking(module), *(f".{port}({port})" for port in step.signature.members)]
         lines += [f"{module} step({', '.join(ports)});", body, f"assign ok = {all_of(conditions)};", "endmodule"]
