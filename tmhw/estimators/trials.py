@@ -58,6 +58,7 @@ class Trials:
         self._model, self._labels, self.answers = model, labels, answers
         self._truth = answers.within_reach(labels)
         self._targets: dict[Head, tuple[Answers, NDArray[np.int32]]] = {}
+        self._given_booleanizer = model._given_booleanizer()
         self._booleanizers: dict[tuple[int, str], Booleanizer] = {}
         self._viewers: dict[tuple[tuple[str, object], ...], SupervisedEstimator] = {}
         self._encoded: dict[Booleanizer, tuple[TableBits, TableBits]] = {}
@@ -67,7 +68,7 @@ class Trials:
         return self.folds[: math.ceil(rows / len(self.folds[0].scored))]
 
     def booleanizer(self, settings: Settings) -> Booleanizer:
-        given = self._model._given_booleanizer()
+        given = self._given_booleanizer
         key = settings.get(THRESHOLDS, given.n_bits), settings.get(STRATEGY, given.strategy)
         if key not in self._booleanizers:
             own = clone(given).set_params(n_bits=key[0], strategy=key[1])
