@@ -35,7 +35,7 @@ from tmhw.model.voter import Voter
 from tmhw.sound.filter_bank import FilterBank
 
 Result = TypeVar("Result")
-_FEWEST_FIRST_ROWS = 12
+_FEWEST_FIRST_ROWS = 10
 
 
 def seed_of(random_state: int | np.random.RandomState | None) -> int:
