@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -28,6 +29,9 @@ def vector_path(request, monkeypatch):
 os.environ["PATH"] = os.pathsep.join(
     [str(Path(sys.executable).parent), os.environ["PATH"], str(Path(__file__).parents[1] / ".tools/bin")]
 )
+# Most of a small build under Verilator is its own library, which is the same each time.
+if shutil.which("ccache"):
+    os.environ |= {"OBJCACHE": "ccache", "CCACHE_DIR": str(Path(__file__).parents[1] / "build/ccache")}
 
 
 #: Nearly every test here builds or runs a core, so they all get the mark `tool`.

@@ -9,6 +9,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import strategies as st
 
 import tmhw
@@ -37,6 +38,11 @@ WEIGHT_CHECKS = dict.fromkeys(
     ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
     "as in SGDClassifier, the model depends on the order in which rows are shown",
 )
+
+
+def long(*values):
+    """A case of a test that only `make test-long` runs."""
+    return pytest.param(*values, marks=pytest.mark.long)
 
 
 def config_of(n_features, n_classes, *rule, bank_per_class=False, regression=False, **more):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from support import long
 
 import tmhw
 from tmhw import InputError
@@ -43,9 +44,7 @@ def test_a_warm_start_learns_the_best_arms_without_a_restart(bandit):
 
 
 @pytest.mark.filterwarnings("ignore:there are no estimates")
-@pytest.mark.parametrize(
-    ("rounds", "pays"), [(600, (0.6, 0.3)), pytest.param(8000, (0.06, 0.03), marks=pytest.mark.long)]
-)
+@pytest.mark.parametrize(("rounds", "pays"), [(600, (0.6, 0.3)), long(8000, (0.06, 0.03))])
 def test_the_intervals_cover_the_known_answer(bandit, rounds, pays):
     truth, trials = true_value(bandit, pays), [evaluate(bandit, simulated(rounds, seed, pays)) for seed in range(100)]
     for name in ("replay", "ips", "snips", "doubly_robust"):

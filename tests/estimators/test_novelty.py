@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 from support import detector_config, random_samples, worn_machine
 
 import tmhw
@@ -41,9 +41,8 @@ def detector():
     return Detector().fit(NORMAL)
 
 
-@parametrize_with_checks([Detector(8, 0.1, epochs=1)])
-def test_it_is_a_scikit_learn_outlier_detector(estimator, check):
-    check(estimator)
+def test_it_is_a_scikit_learn_outlier_detector():
+    assert len(check_estimator(Detector(8, 0.1, epochs=1), on_skip=None)) > 40
 
 
 @given(st.integers(0, 10_000), st.sampled_from(native.vector_paths()), st.booleans())

@@ -212,7 +212,8 @@ def test_what_cannot_be_done_is_refused(cli):
 
 
 def scoreboard(folder):
-    done = subprocess.run(["make", "-s", "scoreboard"], cwd=folder, capture_output=True, text=True, timeout=600)
+    command = ["make", "-s", "scoreboard", "OPT_FAST=-O0", "OPT_GLOBAL=-O0"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
     return done.returncode, done.stdout + done.stderr
 
 

@@ -3,7 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits
-from support import iris, make_bundle, small_iris
+from support import iris, long, make_bundle, small_iris
 from verilog_faults import swap_connections, wrap
 
 import tmhw
@@ -24,7 +24,7 @@ def digits():
 @pytest.mark.parametrize(
     ("model", "options"),
     [
-        (lambda: tmhw.TsetlinClassifier().fit(*iris()), {}),
+        long(lambda: tmhw.TsetlinClassifier().fit(*iris()), {}),
         (small_iris, {"raw": "u8", "raw_scale": 10, "pipeline": 2}),
         (digits, {}),
     ],
@@ -50,7 +50,7 @@ def assert_real(refutation, folder):
     assert sums != refutation["model_sums"] == bare.class_sums(sample)[0].tolist()
 
 
-@pytest.mark.parametrize("model", [small_iris, pytest.param(digits, marks=pytest.mark.long)])
+@pytest.mark.parametrize("model", [small_iris, long(digits)])
 def test_one_literal_flipped_in_the_verilog_yields_a_counterexample(tmp_path, model):
     """The first clause comes from a copy of the clauses that sees one of its bits negated."""
     core, source = read_bundle(make_bundle(model(), tmp_path, core="frozen"))

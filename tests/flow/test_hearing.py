@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from support import long
 
 import tmhw
 from tmhw.engine import native
@@ -49,9 +50,7 @@ def same_state(first, second):
     return all(np.array_equal(*pair) for pair in pairs)
 
 
-@pytest.mark.parametrize(
-    "settings", [WINDOW, pytest.param({"reject": 0.3}, marks=pytest.mark.long)], ids=["window", "flat"]
-)
+@pytest.mark.parametrize("settings", [WINDOW, long({"reject": 0.3})], ids=["window", "flat"])
 def test_a_board_reports_the_events_that_python_finds_and_can_be_taught(settings, tmp_path):
     rng, model = np.random.RandomState(1), beeps_model(**settings)
     said = [*PITCHES, "low", "high", "middle"]

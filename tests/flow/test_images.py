@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import classifier_of, iris, make_bundle, random_config, small_iris, windowed_config, worn_machine
+from support import classifier_of, iris, long, make_bundle, random_config, small_iris, windowed_config, worn_machine
 
 import tmhw
 from tmhw.bandit import TsetlinBandit
@@ -78,7 +78,7 @@ def test_a_cut_or_corrupted_image_is_refused_by_the_host(bundle, sound, data):
             design.model_in(bad)
 
 
-@pytest.mark.parametrize("every", [9, pytest.param(1, marks=pytest.mark.long)])
+@pytest.mark.parametrize("every", [9, long(1)])
 def test_no_cut_or_corrupted_image_leaves_a_core_that_claims_a_model(core, sound, every):
     words, rng = image.as_words(sound), np.random.RandomState(0)
     for at in range(1, len(words), every):
@@ -102,7 +102,7 @@ def test_a_model_of_the_same_shape_with_other_thresholds_is_refused(core, bundle
         read_bundle(bundle).core.model_in(foreign)
 
 
-@pytest.mark.parametrize("policy", [pytest.param("replay", marks=pytest.mark.long), "adaptive"])
+@pytest.mark.parametrize("policy", [long("replay"), "adaptive"])
 def test_a_bandit_comes_back_with_its_history(policy, cli, tmp_path):
     bandit = TsetlinBandit(["a", "b"], policy, n_clauses=4, T=4, s=77, history=3, replays=1, n_features=35)
     with SimulatedCore(make_bundle(bandit, tmp_path / "core"), "icarus") as core:
@@ -127,7 +127,7 @@ def test_a_core_without_images_says_so():
         core_for(small_iris(), CoreOptions(images=False)).read_image()
 
 
-@pytest.mark.parametrize("coalesced", [False, pytest.param(True, marks=pytest.mark.long)])
+@pytest.mark.parametrize("coalesced", [False, long(True)])
 def test_a_reset_in_mid_update_leaves_a_preloaded_core_with_a_model_that_it_follows(coalesced, tmp_path):
     """Each automaton is as it was before the step or after it, and the copies that classify agree with them."""
     settings = {"n_classes": 3, "n_clauses": 4, "T": 40, "s": 1.5, "weighted": True, "weight_bits": 2}

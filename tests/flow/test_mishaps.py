@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import ROOT, run
+from support import ROOT, long, run
 
 FROZEN = ROOT / "tests/stored/v1-frozen.npz"
 
@@ -53,7 +53,7 @@ def test_a_name_on_which_a_tool_would_fail_is_refused(cli, tmp_path, name):
     assert not (tmp_path / "core").exists()
 
 
-@pytest.mark.parametrize("simulator", ["icarus", pytest.param("verilator", marks=pytest.mark.long)])
+@pytest.mark.parametrize("simulator", ["icarus", long("verilator")])
 def test_a_bundles_make_works_below_a_folder_with_a_space(cli, tmp_path, simulator):
     cli("verilog", FROZEN, "-o", "My Cores/core")
     assert "FAIL=0" in run("make", f"SIM={simulator}", cwd=tmp_path / "My Cores/core")

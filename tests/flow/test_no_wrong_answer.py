@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from support import iris, make_bundle, small_iris
+from support import iris, long, make_bundle, small_iris
 
 import tmhw
 from tmhw.flow.cosim.commands import Command
@@ -53,7 +53,7 @@ def test_the_model_is_whole_if_the_rams_read_zero_for_three_microseconds(model, 
 
 
 @pytest.mark.parametrize("preload", [True, False])
-@pytest.mark.parametrize("mishaps", [24, pytest.param(200, marks=pytest.mark.long)])
+@pytest.mark.parametrize("mishaps", [24, long(200)])
 def test_no_mishap_in_an_upload_gives_an_answer_from_a_damaged_model(model, tmp_path, preload, mishaps):
     """The model that is uploaded differs from the one before in every clause, so any mixture of the two shows."""
     with SimulatedCore(make_bundle(model, tmp_path, preload=preload), "icarus") as core:

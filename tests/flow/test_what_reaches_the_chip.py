@@ -125,7 +125,7 @@ def test_icarus_beside_python_and_a_leftover_filter_do_not_disturb_verify(iris_b
     for name, target in [("python", sys.executable), *((tool, shutil.which(tool)) for tool in ("iverilog", "vvp"))]:
         (beside / name).symlink_to(target)
     (beside.parent / "lib").symlink_to(Path(sys.prefix, "lib"))
-    shutil.copy(Path(sys.prefix, "pyvenv.cfg"), beside.parent)
+    (beside.parent / "pyvenv.cfg").write_text(f"home = {Path(sys.executable).resolve().parent}\n")
     environment = os.environ | {"PATH": str(tmp_path), "COCOTB_TEST_FILTER": "mine"}
     command = ["verify", iris_bundles("frozen"), "--samples", 3, "--simulator", "icarus"]
     assert "PASS" in run(beside / "python", "-m", "tmhw", *command, env=environment)

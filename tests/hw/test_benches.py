@@ -4,12 +4,12 @@ import os
 from xml.etree import ElementTree
 
 import pytest
-from support import ROOT, run
+from support import ROOT, long, run
 
 BLOCKS = sorted(path.stem.removeprefix("bench_") for path in (ROOT / "sim").glob("bench_*.py"))
 
 
-@pytest.mark.parametrize("simulator", ["icarus", pytest.param("verilator", marks=pytest.mark.long)])
+@pytest.mark.parametrize("simulator", ["icarus", long("verilator")])
 @pytest.mark.parametrize("block", BLOCKS)
 def test_bench(block, simulator, tmp_path):
     clean = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST", "MAKE"))}

@@ -8,7 +8,7 @@ import pytest
 from amaranth.sim import Simulator
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from support import classifier_of, cosimulate, make_bundle, random_config, run, seeds, worn_machine
+from support import classifier_of, cosimulate, long, make_bundle, random_config, run, seeds, worn_machine
 from verilog_faults import module_text, wrap
 
 from tmhw.bandit import TsetlinBandit
@@ -24,10 +24,6 @@ from tmhw.model.window import Window
 from tmhw.sim import SimulatedCore
 
 MAPPED = ["axi-lite", "wishbone"]
-
-
-def long(*values):
-    return pytest.param(*values, marks=pytest.mark.long)
 
 
 def small(seed=0, **shape):

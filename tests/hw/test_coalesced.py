@@ -8,6 +8,7 @@ from support import (
     classifier_of,
     config_of,
     cosimulate,
+    long,
     random_config,
     random_window,
     run,
@@ -24,7 +25,7 @@ from tmhw.model.machine import Machine
 
 
 def quick_then_long(quick, count):
-    return [*range(quick), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(quick, count))]
+    return [*range(quick), *map(long, range(quick, count))]
 
 
 def assert_equal_and_clean(model, folder, **options):

@@ -8,6 +8,7 @@ from faults import plant
 from support import (
     classifier_of,
     cosimulate,
+    long,
     make_bundle,
     mixed_table,
     random_config,
@@ -47,7 +48,7 @@ def model_of(kind, seed):
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "regressor"])
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 12))])
+@pytest.mark.parametrize("seed", [0, *map(long, range(1, 12))])
 def test_it_equals_the_engine_over_a_sweep(kind, seed, tmp_path):
     seed += len(kind)
     options = {"lanes": 1 << seed % 4, "preload": seed % 3 != 0, "images": seed % 7 != 6}
@@ -57,7 +58,7 @@ def test_it_equals_the_engine_over_a_sweep(kind, seed, tmp_path):
     assert report["mismatches"] == 0, report
 
 
-@pytest.mark.parametrize("state_bits", [8, *(pytest.param(bits, marks=pytest.mark.long) for bits in (3, 6, 11))])
+@pytest.mark.parametrize("state_bits", [8, *map(long, (3, 6, 11))])
 def test_it_equals_the_engine_in_spram(state_bits, monkeypatch, tmp_path):
     def in_spram(config, *_):
         return CompactDesign(Geometry(config, Folding(spram_lanes(state_bits), 1)), in_spram=True)
@@ -68,9 +69,7 @@ def test_it_equals_the_engine_in_spram(state_bits, monkeypatch, tmp_path):
     assert "huge" in (tmp_path / "core.v").read_text()
 
 
-@pytest.mark.parametrize(
-    "bus", ["wishbone", *(pytest.param(bus, marks=pytest.mark.long) for bus in ("axi-lite", "axi-stream"))]
-)
+@pytest.mark.parametrize("bus", ["wishbone", *map(long, ("axi-lite", "axi-stream"))])
 def test_its_input_stage_on_each_bus(bus, tmp_path):
     frame, y = mixed_table()
     model = tmhw.TsetlinClassifier(2, 2, epochs=1, booleanizer=tmhw.Booleanizer(2)).fit(

@@ -9,6 +9,7 @@ from support import (
     classifier_of,
     config_of,
     cosimulate,
+    long,
     mixed_table,
     random_config,
     random_samples,
@@ -29,7 +30,7 @@ def assert_equal(model, folder, **options):
 
 
 @pytest.mark.parametrize("folding", range(3))
-@pytest.mark.parametrize("seed", [*range(5), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(5, 70))])
+@pytest.mark.parametrize("seed", [*range(3), *map(long, range(3, 70))])
 def test_learner_over_a_sweep_of_configurations_and_foldings(seed, folding, tmp_path):
     config = random_config(seed)
     lanes, clauses = [(1 + seed % 4, 1), (5 + seed % 7, 2 << seed % 2), (64, 8)][folding]
@@ -38,7 +39,7 @@ def test_learner_over_a_sweep_of_configurations_and_foldings(seed, folding, tmp_
     )
 
 
-@pytest.mark.parametrize("folding", [0, *(pytest.param(folding, marks=pytest.mark.long) for folding in (1, 2))])
+@pytest.mark.parametrize("folding", [0, *map(long, (1, 2))])
 @pytest.mark.parametrize("features", AWKWARD_FEATURES)
 def test_learner_at_awkward_widths(features, folding, tmp_path):
     config = random_config(features, n_features=features, n_clauses=4, n_classes=2 + features % 2, state_bits=3, T=3)
@@ -46,7 +47,7 @@ def test_learner_at_awkward_widths(features, folding, tmp_path):
     assert_equal(classifier_of(worn_machine(config, features)), tmp_path, samples=10, lanes=lanes)
 
 
-@pytest.mark.parametrize("seed", [*range(6), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(6, 60))])
+@pytest.mark.parametrize("seed", [*range(4), *map(long, range(4, 60))])
 def test_fuzzy_learner_over_a_sweep_of_configurations_and_foldings(seed, tmp_path):
     tolerance, features = [1, 2, 3, 4, 7, 255][seed % 6], [3, 19, 8, 70, 33][seed % 5]
     config = random_config(seed, n_features=features, tolerance=tolerance, boost_true_positive=True)
@@ -103,7 +104,7 @@ def test_frozen_with_empty_clauses_and_classes_with_none_left(kept, tmp_path):
 
 
 @pytest.mark.parametrize("core", ["learner", "frozen", "bandit"])
-@pytest.mark.parametrize(("raw", "strategy"), [("s9", "quantile"), ("s32", "distinct"), ("u8", "quantile")])
+@pytest.mark.parametrize(("raw", "strategy"), [("s9", "quantile"), ("s32", "distinct"), long("u8", "quantile")])
 def test_input_stage_equals_software_at_every_threshold(core, raw, strategy, tmp_path):
     X, y = mixed_table()
     X["size"] += 5 * raw.startswith("u")
@@ -113,7 +114,7 @@ def test_input_stage_equals_software_at_every_threshold(core, raw, strategy, tmp
     assert_equal(model, tmp_path, core=core, raw=raw, raw_scale=4)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", [*range(3), *map(long, range(3, 6))])
 def test_bandit_with_history_loaded(seed, tmp_path):
     config = random_config(seed, n_features=[1, 5, 33][seed % 3], n_clauses=4)
     policy = (
@@ -132,7 +133,7 @@ def test_learner_whose_automata_are_in_narrow_slices_of_block_ram(tmp_path):
     assert "tm_core_sliced_ram" in (tmp_path / "core.v").read_text()
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 18))])
+@pytest.mark.parametrize("seed", [0, *map(long, range(1, 18))])
 def test_learner_that_starts_blank_over_a_sweep(seed, tmp_path):
     config = [
         random_config(seed, weighted=True),
@@ -143,7 +144,7 @@ def test_learner_that_starts_blank_over_a_sweep(seed, tmp_path):
     assert_equal(classifier_of(worn_machine(config, seed)), tmp_path, samples=10, **options)
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 12))])
+@pytest.mark.parametrize("seed", [0, *map(long, range(1, 12))])
 def test_adaptive_bandit(seed, tmp_path):
     rng, arms = np.random.RandomState(seed), ["news", "sport", "arts", "cats", "dogs"][: 2 + seed % 4]
     policy = {

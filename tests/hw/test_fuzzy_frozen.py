@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from support import cosimulate, make_bundle, mixed_table, run, seeds
+from support import cosimulate, long, make_bundle, mixed_table, run, seeds
 from verilog_faults import wrap
 
 import tmhw
@@ -23,10 +23,6 @@ from tmhw.hw.frozen.design import FrozenDesign
 from tmhw.model import fuzzy
 from tmhw.model.trained import trained_model
 from tmhw.sim import SimulatedCore
-
-
-def long(*values):
-    return pytest.param(*values, marks=pytest.mark.long)
 
 
 def random_model(seed):

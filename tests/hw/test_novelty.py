@@ -9,6 +9,7 @@ from support import (
     cosimulate,
     detector_config,
     detector_of,
+    long,
     make_bundle,
     random_config,
     windowed_config,
@@ -25,7 +26,7 @@ from tmhw.hw.verilog.emit import rams_of
 from tmhw.sim import SimulatedCore
 
 pytestmark = pytest.mark.tool
-SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 9))]
+SEEDS = [0, *map(long, range(1, 9))]
 
 
 def small_detector(seed):
@@ -92,7 +93,7 @@ def test_the_fast_learner_refuses_a_detector():
         core_for(small_detector(0), CoreOptions("learner"))
 
 
-@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize("n_classes", [long(2), 5])
 @pytest.mark.parametrize("core", ["learner", "compact", "frozen", "streaming"])
 def test_every_core_is_unsure_where_the_engine_is(core, n_classes, tmp_path):
     shape = {"n_classes": n_classes, "n_clauses": 6, "weighted": True, "bank_per_class": False}

@@ -10,6 +10,7 @@ from support import (
     classifier_of,
     cosimulate,
     frozen_model,
+    long,
     make_bundle,
     random_config,
     random_window,
@@ -35,10 +36,6 @@ from tmhw.sim import SimulatedCore
 #: Line buffers in RAM, for rows and for a dilated signal; a frame of one pixel; and more turns than one table holds.
 AWKWARD = [Window(4, 40, 2, 3, 2), Window(80, 1, 9, 3, 1, 33), Window(1, 1, 7, 1, 1), Window(9, 10, 2, 3, 3)]
 SMALL = Window(5, 6, 2, 2, 3)
-
-
-def long(*values):
-    return pytest.param(*values, marks=pytest.mark.long)
 
 
 def random_model(window, seed, clauses=None, banks=None):
@@ -185,7 +182,7 @@ def test_a_pipeline_is_refused():
 
 @pytest.mark.parametrize(
     ("raw", "bus"),
-    [("s9", None), *(pytest.param(*case, marks=pytest.mark.long) for case in [(None, None), ("s16", "wishbone")])],
+    [("s9", None), *(long(*case) for case in [(None, None), ("s16", "wishbone")])],
 )
 def test_a_bundle_for_readings_in_several_channels(raw, bus, tmp_path):
     """The C driver must make the same beats as Python, and the simulated core must give the model's sums."""

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import load_digits
-from support import cosimulate, iris, priced_table, small_iris
+from support import cosimulate, iris, long, priced_table, small_iris
 
 import tmhw
 from tmhw.answers.head import ArgmaxHead, SignHead
@@ -170,7 +170,7 @@ def test_the_accounting_notices_a_table_whose_clauses_weigh_differently():
 
 
 @pytest.mark.tool
-@pytest.mark.parametrize(("part", "lut_inputs", "raw"), [("xc7a35t", 6, None), ("ecp5-25f", 4, "u8")])
+@pytest.mark.parametrize(("part", "lut_inputs", "raw"), [long("xc7a35t", 6, None), ("ecp5-25f", 4, "u8")])
 def test_the_core_equals_the_model_is_proved_and_keeps_to_its_budget(part, lut_inputs, raw, tmp_path):
     model = within(200, lut_inputs=lut_inputs, raw=raw).model
     core = frozen(model, part=part, raw=raw)

@@ -11,6 +11,7 @@ from tmhw.markov import audit, generators, scenarios
 ICARUS = functools.partial(verilog, simulator="icarus")
 
 
+@pytest.mark.long
 def test_the_engine_passes(cli):
     rows = cli.json("markov", "audit", "--subject", "engine")["rows"]
     assert len(rows) == len(scenarios.NAMES) + 3 and all(row["passed"] for row in rows)
