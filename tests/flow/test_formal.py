@@ -35,6 +35,7 @@ def test_the_proof_succeeds(tmp_path, model, options):
     assert not proof.refutation and "the steps are wired in a row" in proof.proved
 
 
+@pytest.mark.long
 def test_a_sound_learner_is_proved(iris_bundles):
     proof = prove(*read_bundle(iris_bundles("learner")))
     assert not proof.refutation and len(proof.proved) == 4

@@ -40,7 +40,7 @@ def test_learner_over_a_sweep_of_configurations_and_foldings(seed, folding, tmp_
 
 
 @pytest.mark.parametrize("folding", [0, *map(long, (1, 2))])
-@pytest.mark.parametrize("features", AWKWARD_FEATURES)
+@pytest.mark.parametrize("features", [n if n in (1, 32, 33, 65) else long(n) for n in AWKWARD_FEATURES])
 def test_learner_at_awkward_widths(features, folding, tmp_path):
     config = random_config(features, n_features=features, n_clauses=4, n_classes=2 + features % 2, state_bits=3, T=3)
     lanes = [(24, 64, 200), (64, 200, 24), (200, 24, 64)][features % 3][folding]
@@ -85,7 +85,7 @@ def test_clamped_sums_tie_as_in_software(core, tmp_path):
     assert_equal(classifier_of(worn_machine(config, 1)), tmp_path, core=core)
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", [*range(8), *map(long, range(8, 14))])
 def test_frozen_over_a_sweep_of_models_pipelines_and_widths(seed, tmp_path):
     rng = np.random.RandomState(seed)
     features, banks, clauses = [*AWKWARD_FEATURES, 2, 3, 5, 9][seed], rng.choice([1, 2, 3, 7]), rng.choice([1, 7, 60])
