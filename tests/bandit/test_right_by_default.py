@@ -97,6 +97,7 @@ LOGS = {
 
 
 @pytest.mark.parametrize("kind", LOGS)
+@pytest.mark.long
 def test_an_interval_that_is_given_covers_the_truth(bandit, kind):
     contexts = np.arange(64)[:, None] >> np.arange(6) & 1
     truth = 0.2 + 0.3 * np.mean([bandit.probabilities(x)[x[0]] for x in contexts])

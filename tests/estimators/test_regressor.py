@@ -187,6 +187,7 @@ def test_arrays_may_hold_a_target(cli):
     assert cli.json("train", "t.npz", *QUICK, "--test", "t.npz")["held_out_r2"] > 0.5
 
 
+@pytest.mark.long
 def test_auto_learns_and_prints_a_command_that_gives_the_same_model(cli):
     TABLE.to_csv("t.csv", index=False)
     flags = ["--regress", "--auto", "--holdout", 0.25, "--max-memory-bits", 20_000, "--no-weighted"]

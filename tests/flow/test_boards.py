@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import iris, long, small_iris
+from support import iris, small_iris
 
 import tmhw
 from tmhw.flow.board.description import BOARDS, board_named
@@ -77,7 +77,8 @@ def test_a_board_answers_learns_and_remembers(kind, tmp_path):
         assert core.read_image() == saved
 
 
-@pytest.mark.parametrize(("cuts", "busy_share"), [(6, 0.002), long(50, 1)])
+@pytest.mark.parametrize(("cuts", "busy_share"), [(6, 0.002), (50, 1)])
+@pytest.mark.long
 def test_a_power_cut_in_a_save_leaves_the_old_model_or_the_new(cuts, busy_share, tmp_path):
     model, rng, outcomes = in_spram() if cuts > 6 else small_iris(n_clauses=4), np.random.RandomState(0), []
     design = design_in(tmp_path, model, core="compact")

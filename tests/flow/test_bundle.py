@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyslang
 import pytest
-from support import ROOT, make_bundle, mixed_table, run, small_iris
+from support import ROOT, long, make_bundle, mixed_table, run, small_iris
 
 import tmhw
 from tmhw.bandit import TsetlinBandit
@@ -92,7 +92,7 @@ def verilator_library(tmp_path_factory):
     return tmp_path_factory.mktemp("library")
 
 
-@pytest.mark.parametrize(("kind", "raw"), [("learner", None), ("frozen", "s10"), ("bandit", "s16")])
+@pytest.mark.parametrize(("kind", "raw"), [("learner", None), long("frozen", "s10"), long("bandit", "s16")])
 def test_the_c_driver_on_the_verilated_core(kind, raw, tmp_path, verilator_library):
     model, (frame, y) = model_for(kind), mixed_table(60)
     make_bundle(model, tmp_path, core=kind, raw=raw, raw_scale=4 if raw else 1)

@@ -217,6 +217,7 @@ def scoreboard(folder):
     return done.returncode, done.stdout + done.stderr
 
 
+@pytest.mark.long
 def test_the_scoreboard_passes_and_finds_a_planted_fault(tmp_path):
     model = KINDS["table"](0)
     make_bundle(model, good := tmp_path / "a good one", raw="s13", bus="wishbone", preload=False)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ROOT, config_of, iris, long, random_config, seeds, windowed_config
+from support import ROOT, config_of, iris, random_config, seeds, windowed_config
 
 import tmhw
 from tmhw.flow.synth import fitting
@@ -90,7 +90,8 @@ def test_slices_of_any_width_share_an_ice40_block():
     assert mapping_of([Memory(70, 2808, True)], PARTS["ice40-up5k"]).blocks == 53  # as Yosys 0.71 has it
 
 
-@pytest.mark.parametrize("kind", ["learner", long("bandit")])
+@pytest.mark.parametrize("kind", ["learner", "bandit"])
+@pytest.mark.long
 def test_a_model_that_no_folding_fits_is_status_1_with_commands_that_work(cli, short_search, kind):
     iris = str(ROOT / "tmhw/data/iris.csv")
     if kind == "learner":

@@ -52,7 +52,7 @@ def test_the_model_is_whole_if_the_rams_read_zero_for_three_microseconds(model, 
         assert count > 2 and core.read_image() == (tmp_path / "model.bin").read_bytes() and core.read("MODEL") == 1
 
 
-@pytest.mark.parametrize("preload", [True, False])
+@pytest.mark.parametrize("preload", [True, long(False)])
 @pytest.mark.parametrize("mishaps", [24, long(200)])
 def test_no_mishap_in_an_upload_gives_an_answer_from_a_damaged_model(model, tmp_path, preload, mishaps):
     """The model that is uploaded differs from the one before in every clause, so any mixture of the two shows."""

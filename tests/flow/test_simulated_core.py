@@ -35,6 +35,7 @@ def test_train_in_python_then_on_the_core_then_in_python_equals_python_alone(tmp
     assert difference(alone.partial_fit(X[order], y[order]).partial_fit(X, y), back.partial_fit(X, y)) is None
 
 
+@pytest.mark.long
 def test_iris_is_learnt_from_blank_inside_the_verilog(tmp_path):
     """The thresholds use no labels, so one core serves every split."""
     blank, scores = tmhw.TsetlinClassifier(40, 8, epochs=0).fit(*iris()), []

@@ -4,7 +4,7 @@ import shlex
 
 import numpy as np
 import pytest
-from support import iris, long, make_bundle, run, small_iris
+from support import iris, make_bundle, run, small_iris
 
 import tmhw
 from tmhw.flow import yosys
@@ -17,7 +17,8 @@ def tiny():
     return tmhw.TsetlinClassifier(4, 3, state_bits=2, epochs=1).fit(np.eye(4, dtype=int), [0, 1, 0, 1])
 
 
-@pytest.mark.parametrize("part", ["ecp5-25f", *map(long, ("ice40-up5k", "xc7a35t"))])
+@pytest.mark.parametrize("part", ["ecp5-25f", "ice40-up5k", "xc7a35t"])
+@pytest.mark.long
 def test_automata_sit_in_block_ram_on_every_family(cli, tmp_path, part):
     make_bundle(tiny(), tmp_path, lanes=4, clauses_per_cycle=1, clock_mhz=900)
     routed = not part.startswith("xc7")

@@ -2,7 +2,7 @@ import os
 import shutil
 
 import pytest
-from support import run
+from support import long, run
 from verilog_faults import wrap
 
 from tmhw import ToolError
@@ -17,7 +17,7 @@ def verilog(iris_verilog):
     return iris_verilog("learner")
 
 
-@pytest.mark.parametrize("name", simulator.SIMULATORS)
+@pytest.mark.parametrize("name", ["icarus", long("verilator")])
 def test_a_bundle_verifies_on_its_data(cli, verilog, name):
     report = cli.json("verify", "bundle", "--data", IRIS, "--samples", 20, "--simulator", name)
     assert (report["simulator"], report["samples"], report["mismatches"]) == (name, 20, 0)

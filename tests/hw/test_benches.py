@@ -10,7 +10,7 @@ BLOCKS = sorted(path.stem.removeprefix("bench_") for path in (ROOT / "sim").glob
 
 
 @pytest.mark.parametrize("simulator", ["icarus", long("verilator")])
-@pytest.mark.parametrize("block", BLOCKS)
+@pytest.mark.parametrize("block", [long(block) if block in ("learner", "bandit") else block for block in BLOCKS])
 def test_bench(block, simulator, tmp_path):
     clean = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST", "MAKE"))}
     run("make", f"BLOCK={block}", f"SIM={simulator}", f"BUILD={tmp_path}", cwd=ROOT / "sim", env=clean)

@@ -34,7 +34,7 @@ def assert_equal_and_clean(model, folder, **options):
     run("verilator", "--lint-only", "-Wall", "core.v", cwd=folder)
 
 
-@pytest.mark.parametrize("seed", quick_then_long(5, 70))
+@pytest.mark.parametrize("seed", quick_then_long(2, 70))
 def test_a_window_over_a_sweep_of_shapes_and_foldings(seed, tmp_path):
     config = windowed_config(seed, coalesced=True, n_clauses=[2, 5, 8][seed % 3])
     folding = {"lanes": [7, 64, 24, 200][seed % 4], "places_per_cycle": [1, 2, 100, 7, 12, 3, 20][seed % 7]}

@@ -69,7 +69,8 @@ def test_it_equals_the_engine_in_spram(state_bits, monkeypatch, tmp_path):
     assert "huge" in (tmp_path / "core.v").read_text()
 
 
-@pytest.mark.parametrize("bus", ["wishbone", *map(long, ("axi-lite", "axi-stream"))])
+@pytest.mark.parametrize("bus", ["wishbone", "axi-lite", "axi-stream"])
+@pytest.mark.long
 def test_its_input_stage_on_each_bus(bus, tmp_path):
     frame, y = mixed_table()
     model = tmhw.TsetlinClassifier(2, 2, epochs=1, booleanizer=tmhw.Booleanizer(2)).fit(
@@ -114,6 +115,7 @@ def test_a_planted_fault_is_caught(fault, monkeypatch, tmp_path):
     assert cosimulate(model, tmp_path, 20, core="compact")["mismatches"] == 1
 
 
+@pytest.mark.long
 def test_a_part_gets_the_fast_learner_if_that_fits_and_otherwise_the_compact_one(cli):
     def made(clauses, part, status=0):
         small_iris(n_clauses=clauses, epochs=1).save("model.npz")

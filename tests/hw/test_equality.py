@@ -30,7 +30,7 @@ def assert_equal(model, folder, **options):
 
 
 @pytest.mark.parametrize("folding", range(3))
-@pytest.mark.parametrize("seed", [*range(3), *map(long, range(3, 70))])
+@pytest.mark.parametrize("seed", [*range(2), *map(long, range(2, 70))])
 def test_learner_over_a_sweep_of_configurations_and_foldings(seed, folding, tmp_path):
     config = random_config(seed)
     lanes, clauses = [(1 + seed % 4, 1), (5 + seed % 7, 2 << seed % 2), (64, 8)][folding]
@@ -47,7 +47,7 @@ def test_learner_at_awkward_widths(features, folding, tmp_path):
     assert_equal(classifier_of(worn_machine(config, features)), tmp_path, samples=10, lanes=lanes)
 
 
-@pytest.mark.parametrize("seed", [*range(4), *map(long, range(4, 60))])
+@pytest.mark.parametrize("seed", [*range(2), *map(long, range(2, 60))])
 def test_fuzzy_learner_over_a_sweep_of_configurations_and_foldings(seed, tmp_path):
     tolerance, features = [1, 2, 3, 4, 7, 255][seed % 6], [3, 19, 8, 70, 33][seed % 5]
     config = random_config(seed, n_features=features, tolerance=tolerance, boost_true_positive=True)
@@ -104,7 +104,7 @@ def test_frozen_with_empty_clauses_and_classes_with_none_left(kept, tmp_path):
 
 
 @pytest.mark.parametrize("core", ["learner", "frozen", "bandit"])
-@pytest.mark.parametrize(("raw", "strategy"), [("s9", "quantile"), ("s32", "distinct"), long("u8", "quantile")])
+@pytest.mark.parametrize(("raw", "strategy"), [("s9", "quantile"), long("s32", "distinct"), long("u8", "quantile")])
 def test_input_stage_equals_software_at_every_threshold(core, raw, strategy, tmp_path):
     X, y = mixed_table()
     X["size"] += 5 * raw.startswith("u")
@@ -114,7 +114,7 @@ def test_input_stage_equals_software_at_every_threshold(core, raw, strategy, tmp
     assert_equal(model, tmp_path, core=core, raw=raw, raw_scale=4)
 
 
-@pytest.mark.parametrize("seed", [*range(3), *map(long, range(3, 6))])
+@pytest.mark.parametrize("seed", [0, *map(long, range(1, 6))])
 def test_bandit_with_history_loaded(seed, tmp_path):
     config = random_config(seed, n_features=[1, 5, 33][seed % 3], n_clauses=4)
     policy = (

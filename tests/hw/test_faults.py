@@ -161,6 +161,7 @@ def test_the_sound_fuzzy_learner_passes(tmp_path):
 
 
 @pytest.mark.parametrize("fault", FUZZY_LEARNER)
+@pytest.mark.long
 def test_a_fault_in_the_fuzzy_learner_is_caught(fault, monkeypatch, tmp_path, no_search):
     way, *details = FUZZY_LEARNER[fault]
     way(monkeypatch, *details)
@@ -172,6 +173,7 @@ def test_the_sound_convolutional_learner_passes(tmp_path):
 
 
 @pytest.mark.parametrize("fault", CONVOLUTIONAL_LEARNER)
+@pytest.mark.long
 def test_a_fault_in_the_convolutional_learner_is_caught(fault, monkeypatch, tmp_path, no_search):
     way, *details = CONVOLUTIONAL_LEARNER[fault]
     way(monkeypatch, *details)

@@ -50,6 +50,7 @@ def is_proved(model, folder, **options):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.long
 def test_the_compact_core_equals_the_engine_and_the_watch(seed, tmp_path):
     options = {"lanes": 1 << seed % 4, "preload": seed % 3 == 1, "images": seed != 5}
     options["bus"] = ["axi-stream", "wishbone", "axi-lite"][seed // 3]

@@ -19,7 +19,7 @@ from tmhw.sim import SimulatedCore
 X, Y = priced_table()
 
 
-@pytest.mark.parametrize("seed", [*range(4), *map(long, range(4, 24))])
+@pytest.mark.parametrize("seed", [*range(2), *map(long, range(2, 24))])
 def test_both_cores_equal_the_engine(seed, tmp_path):
     model = worn_regressor(seed, tolerance=[None, None, 2][seed % 3])
     folding = {"lanes": [3, 8, 64][seed % 3], "clauses_per_cycle": [1, 2, 4, 8][seed % 4]}
@@ -43,6 +43,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.long
 def test_a_fault_in_the_learner_is_caught(fault, monkeypatch, tmp_path):
     monkeypatch.setattr(verify, "_search", lambda *arguments, **options: verify.Mismatch(0, "not searched for"))
     plant(monkeypatch, *FAULTS[fault])
@@ -56,6 +57,7 @@ def test_the_frozen_core_is_proved_unless_its_level_is_wrong(monkeypatch, tmp_pa
     assert prove(*read_bundle(make_bundle(overshooting(), tmp_path / "faulty", core="frozen"))).refutation
 
 
+@pytest.mark.long
 def test_a_bundle_learns_from_raw_readings_as_the_model_does(cli, tmp_path):
     model = tmhw.TsetlinRegressor(9, 40, epochs=2, state_bits=4, booleanizer=tmhw.Booleanizer(3)).fit(X, Y)
     folder = make_bundle(model, tmp_path / "core", raw="s16", raw_scale=4)

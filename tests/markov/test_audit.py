@@ -36,6 +36,7 @@ def test_the_verilog_dwells_exactly_where_the_engine_does(name):
     ],
     ids=["sound", "biased", "lanes share a draw"],
 )
+@pytest.mark.long
 def test_a_faulty_sampler_in_the_verilog_fails(monkeypatch, change, failing):
     plant(monkeypatch, Sampler, "events.rare", change)
     scores = audit.sampler_scores(audit.rare_events(ICARUS, 4.0, 500), 0.25)
