@@ -211,6 +211,13 @@ def test_a_refused_fit_keeps_the_trained_model():
         assert_same(model, small().fit(X, Y))
 
 
+def test_a_first_batch_needs_ten_rows():
+    raw, y = (values[::15] for values in iris())
+    with pytest.raises(InputError, match="needs 10 rows"):
+        small().partial_fit(raw[:9], y[:9], classes=y)
+    assert small().partial_fit(raw, y, classes=y).n_features_in_ == 4
+
+
 def test_raw_rows_one_at_a_time_need_a_fitted_booleanizer():
     raw, y = iris()
     with pytest.raises(InputError, match="sets the thresholds for good"):
