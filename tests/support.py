@@ -45,6 +45,11 @@ def long(*values):
     return pytest.param(*values, marks=pytest.mark.long)
 
 
+def quick_then_long(quick, count):
+    """The seeds below `count`, of which `make test` runs the first `quick`."""
+    return [*range(quick), *map(long, range(quick, count))]
+
+
 def config_of(n_features, n_classes, *rule, bank_per_class=False, regression=False, **more):
     """A `Config` with the head that an estimator would give so many classes or levels."""
     has_a_bank_each = bank_per_class or more.get("coalesced") or n_classes != 2

@@ -86,25 +86,15 @@ def test_making_a_core_leaves_the_model_alone():
     assert core_for(model).design.geometry.config.T == 9 and trained_model(model).machine.config.T == 6
 
 
-@pytest.fixture(scope="session")
-def verilator_library(tmp_path_factory):
-    """Keeps the objects of Verilator's own library, which take most of a build, from one test to the next."""
-    return tmp_path_factory.mktemp("library")
-
-
 @pytest.mark.parametrize(("kind", "raw"), [("learner", None), long("frozen", "s10"), long("bandit", "s16")])
-def test_the_c_driver_on_the_verilated_core(kind, raw, tmp_path, verilator_library):
+def test_the_c_driver_on_the_verilated_core(kind, raw, tmp_path):
     model, (frame, y) = model_for(kind), mixed_table(60)
     make_bundle(model, tmp_path, core=kind, raw=raw, raw_scale=4 if raw else 1)
     run(*STRICT_C, "-c", "tm_core.c", cwd=tmp_path)
     host = Path(__file__).with_name("c_host.cpp")
     sources = ["tm_core.v", host, tmp_path / "tm_core.o"]
     run("verilator", "--cc", "--exe", "--output-split", 0, "-CFLAGS", f"-I{tmp_path}", *sources, cwd=tmp_path)
-    for compiled in verilator_library.iterdir():
-        shutil.copy(compiled, tmp_path / "obj_dir")
     run("make", "-f", "Vtm_core.mk", "OPT_FAST=-O0", "OPT_GLOBAL=-O0", cwd=tmp_path / "obj_dir")
-    for compiled in tmp_path.glob("obj_dir/verilated*.o"):
-        shutil.copy(compiled, verilator_library)
     labels = np.unique(y, return_inverse=True)[1]
     rows = frame.assign(colour=frame["colour"].map({"blue": 0, "green": 1, "red": 2}), label=labels).to_numpy(float)
     got = run(tmp_path / "obj_dir/Vtm_core", cwd=tmp_path, input=" ".join(map(str, rows.ravel())))

@@ -8,7 +8,7 @@ from support import (
     classifier_of,
     config_of,
     cosimulate,
-    long,
+    quick_then_long,
     random_config,
     random_window,
     run,
@@ -22,10 +22,6 @@ from tmhw.flow.cores.options import CoreOptions
 from tmhw.flow.cores.registry import core_for
 from tmhw.hw.coalesced.tiling import Tiling
 from tmhw.model.machine import Machine
-
-
-def quick_then_long(quick, count):
-    return [*range(quick), *map(long, range(quick, count))]
 
 
 def assert_equal_and_clean(model, folder, **options):

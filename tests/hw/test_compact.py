@@ -11,6 +11,7 @@ from support import (
     long,
     make_bundle,
     mixed_table,
+    quick_then_long,
     random_config,
     small_iris,
     windowed_config,
@@ -48,7 +49,7 @@ def model_of(kind, seed):
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "regressor"])
-@pytest.mark.parametrize("seed", [0, *map(long, range(1, 12))])
+@pytest.mark.parametrize("seed", quick_then_long(1, 12))
 def test_it_equals_the_engine_over_a_sweep(kind, seed, tmp_path):
     seed += len(kind)
     options = {"lanes": 1 << seed % 4, "preload": seed % 3 != 0, "images": seed % 7 != 6}

@@ -11,6 +11,7 @@ from support import (
     cosimulate,
     long,
     mixed_table,
+    quick_then_long,
     random_config,
     random_samples,
     windowed_config,
@@ -30,7 +31,7 @@ def assert_equal(model, folder, **options):
 
 
 @pytest.mark.parametrize("folding", range(3))
-@pytest.mark.parametrize("seed", [*range(2), *map(long, range(2, 70))])
+@pytest.mark.parametrize("seed", quick_then_long(2, 70))
 def test_learner_over_a_sweep_of_configurations_and_foldings(seed, folding, tmp_path):
     config = random_config(seed)
     lanes, clauses = [(1 + seed % 4, 1), (5 + seed % 7, 2 << seed % 2), (64, 8)][folding]
@@ -47,7 +48,7 @@ def test_learner_at_awkward_widths(features, folding, tmp_path):
     assert_equal(classifier_of(worn_machine(config, features)), tmp_path, samples=10, lanes=lanes)
 
 
-@pytest.mark.parametrize("seed", [*range(2), *map(long, range(2, 60))])
+@pytest.mark.parametrize("seed", quick_then_long(2, 60))
 def test_fuzzy_learner_over_a_sweep_of_configurations_and_foldings(seed, tmp_path):
     tolerance, features = [1, 2, 3, 4, 7, 255][seed % 6], [3, 19, 8, 70, 33][seed % 5]
     config = random_config(seed, n_features=features, tolerance=tolerance, boost_true_positive=True)
@@ -85,7 +86,7 @@ def test_clamped_sums_tie_as_in_software(core, tmp_path):
     assert_equal(classifier_of(worn_machine(config, 1)), tmp_path, core=core)
 
 
-@pytest.mark.parametrize("seed", [*range(8), *map(long, range(8, 14))])
+@pytest.mark.parametrize("seed", quick_then_long(8, 14))
 def test_frozen_over_a_sweep_of_models_pipelines_and_widths(seed, tmp_path):
     rng = np.random.RandomState(seed)
     features, banks, clauses = [*AWKWARD_FEATURES, 2, 3, 5, 9][seed], rng.choice([1, 2, 3, 7]), rng.choice([1, 7, 60])
@@ -114,7 +115,7 @@ def test_input_stage_equals_software_at_every_threshold(core, raw, strategy, tmp
     assert_equal(model, tmp_path, core=core, raw=raw, raw_scale=4)
 
 
-@pytest.mark.parametrize("seed", [0, *map(long, range(1, 6))])
+@pytest.mark.parametrize("seed", quick_then_long(1, 6))
 def test_bandit_with_history_loaded(seed, tmp_path):
     config = random_config(seed, n_features=[1, 5, 33][seed % 3], n_clauses=4)
     policy = (
@@ -133,7 +134,7 @@ def test_learner_whose_automata_are_in_narrow_slices_of_block_ram(tmp_path):
     assert "tm_core_sliced_ram" in (tmp_path / "core.v").read_text()
 
 
-@pytest.mark.parametrize("seed", [0, *map(long, range(1, 18))])
+@pytest.mark.parametrize("seed", quick_then_long(1, 18))
 def test_learner_that_starts_blank_over_a_sweep(seed, tmp_path):
     config = [
         random_config(seed, weighted=True),
@@ -144,7 +145,7 @@ def test_learner_that_starts_blank_over_a_sweep(seed, tmp_path):
     assert_equal(classifier_of(worn_machine(config, seed)), tmp_path, samples=10, **options)
 
 
-@pytest.mark.parametrize("seed", [0, *map(long, range(1, 12))])
+@pytest.mark.parametrize("seed", quick_then_long(1, 12))
 def test_adaptive_bandit(seed, tmp_path):
     rng, arms = np.random.RandomState(seed), ["news", "sport", "arts", "cats", "dogs"][: 2 + seed % 4]
     policy = {

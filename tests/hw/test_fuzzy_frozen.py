@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from support import cosimulate, long, make_bundle, mixed_table, run, seeds
+from support import cosimulate, long, make_bundle, mixed_table, quick_then_long, run, seeds
 from verilog_faults import wrap
 
 import tmhw
@@ -46,7 +46,7 @@ def small_model():
     return tmhw.from_arrays(include, [[3, -1, 2], [1, -2, 1]], tolerance=4)
 
 
-@pytest.mark.parametrize("seed", [*range(5), *map(long, range(5, 42))])
+@pytest.mark.parametrize("seed", quick_then_long(5, 42))
 def test_specification_engine_and_verilog_agree(seed, tmp_path):
     model = random_model(seed)
     options = {"pipeline": [None, 0, 2, None][seed % 4], "stream_bits": 8 if seed % 2 else None}
@@ -124,7 +124,7 @@ def test_with_an_input_stage(tmp_path):
     assert not prove(*read_bundle(make_bundle(model, tmp_path / "bundle", **options))).refutation
 
 
-@pytest.mark.parametrize("seed", [0, *map(long, range(1, 7))])
+@pytest.mark.parametrize("seed", quick_then_long(1, 7))
 def test_the_proof_succeeds(seed, tmp_path):
     proof = prove(*read_bundle(make_bundle(random_model(seed), tmp_path)))
     assert not proof.refutation and any("false literals" in claim for claim in proof.proved)

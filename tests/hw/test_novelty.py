@@ -11,6 +11,7 @@ from support import (
     detector_of,
     long,
     make_bundle,
+    quick_then_long,
     random_config,
     windowed_config,
     worn_machine,
@@ -26,7 +27,7 @@ from tmhw.hw.verilog.emit import rams_of
 from tmhw.sim import SimulatedCore
 
 pytestmark = pytest.mark.tool
-SEEDS = [0, *map(long, range(1, 9))]
+SEEDS = quick_then_long(1, 9)
 
 
 def small_detector(seed):

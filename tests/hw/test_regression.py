@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from amaranth import Mux
 from faults import plant
-from support import cosimulate, long, make_bundle, priced_table, run, worn_regressor
+from support import cosimulate, make_bundle, priced_table, quick_then_long, run, worn_regressor
 
 import tmhw
 from tmhw.flow.bundle.read import read_bundle
@@ -19,7 +19,7 @@ from tmhw.sim import SimulatedCore
 X, Y = priced_table()
 
 
-@pytest.mark.parametrize("seed", [*range(2), *map(long, range(2, 24))])
+@pytest.mark.parametrize("seed", quick_then_long(2, 24))
 def test_both_cores_equal_the_engine(seed, tmp_path):
     model = worn_regressor(seed, tolerance=[None, None, 2][seed % 3])
     folding = {"lanes": [3, 8, 64][seed % 3], "clauses_per_cycle": [1, 2, 4, 8][seed % 4]}

@@ -12,6 +12,7 @@ from support import (
     frozen_model,
     long,
     make_bundle,
+    quick_then_long,
     random_config,
     random_window,
     run,
@@ -69,7 +70,7 @@ def assert_all_agree(model, folder, samples=24):
     assert sorted(memory[:2] for memory in core.memories) == sorted((r.width, r.depth) for r in rams_of(core.top()))
 
 
-@pytest.mark.parametrize("seed", [*range(5), *map(long, range(5, 40))])
+@pytest.mark.parametrize("seed", quick_then_long(5, 40))
 def test_specification_engine_and_verilog_agree(seed, tmp_path):
     assert_all_agree(random_model(random_window(seed), seed), tmp_path)
 
@@ -83,7 +84,7 @@ def test_a_model_with_no_clause_that_can_fire(tmp_path):
     assert_all_agree(frozen_model(np.zeros((1, 2, 2 * SMALL.clause_bits)), np.ones((3, 2)), SMALL), tmp_path, samples=4)
 
 
-@pytest.mark.parametrize("seed", [0, *map(long, range(1, 6))])
+@pytest.mark.parametrize("seed", quick_then_long(1, 6))
 def test_a_coalesced_model_without_a_window_gets_the_plain_frozen_core(seed, tmp_path):
     model = classifier_of(worn_machine(random_config(seed, coalesced=True, n_clauses=7), seed))
     assert cosimulate(model, tmp_path, core="frozen")["mismatches"] == 0
@@ -123,7 +124,7 @@ def test_a_blocked_output_loses_no_result_and_the_latency_is_as_stated(window):
     np.testing.assert_array_equal([core.read_result([r])[0] for r in replies], spec.class_sums(core.voter, rows))
 
 
-@pytest.mark.parametrize("seed", [0, *map(long, range(1, 8))])
+@pytest.mark.parametrize("seed", quick_then_long(1, 8))
 def test_the_proof_succeeds(seed, tmp_path):
     window = AWKWARD[seed - 4] if seed > 4 else random_window(seed)
     proof = prove(*read_bundle(make_bundle(random_model(window, seed, 70 if seed == 7 else 9), tmp_path)))
