@@ -11,7 +11,7 @@ from support import seeds
 
 import tmhw
 from tmhw import InputError, TsetlinClassifier
-from tmhw.data import sparse as sparse_bits
+from tmhw.data import blocks
 from tmhw.model.machine import first_difference
 
 FORMS = [sparse.csr_matrix, sparse.csr_array, sparse.csc_array, sparse.coo_array, sparse.lil_matrix]
@@ -24,7 +24,7 @@ def test_sparse_equals_dense(seed, form, values, with_weights):
     y, weights = np.arange(40) % 3, rng.randint(4, size=40) if with_weights else None
     settings = {"epochs": 2, "clause_drop": 0.2, "early_stopping": True, "validation_fraction": 0.3}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sparse_bits, "_BITS_PER_BLOCK", 100)  # so that a pass takes several blocks
+        patch.setattr(blocks, "_BITS_PER_BLOCK", 100)  # so that a pass takes several blocks
         dense, thin = (TsetlinClassifier(6, 4, **settings).fit(rows, y, None, weights) for rows in (X, form(X)))
         assert first_difference(dense._machine, thin._machine) is None
         rows = X if weights is None else X[weights > 0]

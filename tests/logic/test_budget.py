@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from sklearn.datasets import load_digits
 from support import cosimulate, iris, long, priced_table, small_iris
 
 import tmhw
 from tmhw.answers.head import ArgmaxHead, SignHead
-from tmhw.data.encoding import Encoding
+from tmhw.data import blocks
+from tmhw.data.encoding import Column, Encoding
 from tmhw.data.read.dataset import IRIS
 from tmhw.engine import native
 from tmhw.flow.cores.options import CoreOptions
@@ -30,6 +32,10 @@ PICTURES, DIGITS = (load_digits().images > 7).astype(np.uint8), load_digits().ta
 
 def within(luts, model=None, X=X, y=Y, **settings):
     return tmhw.shrink(model or small_iris(), X, y, luts=luts, validation=(X, y), **settings)
+
+
+def packed(bits):
+    return blocks.PackedBits.gathered(*bits.shape, bits.__getitem__)
 
 
 def frozen(model, **options):
@@ -51,7 +57,7 @@ def test_a_visit_finds_the_best_input_and_table_there_are(seed, rows, width):
     rng = np.random.RandomState(seed)
     bits, wanted = rng.randint(2, size=(rows, 9), dtype=np.uint8), rng.randint(2, size=512).astype(np.int32)
     weights = np.pad(np.full(rows, 256, np.int32), (0, 512 - rows))
-    kernel = native.descent_kernel(bits, np.arange(9, dtype=np.int32)[None], weights, 0, 1)
+    kernel = native.descent_kernel(packed(bits).packed, np.arange(9, dtype=np.int32)[None], weights, 0, 1)
     kernel.aim(wanted, np.zeros(512, np.int32))
     before, gains = rng.randint(9, size=width).astype(np.int32), 3 * wanted[:rows] - 1
     kernel.tally(0, before, 1, np.array([256], np.int32), 3 * 256, seed)
@@ -69,7 +75,9 @@ def test_a_visit_finds_the_best_input_and_table_there_are(seed, rows, width):
 def test_no_vector_path_or_number_of_threads_changes_the_tables(head, monkeypatch):
     monkeypatch.setattr(descent, "_ROWS_A_THREAD", 100)
     sources = sources_of_moves(Encoding.of_bits(64), (8, 8), 1)
-    rows = descent.Rows(PICTURES.reshape(-1, 64), DIGITS % head.n_classes, np.linspace(0.2, 1, len(DIGITS)), sources)
+    rows = descent.Rows(
+        packed(PICTURES.reshape(-1, 64)), DIGITS % head.n_classes, np.linspace(0.2, 1, len(DIGITS)), sources
+    )
     found = set()
     for threads, path in enumerate([*native.vector_paths(), "portable"], 1):
         monkeypatch.setattr(native, "vector_path", path)
@@ -123,7 +131,9 @@ def test_a_move_repeats_the_edge_and_keeps_the_channels():
 def test_moved_copies_take_no_memory_for_their_bits():
     bits, peaks = np.random.RandomState(0).randint(2, size=(4000, 1024), dtype=np.uint8), []
     for shifts in (0, 2):
-        rows = descent.Rows(bits, bits[:, 0], np.ones(4000), sources_of_moves(Encoding.of_bits(1024), (32, 32), shifts))
+        rows = descent.Rows(
+            packed(bits), bits[:, 0], np.ones(4000), sources_of_moves(Encoding.of_bits(1024), (32, 32), shifts)
+        )
         tracemalloc.start()
         next(
             descent.descend(
@@ -138,6 +148,37 @@ def test_moved_copies_take_no_memory_for_their_bits():
         peaks.append(tracemalloc.get_traced_memory()[1] / (bits.size / 8))
         tracemalloc.stop()
     assert peaks[1] < peaks[0] + 1 < 6
+
+
+def test_a_further_row_takes_a_few_times_its_packed_bits(monkeypatch):
+    monkeypatch.setattr(blocks, "_BITS_PER_BLOCK", 1 << 16)
+    readings, peaks = 3 * np.random.RandomState(0).randint(2, size=(16_000, 512), dtype=np.uint8), []
+    y = readings[:, 0] & readings[:, 1]
+    model = tmhw.TsetlinClassifier(4, epochs=1).fit(readings[:200], y[:200])
+    within(60, model, readings[:200], y[:200])  # This imports what is needed.
+    for rows in (8000, 16_000):
+        tracemalloc.start()
+        tmhw.shrink(model, readings[:rows], y[:rows], luts=60, validation=(readings[:200], y[:200]))
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert 2 < (peaks[1] - peaks[0]) / (8000 * 512 / 8) < 6
+
+
+@given(st.integers(0, 1000), st.integers(1, 40), st.integers(1, 12), st.sampled_from([np.asarray, sparse.csr_array]))
+def test_packed_rows_are_the_rows_that_transform_gives(seed, rows, columns, form):
+    readings = np.random.RandomState(seed).randint(-1, 3, size=(rows, columns))
+    encoding = Encoding(tuple(Column(f"x{i}", (-0.5, 0.5, 1.5)) for i in range(columns)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(blocks, "_BITS_PER_BLOCK", 50)
+        assert encoding.transform_packed(form(readings))[:].tolist() == encoding.transform(readings).tolist()
+
+
+def test_a_value_that_is_no_bit_is_named_by_its_row_in_the_whole_table(monkeypatch):
+    monkeypatch.setattr(blocks, "_BITS_PER_BLOCK", 8)
+    bits = np.zeros((20, 2), np.uint8)
+    bits[13, 1] = 2
+    with pytest.raises(tmhw.InputError, match="'x1' holds 2 in row 13"):
+        Encoding.of_bits(2).transform_packed(bits)
 
 
 def test_a_streaming_core_is_pruned_to_its_budget():

@@ -15,10 +15,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from tmhw._util.checks import one_of, whole
 from tmhw._util.json_values import JsonObject, plain
+from tmhw.data.blocks import TableBits
 from tmhw.data.columns import Columns, TableLike, channel_names
 from tmhw.data.cuts import Labels, equal_count_cuts, spread_cuts
 from tmhw.data.encoding import UNSEEN_MODES, Column, Encoding, all_bits
-from tmhw.data.sparse import TableBits
 from tmhw.data.values import as_numbers, categories_in, holds_numbers, whole_scale
 from tmhw.errors import InputError
 

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmhw._util.json_values import JsonObject
+from tmhw.data.blocks import PackedBits
 from tmhw.data.columns import Columns, TableLike
 from tmhw.data.sparse import SparseBits
 from tmhw.data.values import MISSING, UNSEEN, as_numbers, category_codes, category_text, short_decimal
@@ -210,19 +211,31 @@ class Encoding:
 
     def transform(self, X: TableLike, unseen: str = "error") -> NDArray[np.uint8]:
         """The bits of a user's table. If both it and this encoding have column names, they must agree."""
+        return self.encode(self._with_these_names(X), unseen)
+
+    def transform_packed(self, X: TableLike, unseen: str = "error") -> PackedBits:
+        """The same, without ever holding a byte for each bit of the whole table."""
+        table = self._with_these_names(X)
+        if table.is_sparse:
+            return PackedBits.gathered(table.shape[0], self.n_bits, self.encode_sparse(table, unseen).__getitem__)
+        return PackedBits.gathered(
+            table.shape[0], self.n_bits, lambda rows: self.encode(table.take(rows), unseen, first_row=rows[0])
+        )
+
+    def _with_these_names(self, X: TableLike) -> Columns:
         table = Columns.of(X)
         if self.named and table.names is not None and table.names != self.names:
             raise InputError(_name_mismatch(self.names, table.names))
-        return self.encode(table, unseen)
+        return table
 
-    def encode(self, table: Columns, unseen: str = "error") -> NDArray[np.uint8]:
-        """The bits of these columns, taken by position, as (rows, bits) in C order."""
+    def encode(self, table: Columns, unseen: str = "error", first_row: int = 0) -> NDArray[np.uint8]:
+        """The bits of these columns, taken by position, as (rows, bits) in C order. Errors count from `first_row`."""
         if table.is_sparse:
             return self.encode_sparse(table, unseen)[:]
         self._check_width(table)
         rows, width = table.shape
         if self.passthrough:
-            return self._check_bits(table)
+            return self._check_bits(table, first_row)
         if self.shape is not None:
             return self.of_one_place.encode(table.by_channel(list(self.channels)), unseen).reshape(rows, -1)
         out = np.zeros((rows, self.n_bits), np.uint8)
@@ -273,20 +286,21 @@ class Encoding:
         if width != len(self.columns):
             raise InputError(f"X has {width} features, but tmhw is expecting {len(self.columns)} features as input")
 
-    def _check_bits(self, table: Columns) -> NDArray[np.uint8]:
+    def _check_bits(self, table: Columns, first_row: int) -> NDArray[np.uint8]:
         matrix = table.matrix()
         if matrix is None:
             matrix = np.column_stack([as_numbers(*pair) for pair in zip(table.values, self.names, strict=True)])
-        return self.check_bits(matrix, self.names)
+        return self.check_bits(matrix, self.names, first_row)
 
     @staticmethod
-    def check_bits(matrix: NDArray[Any], names: list[str] | None = None) -> NDArray[np.uint8]:
+    def check_bits(matrix: NDArray[Any], names: list[str] | None = None, first_row: int = 0) -> NDArray[np.uint8]:
         """`matrix` as bytes in C order, if it holds only 0 and 1."""
         if not all_bits(matrix):
             row, index = np.argwhere((matrix != 0) & (matrix != 1))[0]
             value = "NaN" if np.isnan(matrix[row, index]) else number_text(matrix[row, index])
             name = names[index] if names else f"x{index}"
-            raise InputError(f"the model takes only 0 and 1, but column {name!r} holds {value} in row {row}")
+            finding = f"column {name!r} holds {value} in row {first_row + row}"
+            raise InputError(f"the model takes only 0 and 1, but {finding}")
         return np.ascontiguousarray(matrix, np.uint8)
 
 

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tmhw.data.blocks import CompactBits, Part
+
 if TYPE_CHECKING:  # SciPy is slow to import, and dense input does not need it
     from scipy.sparse import csc_array, csr_array
-
-#: The most bits, at a byte each, that are dense at one time.
-_BITS_PER_BLOCK = 1 << 22
 
 
 class SparseColumns:
@@ -44,8 +43,8 @@ class SparseColumns:
 
 
 @dataclass(frozen=True, eq=False)
-class SparseBits:
-    """Rows of bits, held as their differences from one background row. Indexing gives dense rows.
+class SparseBits(CompactBits):
+    """Rows of bits, held as their differences from one background row.
 
     The background is what a row of zeros encodes to. It has bits set wherever a threshold is negative.
     """
@@ -53,20 +52,14 @@ class SparseBits:
     differences: csr_array
     background: NDArray[np.uint8]
 
+    @property
+    def n_bits(self) -> int:
+        return len(self.background)
+
     def __len__(self) -> int:
         return self.differences.shape[0]
 
-    def __getitem__(self, rows: NDArray[np.integer] | slice) -> NDArray[np.uint8]:
+    def __getitem__(self, rows: Part) -> NDArray[np.uint8]:
         bits = self.differences[rows].toarray()
         bits ^= self.background
         return bits
-
-    def blocks(self, rows: NDArray[np.int64] | None = None) -> Iterator[NDArray[np.int64]]:
-        """`rows`, or all rows, cut into runs that are short enough to be made dense."""
-        order = np.arange(len(self)) if rows is None else rows
-        size = max(1, _BITS_PER_BLOCK // len(self.background))
-        return (order[first : first + size] for first in range(0, len(order), size))
-
-
-#: A table's bits as (rows, bits), in the form that suits the table.
-TableBits = NDArray[np.uint8] | SparseBits

@@ -102,13 +102,19 @@ def pack_samples(bits: Bits) -> Bits:
 
 
 def descent_kernel(
-    bits: Bits, sources: NDArray[np.int32], weights: NDArray[np.int32], first_row: int, banks: int
+    packed: Bits, sources: NDArray[np.int32], weights: NDArray[np.int32], first_row: int, banks: int
 ) -> DescentKernel:
-    """The kernel that improves truth tables on these rows. `weights` is padded with zeros to whole blocks of 256."""
-    rows = np.zeros((len(weights), -(-bits.shape[1] // 256) * VECTOR_BYTES), np.uint8)
-    columns = np.zeros((bits.shape[1], len(weights) // 8), np.uint8)
-    rows[: len(bits), : -(-bits.shape[1] // 8)] = np.packbits(bits, axis=1, bitorder="little")
-    columns[:, : -(-len(bits) // 8)] = np.packbits(bits, axis=0, bitorder="little").T
+    """The kernel that improves truth tables on these rows, which have eight bits to a byte, the first of them lowest.
+
+    `weights` is padded with zeros to whole blocks of 256.
+    """
+    count, width = packed.shape
+    rows = np.zeros((len(weights), -(-width // VECTOR_BYTES) * VECTOR_BYTES), np.uint8)
+    rows[:count, :width] = packed
+    columns = np.empty((8 * width, len(weights) // 8), np.uint8)
+    for first in range(0, len(rows), 256):
+        block = np.unpackbits(rows[first : first + 256, :width], axis=1, bitorder="little")
+        columns[:, first // 8 : first // 8 + 32] = np.packbits(block, axis=0, bitorder="little").T
     return _kernels().DescentKernel(rows, columns, sources, weights, first_row, banks)
 
 

@@ -19,11 +19,11 @@ from tqdm import tqdm
 from tmhw._util.checks import flag, real, whole
 from tmhw._util.locking import LOCK
 from tmhw.answers.base import Answers
+from tmhw.data.blocks import TableBits
 from tmhw.data.booleanizer import Booleanizer, booleanizer_of, describe_input, encoding_of, table_bits
 from tmhw.data.columns import Columns, TableLike
 from tmhw.data.origin import Origin
 from tmhw.data.segments import Segmenting
-from tmhw.data.sparse import TableBits
 from tmhw.engine import native
 from tmhw.errors import FrozenModelError, InputError
 from tmhw.estimators import passes

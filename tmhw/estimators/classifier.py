@@ -19,10 +19,10 @@ from tmhw._util.locking import one_at_a_time
 from tmhw.answers.base import UNSURE, Answers
 from tmhw.answers.classes import Classes
 from tmhw.answers.head import ClassifyingHead, classifying_head
+from tmhw.data.blocks import TableBits
 from tmhw.data.booleanizer import Booleanizer, booleanizer_of, encoding_of, table_bits
 from tmhw.data.columns import Columns, TableLike, is_whole_array
 from tmhw.data.dataset import Places
-from tmhw.data.sparse import TableBits
 from tmhw.data.splitting import Fold, Groups, Splitter
 from tmhw.errors import InputError
 from tmhw.estimators import calibration, defaults, passes

@@ -1,4 +1,4 @@
-"""Passes of the engine over a table's bits. Sparse bits go through a block of rows at a time."""
+"""Passes of the engine over a table's bits. Compact bits go through a block of rows at a time."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from tmhw.data.sparse import SparseBits, TableBits
+from tmhw.data.blocks import CompactBits, TableBits
 from tmhw.engine import native
 from tmhw.estimators.weights import Weights, epoch_order
 from tmhw.model.machine import Machine
@@ -15,8 +15,8 @@ from tmhw.model.voter import Voter
 
 
 def packed(bits: TableBits) -> TableBits:
-    """The form that `train` takes. Sparse bits stay as they are, and are packed as their turn comes."""
-    return bits if isinstance(bits, SparseBits) else native.pack_samples(bits)
+    """The form that `train` takes. Compact bits stay as they are, and are packed as their turn comes."""
+    return bits if isinstance(bits, CompactBits) else native.pack_samples(bits)
 
 
 def clause_mask(machine: Machine, passes_made: int, drop: float) -> NDArray[np.bool_]:
@@ -34,7 +34,7 @@ def train(
     progress: Callable[[int], object] | None = None,
 ) -> None:
     """One pass over the rows in `order`, or over all rows. `samples` is what `packed` gave."""
-    if isinstance(samples, SparseBits):
+    if isinstance(samples, CompactBits):
         for rows in samples.blocks(order):
             trainer.train(native.pack_samples(samples[rows]), targets[rows], None, active, threads, progress)
     else:
@@ -62,6 +62,6 @@ def class_sums(
     voter: Voter, bits: TableBits, threads: int = 1, rows: NDArray[np.int64] | None = None
 ) -> NDArray[np.int32]:
     """The sums of these rows, or of all rows, as (rows, banks)."""
-    if isinstance(bits, SparseBits):
+    if isinstance(bits, CompactBits):
         return np.concatenate([native.class_sums(voter, bits[block], threads) for block in bits.blocks(rows)])
     return native.class_sums(voter, bits if rows is None else bits[rows], threads)

@@ -15,10 +15,10 @@ from tmhw._util.locking import one_at_a_time
 from tmhw.answers.base import Answers
 from tmhw.answers.head import LevelHead
 from tmhw.answers.levels import Levels, checked_targets
+from tmhw.data.blocks import TableBits
 from tmhw.data.booleanizer import table_bits
 from tmhw.data.columns import Columns, TableLike
 from tmhw.data.dataset import Places
-from tmhw.data.sparse import TableBits
 from tmhw.data.splitting import Groups
 from tmhw.errors import InputError
 from tmhw.estimators import defaults

@@ -15,10 +15,10 @@ from tmhw._util.checks import real, whole
 from tmhw._util.files import StrPath
 from tmhw._util.locking import one_at_a_time
 from tmhw.answers.base import Answers
+from tmhw.data.blocks import TableBits
 from tmhw.data.booleanizer import Booleanizer, booleanizer_of, encoding_of, table_bits
 from tmhw.data.columns import Columns, TableLike
 from tmhw.data.dataset import Places
-from tmhw.data.sparse import TableBits
 from tmhw.data.splitting import Groups, Splitter
 from tmhw.errors import InputError
 from tmhw.estimators import storage

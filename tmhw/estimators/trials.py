@@ -13,9 +13,9 @@ from sklearn.base import clone
 
 from tmhw.answers.base import Answers
 from tmhw.answers.head import Head
+from tmhw.data.blocks import TableBits
 from tmhw.data.booleanizer import Booleanizer, encoding_of, table_bits
 from tmhw.data.columns import Columns
-from tmhw.data.sparse import TableBits
 from tmhw.data.splitting import Fold
 from tmhw.engine import native
 from tmhw.estimators import passes

@@ -69,6 +69,11 @@ class Budget:
         )
 
 
+def folds_to_try(rows: int) -> int:
+    """How many folds of a table with so many rows choose the style."""
+    return 1 if rows >= _MANY_ROWS else 4
+
+
 class TableSearch:
     """Turns one trained voter into truth tables."""
 
@@ -95,7 +100,6 @@ class TableSearch:
 
     def best(self, folds: Sequence[Fold]) -> Smaller:
         """Try each style on these folds, and descend in the best one's on all rows."""
-        folds = folds[: 1 if len(self.rows.bits) >= _MANY_ROWS else 4]
         styles = [
             style for style in self.styles if self._vote_luts(style, self.voter.n_banks) <= self.spare
         ] or self.styles
@@ -189,7 +193,7 @@ class TableSearch:
             targets = targets.astype(np.float64) * np.float64((head.n_classes - 1) / (self.voter.n_classes - 1))
         elif len(bits) >= _MANY_ROWS:
             style = style._replace(resolution=min(style.resolution, _COARSE))
-        rows = Rows(bits[part], targets[part], weights[part], np.ascontiguousarray(sources[:, self.candidates]))
+        rows = Rows(bits.take(part), targets[part], weights[part], np.ascontiguousarray(sources[:, self.candidates]))
         style = style._replace(worth=self._worth(style, count))
         for _ in itertools.islice(descend(nodes, rows, head, style, self.seed, self.threads), sweeps):
             self.progress()
@@ -197,14 +201,20 @@ class TableSearch:
 
     def _error(self, style: Style, fold: Fold) -> float:
         nodes, head = self._descended(style, self._affordable_nodes(style), fold.trained, _TRIAL_SWEEPS)
-        columns, sums = self.rows.bits[fold.scored].T.copy(), np.zeros((head.n_outputs, len(fold.scored)), np.int32)
-        for node in nodes:
-            cells = sum(columns[bit] << place for place, bit in enumerate(self.candidates[node.inputs]))
-            sums[node.bank] += np.array([node.vote * (node.table >> cell & 1) for cell in range(64)], np.int32)[cells]
+        bits = self.rows.bits
+        sums = np.hstack([self._sums(nodes, head, bits[block]) for block in bits.blocks(fold.scored)])
         truth = self.rows.targets[fold.scored]
         if isinstance(head, ClassifyingHead):
             return math.fsum(self.rows.weights[fold.scored][head.winner(sums.T) != truth])
         return math.fsum((head.decide(sums.T) / (head.n_classes - 1) - truth / (self.voter.n_classes - 1)) ** 2)
+
+    def _sums(self, nodes: list[Node], head: Head, bits: NDArray[np.uint8]) -> NDArray[np.int32]:
+        """The tables' votes on these rows, as (banks, rows)."""
+        columns, sums = bits.T.copy(), np.zeros((head.n_outputs, len(bits)), np.int32)
+        for node in nodes:
+            cells = sum(columns[bit] << place for place, bit in enumerate(self.candidates[node.inputs]))
+            sums[node.bank] += np.array([node.vote * (node.table >> cell & 1) for cell in range(64)], np.int32)[cells]
+        return sums
 
     def _voter_of(self, nodes: list[Node], head: Head) -> Voter:
         n_bits = self.voter.n_features

@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmhw.answers.head import ArgmaxHead, Head, LevelHead
+from tmhw.data.blocks import PackedBits
 from tmhw.engine import native
 from tmhw.errors import InputError
 
@@ -60,7 +61,7 @@ class Style(NamedTuple):
 class Rows(NamedTuple):
     """What a descent learns from."""
 
-    bits: NDArray[np.uint8]
+    bits: PackedBits
     #: Class numbers, or a regressor's targets in votes.
     targets: NDArray[np.int32] | NDArray[np.float64]
     #: From 0 to 1.
@@ -73,9 +74,10 @@ class _Share:
     """The rows that one thread works on."""
 
     def __init__(self, rows: Rows, part: slice, head: Head) -> None:
-        padding = (0, -len(rows.bits[part]) % _BLOCK)
+        packed = rows.bits.packed[part]
+        padding = (0, -len(packed) % _BLOCK)
         weights = np.pad(np.ceil(rows.weights[part] * _ONE), padding).astype(np.int32)
-        self.kernel = native.descent_kernel(rows.bits[part], rows.sources, weights, part.start, head.n_outputs)
+        self.kernel = native.descent_kernel(packed, rows.sources, weights, part.start, head.n_outputs)
         self.targets = np.pad(rows.targets[part], padding)
 
     def aim(self, head: Head, bank: int, style: Style) -> None:

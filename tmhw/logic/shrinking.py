@@ -109,7 +109,7 @@ def shrink(
         max((isinstance(model, TsetlinClassifier) and log_odds_per_vote(model)) or [7.0]),
     )
     _check_combination(voter, steps, luts, lut_inputs != 6 or raw is not None, whole("shifts", shifts, 0, 100))
-    bits = trained.bits(X)
+    bits = encoding.transform_packed(table, trained.unseen)
     labels = trained.answers.numbers(y, len(bits))
     class_weight = model.class_weight if isinstance(model, TsetlinClassifier) else None
     weights = row_weights(class_weight, None, np.ravel(y), trained.answers.labels)
@@ -119,7 +119,7 @@ def shrink(
     budget = None
     if luts is not None:
         require("hw", "amaranth")
-        from tmhw.logic.budget import Budget, TableSearch  # It needs the planner of the circuits.
+        from tmhw.logic.budget import Budget, TableSearch, folds_to_try  # It needs the planner of the circuits.
 
         stage = None if raw is None else RawInput.parse(encoding, raw, raw_scale)
         budget = Budget(whole("luts", luts, 1, MAX_LUTS), int(one_of("lut_inputs", str(lut_inputs), ("4", "6"))), stage)
@@ -142,8 +142,9 @@ def shrink(
         else:
             shares = np.ones(len(bits)) if weights is None else weights / weights.max()
             sources = sources_of_moves(encoding, table.sample_shape, shifts)
-            lessons = Rows(bits[taught], labels[taught], shares[taught], sources)
+            lessons = Rows(bits.take(taught), labels[taught], shares[taught], sources)
             folds = splitter.folds(seed) if part is None else _within(splitter.folds(seed + 1), part)
+            del folds[folds_to_try(len(lessons.bits)) :]
             smaller = TableSearch(start, encoding, lessons, budget, seed, threads, bar.update).best(folds)
         made = frozen_like(model, *smaller)
         if rejects and isinstance(made, TsetlinClassifier):
@@ -160,11 +161,13 @@ def shrink(
             twin = voter  # A model that has no automata cannot be trained again.
             if trained.can_learn:
                 epochs = model.epochs or usual_epochs(len(taught), voter.n_banks)
-                twin = passes.twin_of(trained.machine, passes.packed(bits), labels, weights, taught, epochs, threads)
+                twin = passes.twin_of(trained.machine, bits, labels, weights, taught, epochs, threads)
                 twin = twin if any(merged_clauses(twin, encoding)) else voter
             rehearsed, truth = trained_model(made_from(twin, taught)), np.ravel(y)[scored]
             pairs = (trained.answers, twin), (rehearsed.answers, rehearsed.voter)
-            scores = [_score(model, answers.predict(passes.class_sums(v, bits[scored])), truth) for answers, v in pairs]
+            scores = [
+                _score(model, answers.predict(passes.class_sums(v, bits, rows=scored)), truth) for answers, v in pairs
+            ]
     small = trained_model(result).voter
     estimate = round(budget.fullness(small) * budget.luts) if budget else None
     return Shrunk(result, _summary(model, voter, scores[0]), _summary(model, small, scores[1]), estimate)
