@@ -44,6 +44,8 @@ _FOR_LEVELS = [
 _TRIAL_SWEEPS, _FINAL_SWEEPS = 6, 24
 #: From this many rows on, one fold chooses the style, and a coarse resolution, which is quicker, loses nothing.
 _MANY_ROWS, _COARSE = 5000, 8
+#: Below this many rows, a coarse resolution leaves a visit too few of them, so a classifier favours the second style.
+_FEW_ROWS = 400
 _MOST_STEPS, _MOST_NODES_A_BANK = 256, 2000
 #: The share of the budget that an input stage may take.
 _FOR_COMPARATORS = 0.4
@@ -105,7 +107,8 @@ class TableSearch:
         ] or self.styles
         errors = [sum(self._error(style, fold) for fold in folds) for style in styles]
         if not self.has_levels:  # A count of errors varies by about its root, so a smaller gain is no reason to change.
-            errors[0] -= math.sqrt(errors[0] * self.rows.weights.mean())
+            favourite = 1 if len(self.rows.bits) < _FEW_ROWS else 0
+            errors[favourite] -= math.sqrt(errors[favourite] * self.rows.weights.mean())
         style = styles[errors.index(min(errors))]
         count = self._affordable_nodes(style)
         nodes, head = self._descended(style, count, slice(None), _FINAL_SWEEPS)
